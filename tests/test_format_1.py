@@ -5,6 +5,8 @@ Never write the fixture again: a new format gets a folder of its own beside it.
 
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -32,6 +34,7 @@ def as_written(name):
 
 @bandits
 def test_it_opens_with_the_same_posteriors_and_its_events_still_add_up_to_them(old, name):
+    shutil.rmtree(old / "outbox.d")  # whose grade would be delivered
     selector = Selector.open(old, bandit=name)
     status = selector.status()
     assert (figures(status.to_dict()["arms"]), status.warnings) == (as_written(name), [])
@@ -59,3 +62,13 @@ def test_its_sessions_keys_and_kept_endings_are_still_good(old, cli):
     rows = {row["id"]: row for row in map(json.loads, cli("export", "--format", "jsonl").out.splitlines())}
     assert (len(rows), rows["waiting"]["cost"], rows["kept"]["grade"]) == (110, 0.75, 0.25)
     assert len(cli("log", "-n", 1000, "--json").json["events"]) > 200
+
+
+def test_the_first_write_marks_it_as_format_2_which_the_older_release_refuses(old):
+    def mark():
+        with closing(sqlite3.connect(old / "ledger.db")) as ledger:
+            return ledger.execute("PRAGMA user_version").fetchone()[0]
+
+    assert mark() == 1
+    Selector.open(old).select()
+    assert mark() == 2

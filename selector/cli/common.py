@@ -4,12 +4,14 @@ import json
 import math
 import os
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
-from selector.client.outbox import Outbox, Posted
+from selector.client import outbox
+from selector.client.outbox import Held, Outbox, Posted
 from selector.client.places import state_folder
 from selector.client.transport import PATIENCE, LocalTransport, Transport, new_key
 from selector.core.errors import Refused
@@ -17,8 +19,14 @@ from selector.core.errors import Refused
 Body = dict[str, Any]
 F = TypeVar("F", bound=Callable[..., Any])
 
-SHELL_VARIABLES = ("SELECTOR_ID", "SELECTOR_ARM", "SELECTOR_HARNESS", "SELECTOR_MODEL", "SELECTOR_ARMS")
-_OUTBOX_PATIENCE = 2.0  # seconds; short, or a daemon that is still down would be waited for twice
+SHELL_VARIABLES = (
+    "SELECTOR_ID",
+    "SELECTOR_ARM",
+    "SELECTOR_HARNESS",
+    "SELECTOR_MODEL",
+    "SELECTOR_ARMS",
+    "SELECTOR_EFFORT",
+)
 
 
 class Target:
@@ -70,11 +78,23 @@ class Target:
     def change(self, operation: str, /, **fields: Any) -> Body:
         return self.read(operation, key=new_key(), **fields)
 
-    def post(self, ending: Body, keep_refused: bool = True) -> Posted:
+    def holding(self) -> Held:
+        return Held(self._outbox)
+
+    def post(self, ending: Body, keep_refused: bool = True, held: Held | None = None) -> Posted:
         """Send a session's ending by way of the outbox, where it stays if the bandit cannot be reached."""
         self._deliver_kept()
-        outbox, request = Outbox(self.root, self.address, self.name), ending | {"key": new_key()}
-        return outbox.post(request, lambda body: self._send("finish", body, self.patience), keep_refused)
+        request = ending | {"key": held.key if held else new_key()}
+        return self._outbox.post(request, lambda body: self._send("finish", body, self.patience), keep_refused)
+
+    def say(self, line: str) -> None:
+        with suppress(OSError):  # whoever reads it may have gone, and a session must go on
+            click.echo(line, err=True)
+
+    def warn(self, warning: str) -> None:
+        if warning not in self._warned:  # a command may make several calls
+            self._warned |= {warning}
+            self.say(f"warning: {warning}")
 
     def show(self, reply: Body, for_people: Callable[[Body], None]) -> None:
         if self.json:
@@ -93,12 +113,16 @@ class Target:
 
         return RemoteTransport(address, os.environ.get("SELECTOR_TOKEN"), bandit, patience, self.ca)
 
+    @property
+    def _outbox(self) -> Outbox:
+        return Outbox(self.root, self.address, self.name)
+
     def _deliver_kept(self) -> None:
         """Before a command's first call, so that its pick or its figures take the kept endings into account."""
         seen, self._outbox_seen = self._outbox_seen, True
         if not seen and Outbox.is_in_use(self.root):
-            outbox, patience = Outbox(self.root, self.address, self.name), min(self.patience, _OUTBOX_PATIENCE)
-            for news in outbox.deliver(lambda body: self._send("finish", body, patience)):
+            patience = min(self.patience, outbox.PATIENCE)
+            for news in self._outbox.deliver(lambda body: self._send("finish", body, patience)):
                 click.echo(f"outbox: {news}", err=True)
 
     def _send(self, operation: str, fields: Body, patience: float) -> Body:
@@ -109,9 +133,7 @@ class Target:
             raise Refused("an argument holds bytes that are not valid UTF-8; remove them") from None
         reply: Body = json.loads(self.transport(patience).send(operation, body))
         for warning in reply["warnings"]:
-            if warning not in self._warned:  # a command may make several calls
-                click.echo(f"warning: {warning}", err=True)
-        self._warned = self._warned.union(reply["warnings"])
+            self.warn(warning)
         return reply
 
 

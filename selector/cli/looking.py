@@ -73,7 +73,7 @@ def _arm_row(name: str, view: Body) -> dict[str, str]:
         "mean": f"{view['mean']:.3f}",
         "90% interval": "{:.2f} - {:.2f}".format(*view["interval"]),
         "P(best)": "" if retired else f"{view['p_best']:.0%}",
-        "cost": "" if view["cost"] is None else dollars(view["cost"]),
+        "cost": "" if view["cost"] is None else "~" * bool(view["spend_estimated"]) + dollars(view["cost"]),
         "kept": f"{view['evidence']:,.1f}",
         "picks": f"{view['selections']:,}",
         "grades": f"{view['rewards']:,}",
@@ -89,6 +89,8 @@ def change_lines(changes: list[Body]) -> Iterator[str]:
 
 def _notes(status: Body) -> Iterator[str]:
     arms = status["arms"]
+    if any(view["spend_estimated"] and view["cost"] is not None for view in arms.values()):
+        yield "~ marks a cost that is estimated from tokens, in whole or in part"
     yield from change_lines(status["changes"])
     yield from (f"{name} is not picked: it is {view['barred']}" for name, view in arms.items() if view["barred"])
     yield from _availability(status)
@@ -115,6 +117,13 @@ def _availability(status: Body) -> Iterator[str]:
     for pool in status["pools"]:
         if used := [f"{pool['used'][what]:,.0f} of {limit:,.0f} {what}" for what, limit in pool["allowed"].items()]:
             yield f"the pool {pool['name']} has used {' and '.join(used)}, until {pool['resets']}"
+        for quota in pool["quotas"]:
+            yield (
+                f"the pool {pool['name']} has used {quota['used']:.0%} of its {quota['window']} quota, which leaves an"
+                f" estimated {quota['sessions_left']:,.0f} sessions until {quota['resets']}"
+            )
+        if pool["prepaid"]:
+            yield f"the pool {pool['name']} is prepaid, so its costs count toward no budget"
 
 
 def _decay_line(status: Body) -> str:

@@ -57,7 +57,7 @@ def cli() -> None:
     """Pick the (harness, model) for each coding-agent session, and learn from the grades.
 
     \b
-      selector init --arm claude-code:opus-4-7 --arm codex:gpt-5.4
+      selector init --arm claude-code:claude-opus-4-7 --arm codex:gpt-5.4
       eval "$(selector select --shell)"
       selector reward "$SELECTOR_ID" 0.8
     """

@@ -6,32 +6,35 @@ import re
 import shlex
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any, TextIO, get_args
+from typing import Any, TextIO
 
 import click
 
 from selector.cli.common import Body, Target, arm_option, command, context_option, number_option
 from selector.cli.sessions import print_receipt
-from selector.client.outbox import Posted
 from selector.core import checks
-from selector.core.errors import Conflict, NotFound, Refused, StorageFailed, TryLater
-from selector.core.harnesses import ReaderName, placeholders
-from selector.core.times import parse_duration
+from selector.core.errors import Refused, StorageFailed, TryLater
+from selector.core.harnesses import LaunchSettings, launch_entry, placeholders
+from selector.core.times import iso, parse_duration, parse_moment
 from selector.core.wording import command as command_line
-from selector.core.wording import listed
-from selector.runner.commands import Commands, harness_of, local_harnesses, usable_prompt
-from selector.runner.ending import classify, read, read_unnamed
+from selector.core.wording import dollars
+from selector.harnesses import PRESETS
+from selector.runner.attempts import OUTAGES, attempt, check_not_run, report_of, runnable, story_of
+from selector.runner.checking import Checks
+from selector.runner.claims import claimed, launcher_name
+from selector.runner.commands import Commands
+from selector.runner.ending import Facts, account, classify, read, reader_by_content
 from selector.runner.grader import Grader
-from selector.runner.presets import reader_of
 from selector.runner.processes import deferred_signals
-from selector.runner.readers import Reading
-from selector.runner.session import Outcome, Runner, transcript_folder
+from selector.runner.prompts import Prompt
+from selector.runner.session import Result, Runner
+from selector.runner.settings import launch_settings
+from selector.runner.transcripts import prune, transcript_folder
 
-_OUTAGES = ("rate-limit", "auth", "crash")
-_UNGRADED = 1
+_FAILED = 1
+_CLOCK_SLACK = 120.0  # seconds by which this machine's clock may be behind the bandit's
 
 
 def _seconds(ctx: click.Context, param: click.Parameter, text: str | None) -> float | None:
@@ -39,16 +42,22 @@ def _seconds(ctx: click.Context, param: click.Parameter, text: str | None) -> fl
 
 
 _reader = click.option(
-    "--reader", type=click.Choice(get_args(ReaderName)), help="The format of the output [that of the arm's harness]."
+    "--reader", type=click.Choice(list(PRESETS)), help="The format of the output [that of the arm's harness]."
 )
 
 
 @command("run", own_timeout=True)
 @click.argument("words", metavar="[-- COMMAND...]", nargs=-1, type=click.UNPROCESSED)
-@click.option("--prompt-file", metavar="FILE", help="The task, or - for stdin.")
-@click.option("--grader", metavar="COMMAND", help="Prints the grade. Without one, the session stays pending.")
+@click.option("--prompt", "text", metavar="TEXT", help="The task.")
+@click.option("--prompt-file", metavar="FILE", help="A file with the task, or - for stdin.")
+@click.option(
+    "--check", "lines", multiple=True, metavar="COMMAND", help="Exits 0 if the task is done. Repeat for more."
+)
+@click.option("--grader", "graders", multiple=True, metavar="COMMAND", help="Prints a grade from 0 to 1.")
 @click.option("--timeout", "limit", metavar="TIME", callback=_seconds, help="End the harness after this, such as 45m.")
-@click.option("--grader-timeout", metavar="TIME", default="30m", callback=_seconds, help="The same for it [30m].")
+@click.option(
+    "--grader-timeout", metavar="TIME", default="30m", callback=_seconds, help="The same for it, and each check [30m]."
+)
 @click.option("--attempts", type=click.IntRange(1), default=1, metavar="N", help="After an outage, try up to N arms.")
 @click.option("--id", metavar="ID", help="Your own id for the session.")
 @context_option("What the session is about. Repeat it for more keys.")
@@ -61,12 +70,14 @@ _reader = click.option(
 def run_command(
     target: Target,
     words: tuple[str, ...],
+    text: str | None,
     prompt_file: str | None,
-    grader: str | None,
+    lines: tuple[str, ...],
+    graders: tuple[str, ...],
     limit: float | None,
     grader_timeout: float,
     attempts: int,
-    reader: ReaderName | None,
+    reader: str | None,
     quiet: bool,
     dry_run: bool,
     **pick: Any,
@@ -74,33 +85,42 @@ def run_command(
     """Pick an arm, launch it, and grade or void the session.
 
     \b
-      selector run --prompt-file task.md --grader ./grade.sh
+      selector run --prompt "Fix the failing test" --check "pytest -q"
       selector run --grader ./grade.sh -- ./agent.sh {harness} {model}
 
-    COMMAND may hold {arm}, {harness}, {model}, {id}, {prompt_file} and {prompt}. No shell reads it.
+    The grade is 1 if every check passes and, in a git repository, the session changed something. With neither a check
+    nor a grader, the session waits for `selector reward`.
+
+    The COMMAND after -- may hold {arm}, {harness}, {model}, {effort}, {id}, {prompt_file} and {prompt}. No shell reads
+    it.
     """
     placeholders(words)
-    grading = None if grader is None else Grader.named(grader, grader_timeout)
-    with tempfile.TemporaryDirectory(prefix="selector-") as scratch:
-        prompt = None if prompt_file is None else usable_prompt(prompt_file, Path(scratch))
-        commands = Commands(local_harnesses(target.root, target.name), words, prompt, reader)
-        pick |= {"only": _runnable(target, commands, pick["only"], pick["exclude"])}
+    if len(graders) > 1:
+        target.warn(f"only the last --grader is used, {checks.quoted(graders[-1])}; for several tests, use --check")
+    grader = Grader.named(graders[-1], grader_timeout) if graders else None
+    tests = Checks.named(lines, grader_timeout) if lines else None
+    with ExitStack() as stack:
+        prompt = _prompt(text, prompt_file, Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="selector-"))))
+        commands = Commands(_settings(target), words, prompt, reader)
+        if pick["id"] is not None and not dry_run:
+            stack.enter_context(claimed(target.root, target.name, checks.check_text("the session id", pick["id"])))
+            pick["launcher"] = launcher_name(target.root)
+        pick["only"] = runnable(target, commands, pick["only"], pick["exclude"], pick["id"] or "id")
         if pick["id"] is not None:
-            _check_not_run(target, commands, pick["id"])
+            check_not_run(target, commands, pick["id"])
         if dry_run:
             _show_command(target, commands, target.change("select", preview=True, **pick))
             return 0
         err = _Screen(sys.stderr, quiet)
         out = err if target.json else _Screen(sys.stdout, quiet)
-        folder = transcript_folder(target.root)
-        with deferred_signals() as signals:
-            runner = Runner(commands, grading, limit, folder, (out, err), signals)
-            reports = []
-            for report in _sessions(target, runner, pick, attempts):
-                reports.append(report)
-                out.end_line()
-                err.end_line()
-                _tell(target, report)
+        prune(folder := transcript_folder(target.root, target.name), commands.settings.keep_transcripts)
+        signals = stack.enter_context(deferred_signals())
+        runner, reports = Runner(commands, tests, grader, limit, target.root, folder, (out, err), signals), []
+        for report in attempt(target, runner, pick, attempts):
+            reports.append(report)
+            out.end_line()
+            err.end_line()
+            _tell(target, report)
     if target.json:
         click.echo(json.dumps(reports[-1] | {"earlier": reports[:-1]}, indent=2))
     return 128 + signals[0] if signals else _exit_status(reports[-1])
@@ -122,7 +142,7 @@ def finish_command(
     grade: float | None,
     cost: float | None,
     duration: float | None,
-    reader: ReaderName | None,
+    reader: str | None,
 ) -> None:
     """End a session that you launched, by its exit code and output.
 
@@ -133,15 +153,25 @@ def finish_command(
     checks.check_cost(cost)
     if duration is not None and not 0 <= duration <= checks.MAX_METRIC:
         raise Refused(f"the duration {duration:g} is out of range; give the seconds that the session took")
-    reader, reading = _read_transcript(target, session_id, reader, transcript)
-    ending = classify(reader, reading, exit_code, False, lambda: bool(grade))
+    is_pipe = bool(transcript and transcript.exists() and not transcript.is_file())
+    arm, picked_at = _pick_of(target, session_id, reader, is_pipe)
+    commands = Commands(_settings_if_readable(target), reader=reader)
+    preset = commands.reader_of(arm) if arm or reader else reader_by_content(transcript)
+    reading = read(preset, transcript, exit_code != 0, os.environ | launch_entry(commands.settings.harnesses, arm).env)
+    ending = classify(preset, reading, Facts(exit_code, changed=bool(grade) or None, shows_work=bool(grade)))
+    account(ending, reading, commands.settings, arm)
+    ending.set_cost(cost)
     ending.grade = None if ending.reason else grade
-    ending.cost = ending.cost if cost is None else cost
     ending.metrics |= {} if duration is None else {"duration": duration}
-    outcome = Outcome(ending, exit_code, transcript=transcript)
+    if picked_at and (last := min(reading.written, reading.dated or reading.written)) < picked_at - _CLOCK_SLACK:
+        ending.notes.append(
+            f"the transcript ends at {iso(last)}, before this session was picked, so it may be another session's."
+            " It was read all the same; `reward --amend` or `void --amend` corrects the ending"
+        )
     if ending.reason and grade is not None:
-        outcome.notes.append(f"the grade {grade:g} was not counted, since the session is void")
-    report = _report(session_id, outcome, target.post(ending.request(session_id), keep_refused=False))
+        ending.notes.append(f"the grade {grade:g} was not counted, since the session is void")
+    posted = target.post(ending.request(session_id), keep_refused=False)
+    report = report_of(session_id, Result(ending, exit_code, transcript=transcript), posted)
     _tell(target, report)
     target.show(report, lambda _: None)
 
@@ -170,123 +200,69 @@ class _Screen:
             self(b"\n")
 
 
-def _runnable(target: Target, commands: Commands, only: Sequence[str], exclude: Sequence[str]) -> list[str] | None:
-    """The arms to pick among. A name that is no active arm stays in, for the bandit to say what is wrong with it."""
-    status = target.read("status")
-    active = [arm for arm, view in status["arms"].items() if view["state"] == "active"]
-    wanted, unwanted = ([status["aliases"].get(arm, arm) for arm in arms] for arms in (only or active, exclude))
-    unfit = {arm: why for arm in wanted if arm in active and arm not in unwanted and (why := commands.why_not(arm))}
-    causes = listed((f"{arm}: {why}" for arm, why in unfit.items()), "; ")
-    if unfit and not set(wanted) - set(unwanted) - set(unfit):
-        raise Refused(f"no arm can be run here. {causes}. Install it, or give a command as in `selector run --help`.")
-    if unfit:
-        click.echo(f"warning: left out of the pick: {causes}", err=True)
-    return [arm for arm in wanted if arm not in unfit]
+def _prompt(text: str | None, file: str | None, scratch: Path) -> Prompt | None:
+    if text is not None and file is not None:
+        raise Refused("--prompt and --prompt-file both give the task; keep one")
+    if file is not None:
+        return Prompt.of_file(file, scratch)
+    return None if text is None else Prompt.of_text(text, scratch)
 
 
-def _story(target: Target, session_id: str) -> Body | None:
+def _settings(target: Target) -> LaunchSettings:
+    settings, warnings = launch_settings(target.root, target.name, target.address is not None)
+    for warning in warnings:
+        target.warn(warning)
+    return settings
+
+
+def _settings_if_readable(target: Target) -> LaunchSettings:
+    """The session has been paid for by now, so a slip in the settings must not cost its grade."""
     try:
-        story: Body | None = target.read("explain", subject=checks.check_text("the session id", session_id))["session"]
-    except NotFound:
-        return None
-    return story
+        return _settings(target)
+    except (Refused, StorageFailed) as error:
+        target.warn(f"the transcript is read without this machine's settings: {error}")
+        return LaunchSettings()
 
 
-def _check_not_run(target: Target, commands: Commands, session_id: str) -> None:
-    """Selecting with a known id gives its old decision, and running that twice would waste a session."""
-    story = _story(target, session_id)
-    if story is None or story["standing"] == "voided":
-        return
-    if story["standing"] == "graded":
-        raise Conflict(f"session {session_id!r} is already graded; give this one another id")
-    last = [event["type"] for event in story["events"] if event["type"] in ("selected", "finished")][-1]
-    if last == "finished":
-        mend = target.addressed(command_line("reward", session_id, "GRADE"))
-        raise Conflict(f"session {session_id!r} has already run, and waits for its grade: {mend}")
-    if why := commands.why_not(arm := story["decision"]["arm"]):
-        raise Refused(f"session {session_id!r} was given to {arm}, which cannot be run here: {why}")
+def _pick_of(target: Target, session_id: str, reader: str | None, is_pipe: bool) -> tuple[str, float | None]:
+    """The session's arm and when it was picked. If the bandit cannot say, the grade must still be kept."""
+    patience = target.timeout
+    target.timeout = min(target.patience, 2.0) if reader else patience  # with a reader, the answer is not vital
+    try:
+        story = story_of(target, session_id)
+    except (TryLater, StorageFailed):
+        if is_pipe and not reader:
+            raise  # a pipe cannot be read once for each format
+        patience = patience if reader else 0.0  # it was waited for just now
+        return "", None
+    finally:
+        target.timeout = patience
+    if not story or not story["decision"]:
+        return "", None
+    picked_at = [event["at"] for event in story["events"] if event["type"] == "selected"][-1]
+    return story["decision"]["arm"], parse_moment(picked_at, 0.0)
 
 
 def _show_command(target: Target, commands: Commands, decision: Body) -> None:
     launch = commands.launch(decision["arm"], decision["id"])
-    stdin = str(commands.prompt) if launch.prompt_on_stdin else None
-    line = shlex.join(launch.command) + (f" < {shlex.quote(stdin)}" if stdin else "")
-    shown = decision | {"command": launch.command, "stdin": stdin, "reader": launch.reader}
+    stdin = str(launch.stdin) if launch.stdin and launch.stdin != Path(os.devnull) else None
+    env = launch.env | launch_entry(commands.settings.harnesses, decision["arm"]).public().env
+    line = " ".join([*(f"{name}={shlex.quote(value)}" for name, value in env.items()), shlex.join(launch.command)])
+    line += f" < {shlex.quote(stdin)}" if stdin else ""
+    for note in launch.notes:
+        target.warn(note)
+    shown = decision | {"command": launch.command, "env": env, "stdin": stdin, "reader": launch.reader.name}
     target.show(shown, lambda _: click.echo(f"arm  {decision['arm']}\nwhy  {decision['reason']}\nrun  {line}"))
-
-
-def _sessions(target: Target, runner: Runner, pick: Body, attempts: int) -> Iterator[Body]:
-    """One report for each decision. After an outage the next arm is a decision of its own."""
-    decision = target.change("select", **pick)
-    for left in reversed(range(attempts)):
-        arm = decision["arm"]
-        with suppress(OSError):
-            click.echo(f"selector: session {decision['id']} runs {arm}", err=True)
-        outcome = runner.carry_out(decision)
-        ending = outcome.ending
-        posted = target.post(ending.request(decision["id"]) | {"picked": arm})
-        again = left and ending.reason in _OUTAGES and posted.receipt and not runner.signals
-        same_login = [each for each in pick["only"] if ending.reason == "auth" and harness_of(each) == harness_of(arm)]
-        pick = pick | {"exclude": [*pick["exclude"], arm, *same_login]}
-        if again and ending.worked:
-            again = False
-            outcome.notes.append("no other arm is tried, since it would be graded on the work that this one left")
-        elif again and set(pick["only"]) <= set(pick["exclude"]):
-            again = False
-            outcome.notes.append("no arm is left to try")
-        yield _report(decision["id"], outcome, posted) | {"arm": arm}
-        if not again:
-            return
-        try:
-            decision = target.change("select", **pick)
-        except TryLater as error:
-            click.echo(f"warning: no other arm is tried: {error}", err=True)
-            return
-
-
-def _read_transcript(
-    target: Target, session_id: str, reader: ReaderName | None, transcript: Path | None
-) -> tuple[ReaderName, Reading]:
-    """In the format of the session's harness. If the bandit cannot say which that is, the grade must still be kept."""
-    if reader is None:
-        try:
-            story = _story(target, session_id)
-        except (TryLater, StorageFailed):
-            if transcript and transcript.exists() and not transcript.is_file():
-                raise  # a pipe cannot be read once for each format
-            target.timeout = 0.0  # it was waited for just now
-            return read_unnamed(transcript)
-        arm = story["decision"]["arm"] if story and story["decision"] else ""
-        reader = reader_of(harness_of(arm), local_harnesses(target.root, target.name))
-    return reader, read(reader, transcript)
-
-
-def _report(session_id: str, outcome: Outcome, posted: Posted) -> Body:
-    """The bandit's receipt, and how the session ended. `result` is also kept or refused, for one in the outbox."""
-    ending, notes = outcome.ending, outcome.notes
-    if posted.refused:
-        notes = [*notes, f"the bandit refused the ending, which is kept in {posted.kept}: {posted.error}"]
-    elif posted.kept:
-        notes = [*notes, f"the ending is kept in {posted.kept}, and the next command delivers it. {posted.error}"]
-    unsent: Body = {"id": session_id, "result": "refused" if posted.refused else "kept", "arms": {}, "resting": []}
-    return (posted.receipt or unsent) | {
-        **{name: getattr(ending, name) for name in ("why", "grade", "reason", "until", "cost", "metrics")},
-        "exit_code": outcome.exit_code,
-        "timed_out": outcome.timed_out,
-        "transcript": outcome.transcript and str(outcome.transcript),
-        "problem": outcome.problem,
-        "warnings": notes,
-    }
 
 
 def _tell(target: Target, report: Body) -> None:
     for line in filter(None, (*report["warnings"], report["problem"])):
-        click.echo(f"warning: {line}", err=True)
+        target.warn(line)
     if target.json:
         return
     print_receipt(report)
     verdict = report["reason"] or ("no grade" if report["grade"] is None else f"grade {report['grade']:g}")
-    cost = "" if report["cost"] is None else f"; cost ${report['cost']:,.2f}"
+    cost = "" if report["cost"] is None else f"; cost {dollars(report['cost'])}" + " (estimated)" * report["estimated"]
     click.echo(f"  {verdict}: {report['why']}{cost}")
     if report["transcript"] and "arm" in report:
         click.echo(f"  transcript: {report['transcript']}")
@@ -295,8 +271,8 @@ def _tell(target: Target, report: Body) -> None:
 
 
 def _exit_status(report: Body) -> int:
-    if report["problem"] or report["result"] == "refused":
-        return _UNGRADED
+    if report["problem"] or report["result"] == "refused" or report["passed"] is False:
+        return _FAILED
     if report["reason"]:
-        return TryLater.exit_code if report["reason"] in _OUTAGES else _UNGRADED
+        return TryLater.exit_code if report["reason"] in OUTAGES else _FAILED
     return 0

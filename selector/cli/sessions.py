@@ -15,7 +15,7 @@ from selector.cli.common import (
 )
 from selector.core.errors import Refused
 
-_REASONS = ("rate-limit", "auth", "crash", "not-run", "cancelled", "bad-grade")
+_REASONS = ("rate-limit", "auth", "crash", "not-run", "cancelled", "bad-grade", "denied")
 # So that a grade of -1 is refused as a grade, and not as an unknown option.
 _NEGATIVE_NUMBERS = {"ignore_unknown_options": True}
 
@@ -39,7 +39,9 @@ _metrics = click.option(
 @arm_option("--only", help="Pick among these arms only.")
 @arm_option("--exclude", help="Do not pick this arm.")
 @click.option("--count", type=int, metavar="N", help="Pick N arms, in a many-of bandit.")
-@click.option("--shell", is_flag=True, help="Print code for eval that sets SELECTOR_ID, _ARM, _HARNESS and _MODEL.")
+@click.option(
+    "--shell", is_flag=True, help="Print code for eval that sets SELECTOR_ID, _ARM, _HARNESS, _MODEL, _EFFORT."
+)
 @click.option("--force-explore", is_flag=True, help="Give this session to an under-explored or stale arm.")
 def select_command(target: Target, only: tuple[str, ...], shell: bool, **fields: object) -> None:
     """Pick the arm for a session."""
@@ -93,7 +95,7 @@ def observe_command(target: Target, words: tuple[str, ...], session_id: str | No
 def void_command(target: Target, session_id: str, **fields: object) -> None:
     """End a session without a grade. No posterior moves.
 
-    With a time, a rate limit rests the arm's pool, an auth failure its harness, and a crash the arm.
+    With a time, a rate limit rests the arm's pool, an auth failure or a denial its harness, and a crash the arm.
     Without one, they rest once they have failed repeatedly.
     """
     target.show(target.change("void", id=session_id, **fields), print_receipt)
@@ -124,7 +126,8 @@ def _print_decision(decision: Body) -> None:
 
 
 def _print_exports(decision: Body) -> None:
-    values = [decision["id"], decision["arm"], decision["harness"], decision["model"], "\n".join(decision["arms"])]
+    values = [*(decision[name] for name in ("id", "arm", "harness", "model")), "\n".join(decision["arms"])]
+    values.append(decision.get("effort"))  # which an older daemon does not send
     quoted = ("'" + (value or "").replace("'", "'\\''") + "'" for value in values)
     click.echo("export " + " ".join(f"{name}={value}" for name, value in zip(SHELL_VARIABLES, quoted, strict=True)))
 

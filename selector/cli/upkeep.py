@@ -21,11 +21,18 @@ def init_command(target: Target, arms: tuple[str, ...], kind: str | None, policy
     from selector.service.local import init
 
     written = _given(arms=list(arms), kind=kind, policy=policy, decay=_given(**decay))
-    folder = init(target.local_root("init"), target.name, written)
+    folder = init(target.local_root("init"), target.name, written | {"permissions": "edit", "keep_transcripts": "30d"})
 
     def welcome(status: Body) -> None:
         click.echo(f"Made a {status['kind']} bandit in {folder}. Its settings are in selector.toml there.")
-        click.echo('Before a session: eval "$(selector select --shell)"')
+        click.echo(
+            '  permissions = "edit": a harness may change the working folder, and run commands in a sandbox only.'
+        )
+        click.echo("    gemini, opencode and aider have no sandbox, so they run no commands.")
+        click.echo("    gptme has no limit on where it edits: it can write outside the folder.")
+        click.echo('  keep_transcripts = "30d": older transcripts are deleted.')
+        click.echo('To run a session: selector run --prompt "Fix the failing test" --check "pytest -q"')
+        click.echo('Or, before a session of your own: eval "$(selector select --shell)"')
         click.echo('After grading it: selector reward "$SELECTOR_ID" GRADE')
 
     target.show(target.read("status"), welcome)

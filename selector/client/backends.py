@@ -1,12 +1,17 @@
 """What stands behind a Selector: a bandit in this process's memory, or one at the end of a transport."""
 
+import logging
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import closing
+from functools import partial
 from random import Random
 from typing import Any, Protocol
 
 import msgspec
 
+from selector.client import outbox
+from selector.client.outbox import Body, Outbox
 from selector.client.transport import Transport, new_key
 from selector.core.checks import quoted
 from selector.core.errors import Refused
@@ -50,9 +55,29 @@ class InMemory:
         pass
 
 
+class Courier:
+    """Delivers the endings that `run` and `finish` had to leave in the outbox, and logs what became of them."""
+
+    def __init__(self, kept: Outbox, connect: Callable[[float], Transport], patience: float) -> None:
+        self._outbox, self._connect = kept, partial(connect, min(patience, outbox.PATIENCE))
+        self._told: set[str] = set()
+
+    def deliver(self) -> None:
+        news = list(self._outbox.deliver(self._send)) if Outbox.is_in_use(self._outbox.root) else []
+        for line in news:
+            if line not in self._told:
+                logging.getLogger("selector").warning("outbox: %s", line)
+        self._told = set(news)
+
+    def _send(self, request: Body) -> Body:
+        with closing(self._connect()) as transport:
+            receipt: Body = msgspec.json.decode(transport.send("finish", msgspec.json.encode(request)))
+        return receipt
+
+
 class OverTransport:
-    def __init__(self, transport: Transport) -> None:
-        self._transport = transport
+    def __init__(self, transport: Transport, courier: Courier | None = None) -> None:
+        self._transport, self._courier = transport, courier
         self.hold, self.close = transport.hold, transport.close
 
     def call(self, operation: Operation, request: Request) -> Reply:
@@ -63,6 +88,8 @@ class OverTransport:
         except UnicodeEncodeError:
             raise Refused("the request holds text that is not valid Unicode; remove it") from None
         operation.check_size(len(body))
+        if self._courier:
+            self._courier.deliver()
         return msgspec.json.decode(self._transport.send(operation.name, body), type=operation.reply)
 
 

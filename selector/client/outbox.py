@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from selector.client.places import split_urls
+from selector.client.transport import new_key
 from selector.core.errors import Conflict, NotFound, Refused, SelectorError, StorageFailed
 from selector.core.wording import command, counted, listed
 from selector.store.files import sync_folder
@@ -22,6 +23,7 @@ Send = Callable[[Body], Body]
 
 OUTBOX = "outbox.d"  # with a dot, so that no bandit can have this name
 _WAITING, _REFUSED = ".json", ".refused"
+PATIENCE = 2.0  # seconds for a delivery; short, or a daemon that is still down would be waited for twice
 
 
 class Posted(NamedTuple):
@@ -36,11 +38,32 @@ class Posted(NamedTuple):
         return self.kept is not None and self.kept.suffix == _REFUSED
 
 
+class Held:
+    """An ending that is on disk and not sent. It is delivered only if this process dies while it holds it."""
+
+    def __init__(self, outbox: "Outbox") -> None:
+        self._outbox, self._locks = outbox, ExitStack()
+        self.key = new_key()
+
+    def keep(self, ending: Body) -> None:
+        """Replaces what was kept before. A full disk only costs this safeguard."""
+        with suppress(OSError), ExitStack() as fresh:
+            fresh.enter_context(self._outbox.written(ending | {"key": self.key}))
+            self._locks.close()
+            self._locks = fresh.pop_all()
+
+    def __enter__(self) -> "Held":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._locks.close()
+
+
 class Outbox:
     """The entries for one bandit: at `url`, or in the state folder itself if that is None."""
 
     def __init__(self, root: Path, url: str | None, bandit: str | None) -> None:
-        self._folder = root / OUTBOX
+        self.root, self._folder = root, root / OUTBOX
         self._destination = {"url": url and url.rstrip("/"), "bandit": bandit}
 
     @staticmethod
@@ -51,9 +74,11 @@ class Outbox:
         """Written first and sent second, so that not even a kill in between loses it."""
         with ExitStack() as held:
             try:
-                path = held.enter_context(self._written(request))
+                path = held.enter_context(self.written(request))
             except OSError as error:
-                return Posted(_send_unkept(request, send, error))
+                receipt = _send_unkept(request, send, error)
+                self._remove(self._folder / f"{request['key']}{_WAITING}")  # what was held, which is outdated now
+                return Posted(receipt)
             posted = self._send(path, request, send)
             if isinstance(posted.error, Refused) and posted.kept and not keep_refused:
                 self._remove(posted.kept)
@@ -65,7 +90,9 @@ class Outbox:
         for path in self._paths(_WAITING):
             with ExitStack() as held:
                 try:
-                    fcntl.flock(held.enter_context(path.open("rb")), fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    fcntl.flock(file := held.enter_context(path.open("rb")), fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    if not os.path.samestat(os.fstat(file.fileno()), path.stat()):
+                        continue  # its sender has replaced it, and holds the new one
                     request = self._request(path)
                 except (BlockingIOError, FileNotFoundError):
                     continue
@@ -103,7 +130,8 @@ class Outbox:
         return Posted(receipt)
 
     @contextmanager
-    def _written(self, request: Body) -> Iterator[Path]:
+    def written(self, request: Body) -> Iterator[Path]:
+        """On disk, and locked until the block ends. It takes the place of an entry with the same key."""
         draft = self._folder / f"{request['key']}.draft"
         self._folder.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         with os.fdopen(self._create(draft), "w") as file:

@@ -4,10 +4,13 @@ import logging
 import os
 import time
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from functools import partial
 from typing import Any, Literal, Self, TypeVar
 
-from selector.client.backends import Backend, InMemory, OverTransport, plain
-from selector.client.places import state_folder
+from selector.client.backends import Backend, Courier, InMemory, OverTransport, plain
+from selector.client.outbox import Outbox
+from selector.client.places import split_urls, state_folder
 from selector.client.transport import PATIENCE, LocalTransport
 from selector.core.decay import Scope
 from selector.core.events import VoidReason
@@ -56,7 +59,9 @@ class Selector:
         cls, state_dir: str | os.PathLike[str] | None = None, *, bandit: str | None = None, timeout: float = PATIENCE
     ) -> Self:
         """A bandit on this machine: through its daemon whenever that is up, and else directly."""
-        return cls(OverTransport(LocalTransport(state_folder(state_dir), bandit, timeout)))
+        root = state_folder(state_dir)
+        connect = partial(LocalTransport, root, bandit)
+        return cls(OverTransport(connect(timeout), Courier(Outbox(root, None, bandit), connect, timeout)))
 
     @classmethod
     def connect(
@@ -75,7 +80,11 @@ class Selector:
         from selector.client.remote import RemoteTransport
 
         token = token or os.environ.get("SELECTOR_TOKEN")
-        return cls(OverTransport(RemoteTransport(url, token, bandit, timeout, ca)))
+        urls, courier = split_urls(url), None
+        connect = partial(RemoteTransport, urls, token, bandit, ca=ca)
+        with suppress(RuntimeError):  # a process with no home folder has no outbox either
+            courier = Courier(Outbox(state_folder(), ",".join(urls), bandit), connect, timeout)
+        return cls(OverTransport(connect(timeout), courier))
 
     @classmethod
     def in_memory(
@@ -168,9 +177,17 @@ class Selector:
         until: str | None = None,
         cost: float | None = None,
         metrics: Mapping[str, float] | None = None,
+        estimated: bool = False,
+        denied: bool = False,
+        served: str | None = None,
+        quotas: Iterable[Mapping[str, str | float]] = (),
+        whole_account: bool = False,
+        backoff: bool = False,
     ) -> Receipt:
         """Grade a session, or void it for a `reason`. With neither, keep its cost and metrics for the grade to come."""
-        return self._call("finish", Receipt, id=id, grade=grade, reason=reason, until=until, cost=cost, metrics=metrics)
+        ending = {"grade": grade, "reason": reason, "until": until, "whole_account": whole_account, "backoff": backoff}
+        used = {"cost": cost, "metrics": metrics, "estimated": estimated, "quotas": list(quotas)}
+        return self._call("finish", Receipt, id=id, **ending, **used, denied=denied, served=served)
 
     def amend(
         self,

@@ -90,6 +90,7 @@ class Arm(Struct):
     regime: Regime | None = None
     runs: Runs = field(default_factory=Runs)
     timeline: Timeline = field(default_factory=Timeline)
+    estimated: float = 0.0  # the part of `spend` that was worked out from tokens
 
     @classmethod
     def inheriting(cls, evidence: Evidence, contexts: dict[str, Evidence], now: float, **counts: Any) -> "Arm":
@@ -193,7 +194,7 @@ class Arm(Struct):
         self.lose(self.retracted, "retracted")  # those sessions are ours, and may yet be graded again
         self.selections -= min(self.inherited, self.selections)
         self.grade_sum, self.due, self.inherited, self.inherited_until = 0.0, 0.0, 0, 0.0
-        self.measures, self.spend, self.costed = {}, 0.0, 0
+        self.measures, self.spend, self.costed, self.estimated = {}, 0.0, 0, 0.0
 
     def take_over(self, other: "Arm") -> None:
         """Add another arm's evidence and counts to this one's, keeping this one's prior."""
@@ -210,6 +211,7 @@ class Arm(Struct):
             self.tally_ungraded(reason, count)
         for name in ("selections", "pending", "retracted", "grade_sum", "spend", "costed", "due", "inherited"):
             setattr(self, name, getattr(self, name) + getattr(other, name))
+        self.estimated += other.estimated
         self.timeline.take_over(other.timeline)
         self.inherited_until = max(self.inherited_until, other.inherited_until)
         latest = max(self.traffic.at, other.traffic.at)

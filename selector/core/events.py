@@ -9,9 +9,10 @@ from selector.core.calibration import Calibration
 from selector.core.decay import Decay, Place
 from selector.core.findings import Finding, Silence
 from selector.core.names import Context
+from selector.core.quotas import QuotaReport
 from selector.core.settings import Settings, Written
 
-VoidReason = Literal["rate-limit", "auth", "crash", "not-run", "cancelled", "bad-grade"]
+VoidReason = Literal["rate-limit", "auth", "crash", "not-run", "cancelled", "bad-grade", "denied"]
 
 
 Cause = Literal["auto", "by-hand", "ordered"]
@@ -41,6 +42,9 @@ class Outcome(Struct, frozen=True, omit_defaults=True, gc=False):
     cost: float | None = None
     metrics: dict[str, float] = {}
     imported: bool = False  # it came from a file, and so was never picked here, nor paid for
+    estimated: bool = False  # the cost was worked out from tokens
+    denied: bool = False  # its harness refused it a tool
+    served: str = ""  # the model that answered, if that is not the credited arm's
 
 
 class Base(Struct, kw_only=True, omit_defaults=True, gc=False, tag_field="type", tag=str.lower):
@@ -73,10 +77,14 @@ class Selected(Base):
     context: Context = {}
     left_out: dict[str, str] = {}
     forced: Cause | None = None  # of the first arm
+    launcher: str = ""  # who asked for it in order to run it
 
 
 class Finished(Base):
-    """The harness has ended, with no grade yet. It is `sound` unless the session is voided next."""
+    """The harness has ended, with no grade yet. It is `sound` unless the session is voided next.
+
+    `ran` is the arm that answered in the pick's place. `estimated`, `denied` and `served` are as in Outcome.
+    """
 
     id: str
     picked: list[str]
@@ -84,6 +92,11 @@ class Finished(Base):
     sound: bool
     cost: float | None = None
     metrics: dict[str, float] = {}
+    estimated: bool = False
+    denied: bool = False
+    served: str = ""
+    ran: str = ""
+    quotas: list[QuotaReport] = []
 
 
 class Ending(Base, kw_only=True):

@@ -23,6 +23,8 @@ Check = Literal[
     "guardrail",
     "crashing",
     "breaker-open",
+    "denied-tools",
+    "substituted-model",
     "duplicate-arms",
     "settings-changed",
 ]

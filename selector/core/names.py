@@ -19,6 +19,11 @@ def split_arm(arm: str) -> tuple[str | None, str | None]:
     return (harness, model) if colon else (None, None)
 
 
+def harness_of(arm: str) -> str:
+    """An arm with a plain name is its own harness."""
+    return split_arm(arm)[0] or arm
+
+
 def context_key(context: Mapping[str, str]) -> str:
     """One key for a context, whatever the order of its own keys.
 

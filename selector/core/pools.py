@@ -1,5 +1,7 @@
 """Quota pools: arms that draw on one subscription, and what they have used of it."""
 
+from datetime import UTC, datetime
+
 from msgspec import Struct
 
 from selector.core import checks
@@ -10,16 +12,21 @@ from selector.core.times import parse_duration, parse_moment
 
 TOKENS = "tokens"  # the metric that an allowance of tokens counts
 MAX_POOLS = 100
+MONTH = "month"
 
 
 class Pool(Struct, frozen=True):
-    """`members` are arms and whole harnesses. The allowance starts again at `resets`, and every `period` from it."""
+    """`members` are arms and whole harnesses. The allowance starts again at `resets`, and every `period` from it.
+
+    The sessions of a `prepaid` pool cost no further dollars.
+    """
 
     members: list[str] = []
     sessions: int | None = None
     tokens: float | None = None
     period: str = "1d"
-    resets: str = "2024-01-01"  # a Monday
+    resets: str = "2024-01-01"  # a Monday, and the first of a month
+    prepaid: bool = False
 
     @property
     def rationed(self) -> bool:
@@ -30,9 +37,22 @@ class Pool(Struct, frozen=True):
 
     def window(self, moment: float) -> tuple[float, float]:
         """The start and the end of the period that a moment falls in."""
-        length, anchor = parse_duration(self.period), parse_moment(self.resets, 0.0)
+        anchor = parse_moment(self.resets, 0.0)
+        if self.period == MONTH:
+            return _month_around(moment, anchor)
+        length = parse_duration(self.period)
         start = anchor + (moment - anchor) // length * length
         return start, start + length
+
+
+def _month_around(moment: float, anchor: float) -> tuple[float, float]:
+    """A month that lacks the anchor's day starts on its last one."""
+    from dateutil.relativedelta import relativedelta
+
+    now, first = (datetime.fromtimestamp(each, UTC) for each in (moment, anchor))
+    months = 12 * (now.year - first.year) + now.month - first.month
+    months -= first + relativedelta(months=months) > now
+    return (first + relativedelta(months=months)).timestamp(), (first + relativedelta(months=months + 1)).timestamp()
 
 
 class Usage(Struct):
@@ -84,7 +104,10 @@ def _pool(name: str, entry: object) -> Pool:
     for key in ("sessions", "tokens"):
         if not 0 <= (getattr(pool, key) or 0) <= checks.MAX_METRIC:
             raise BadSetting(("pools", name, key), f"{getattr(pool, key)} is out of range; give a count, or remove it")
-    duration(("pools", name, "period"), pool.period)
+    if pool.period != MONTH:
+        if "mo" in pool.period.lower():
+            raise BadSetting(("pools", name, "period"), f'for the calendar month, write "{MONTH}"')
+        duration(("pools", name, "period"), pool.period)
     with at("pools", name, "resets"):
         if parse_moment(pool.resets, 0.0) != parse_moment(pool.resets, 1.0):
             raise Refused('is a duration; give any one time at which the allowance starts again: "2026-04-20T09:00Z"')

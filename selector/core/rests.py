@@ -1,13 +1,15 @@
 """Rests and breakers. Each covers a scope: an arm, a harness or a pool, written as `kind:name`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
+from selector.core.models import provider_of
 from selector.core.names import split_arm
 from selector.core.pools import Pool
 
-FAILURES = ("rate-limit", "auth", "crash")  # the reasons for a void that say something of what ran
+FAILURES = ("rate-limit", "auth", "crash", "denied")  # the reasons for a void that say something of what ran
+USUAL_REST = 15 * 60.0  # after a limit that names no time
 
 
 class Rest(Struct, frozen=True, array_like=True):
@@ -32,9 +34,18 @@ def scopes_of(pools: Mapping[str, Pool], arm: str) -> list[str]:
 
 
 def scopes_hit(pools: Mapping[str, Pool], arm: str, reason: str) -> list[str]:
-    """A rate limit is the pool's, and a dead login the harness's. Anything else is the arm's own."""
-    shared = _pool_scopes(pools, arm) if reason == "rate-limit" else _harness_scope(arm) if reason == "auth" else []
-    return shared or [f"arm:{arm}"]
+    """A rate limit is the pool's, and a dead login or a denial the harness's. Anything else is the arm's own."""
+    shared = _harness_scope(arm) if reason in ("auth", "denied") else []
+    return (_pool_scopes(pools, arm) if reason == "rate-limit" else shared) or [f"arm:{arm}"]
+
+
+def account_scopes(pools: Mapping[str, Pool], arm: str, arms: Iterable[str]) -> list[str]:
+    """What a limit on the arm's whole account stops: its pools, and its harness but for arms of other providers."""
+    harness, provider = split_arm(arm)[0], provider_of(split_arm(arm)[1] or "")
+    siblings = [other for other in arms if harness and split_arm(other)[0] == harness]
+    hit = [other for other in siblings if not provider or provider_of(split_arm(other)[1] or "") in (provider, None)]
+    own = _harness_scope(arm) if hit == siblings else [f"arm:{other}" for other in hit]
+    return [*(own or [f"arm:{arm}"]), *_pool_scopes(pools, arm)]
 
 
 def spoken(scope: str) -> str:

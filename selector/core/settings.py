@@ -10,8 +10,9 @@ from msgspec import Struct
 from selector.core import checks
 from selector.core.decay import DEFAULT_RATE, Decay, Scope
 from selector.core.errors import Refused
-from selector.core.harnesses import Harness, read_harnesses
+from selector.core.harnesses import Harness, Permissions, read_launch_settings
 from selector.core.pools import Pool, read_pools
+from selector.core.prices import Price
 from selector.core.reading import BadSetting, as_table, at, check_keys, choice, duration, typed
 from selector.core.sections import (
     Auditing,
@@ -63,6 +64,18 @@ class Settings(Struct, frozen=True, kw_only=True):
     pools: dict[str, Pool] = {}
     breaker: Tripping = Tripping()
     harnesses: dict[str, Harness] = {}
+    permissions: Permissions | None = None
+    idle_timeout: str | None = None
+    keep_transcripts: str | None = None
+    prices: dict[str, Price] = {}
+
+    def is_prepaid(self, arm: str) -> bool:
+        arm = self.aliases.get(arm, arm)
+        return any(pool.prepaid and pool.holds(arm) for pool in self.pools.values())
+
+    @property
+    def prepays(self) -> bool:
+        return any(pool.prepaid for pool in self.pools.values())
 
 
 def resolve(written: Written, before: tuple[Written, Settings] | None = None) -> Settings:
@@ -92,10 +105,10 @@ def resolve(written: Written, before: tuple[Written, Settings] | None = None) ->
         metrics=read_metrics(written.get("metrics", {})),
         pools=read_pools(written.get("pools", {})),
         breaker=read_tripping(written.get("breaker", {})),
-        harnesses=read_harnesses(written.get("harnesses", {})),
         expire_after=duration(("expire_after",), written.get("expire_after", "24h")),
         aliases=_aliases(written.get("aliases", {}), arms),
         limits=_limits(written.get("limits", {})),
+        **msgspec.structs.asdict(read_launch_settings(written)),
     )
 
 

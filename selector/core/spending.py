@@ -11,6 +11,7 @@ class Day(Struct, array_like=True):
     spent: float = 0.0
     unpriced: dict[str, float] = {}  # sessions that ran and reported no cost, by arm
     picks: list[int] = field(default_factory=lambda: [0] * 24)  # by the hour
+    spent_by: dict[str, float] = {}  # by arm
 
 
 def day_of(days: dict[int, Day], moment: float, now: float) -> Day:

@@ -12,6 +12,7 @@ from selector.core.errors import NotFound
 from selector.core.events import Credit, Merge
 from selector.core.findings import Finding, Silence
 from selector.core.pools import Usage
+from selector.core.quotas import Quota
 from selector.core.rests import Breaker, Rest
 from selector.core.settings import Settings, Written
 from selector.core.spending import Day
@@ -55,6 +56,7 @@ class State(Struct):
     rests: dict[str, Rest] = {}  # by scope
     breakers: dict[str, Breaker] = {}  # by scope
     usage: dict[str, Usage] = {}  # by pool
+    quotas: dict[str, dict[str, Quota]] = {}  # by pool and window
     latest: list[str] = []  # the ids of the last few picks
     stage: Stage | None = None
     batches: dict[int, Batch] = {}

@@ -213,6 +213,8 @@ def _configure(state: State, event: Configured) -> None:
         state.ledger, state.created = event.ledger, event.at
     if (event.settings.decay, event.settings.aliases) != (state.settings.decay, state.settings.aliases):
         state.stage = None  # its sums were made under the old ones
+    if (event.settings.permissions, event.settings.harnesses) != (state.settings.permissions, state.settings.harnesses):
+        metering.forget_denials(state)
     state.settings, state.written = event.settings, event.written
     if event.settings.policy == "thompson":  # which watches for no drops, and so would never end one
         state.calibration = None

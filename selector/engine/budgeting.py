@@ -45,19 +45,21 @@ def budgets(state: State, now: float) -> list[BudgetView]:
     return views
 
 
-def allowance(state: State, now: float) -> float | None:
-    """What a session may cost on average from now on, or None without a budget."""
+def affordable(state: State, arms: list[str], now: float) -> tuple[list[str], float | None]:
+    """The arms that can be paid for, and what a session may cost on average from now on, if that is limited."""
     if state.settings.budget.daily is None and state.settings.budget.monthly is None:
-        return None
+        return arms, None
     views = budgets(state, now)
     if spent := [view for view in views if view.allowance <= 0]:
+        if prepaid := list(filter(state.settings.is_prepaid, arms)):
+            return prepaid, None
         view = max(spent, key=lambda each: each.resets)
         raise TryLater(
             f"the {view.period} budget of ${view.limit:,.2f} is spent: ${view.spent:,.2f} reported, and"
             f" ${view.expected:,.2f} expected of sessions that have reported none. It starts again at {view.resets},"
             " or raise it in selector.toml."
         ).until(view.resets)
-    return min(view.allowance for view in views)
+    return arms, min(view.allowance for view in views)
 
 
 def sessions_until(state: State, now: float, end: float) -> float:
@@ -81,7 +83,7 @@ def paced(turn: Turn, chances: dict[str, float], context: Context, limit: float)
 
 def _surprises(state: State, arms: list[str]) -> Floats:
     """Each arm's variance of cost over its mean, in dollars. Costs have a long tail, and one session can end a day."""
-    measures = [state.arms[arm].measure(COST) for arm in arms]
+    measures = [None if state.settings.is_prepaid(arm) else state.arms[arm].measure(COST) for arm in arms]
     return np.array([each.scatter / each.total if each and each.total > 0 else 0.0 for each in measures])
 
 
@@ -117,8 +119,12 @@ def _used(state: State, costs: dict[str, float], start: float, end: float) -> tu
     """The dollars reported, and those expected of the sessions that ended and reported none."""
     days = [day for number, day in state.days.items() if start <= number * DAY < end]
     typical = sum(costs.values()) / len(costs)
-    unknown = sum(costs.get(arm, typical) * count for day in days for arm, count in day.unpriced.items())
-    return sum(day.spent for day in days), unknown
+    unpriced = (each for day in days for each in day.unpriced.items() if not state.settings.is_prepaid(each[0]))
+    unknown = sum(costs.get(arm, typical) * count for arm, count in unpriced)
+    spent = sum(day.spent for day in days)
+    if state.settings.prepays:
+        spent -= sum(cost for day in days for arm, cost in day.spent_by.items() if state.settings.is_prepaid(arm))
+    return max(spent, 0.0), unknown
 
 
 def _periods(state: State, now: float) -> list[Period]:

@@ -8,6 +8,7 @@ import msgspec
 from selector.core.checks import quoted, suggest
 from selector.core.errors import Refused
 from selector.core.events import Configured
+from selector.core.harnesses import unused_table_warnings
 from selector.core.names import split_arm
 from selector.core.reading import BadSetting
 from selector.core.settings import Settings, Written, decay_warning, policy_warning, resolve
@@ -39,7 +40,8 @@ def configure(turn: Turn, written: Written, source: Literal["file", "command"] =
             former_decay=state.settings.decay if state.seq and settings.decay != state.settings.decay else None,
         )
     )
-    return Changed(changes, warnings=[each for each in (warning, policy_warning(settings)) if each])
+    warnings = [each for each in (warning, policy_warning(settings)) if each]
+    return Changed(changes, warnings=warnings + unused_table_warnings(settings.harnesses, state.arms))
 
 
 def edit(turn: Turn, **changes: object) -> Changed:
@@ -95,4 +97,5 @@ def _changes(state: State, new: Settings) -> Iterator[str]:
             was = getattr(old, key)
             yield from (f"{key}.{name} changed" for name in value | was if value.get(name) != was.get(name))
         elif value != getattr(old, key):
-            yield f"{key} changed from {getattr(old, key)} to {value}"
+            before, after = ("unset" if each is None else each for each in (getattr(old, key), value))
+            yield f"{key} changed from {before} to {after}"

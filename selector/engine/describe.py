@@ -120,7 +120,7 @@ def summarise(event: Event) -> str:
         case Expired():
             return f"no grade came in time for {listed(event.picked)}"
         case Finished():
-            return "ended with no grade, at " + ("an unknown cost" if event.cost is None else f"${event.cost:,.2f}")
+            return "; ".join([f"its harness ended, at {_cost(event)}", *_remarks(event)])
         case Blocked():
             return f"{spoken(event.scope)} rests until {iso(event.until)} ({event.reason})"
         case Unblocked():
@@ -170,7 +170,8 @@ def summarise(event: Event) -> str:
 def _summarise_grade(event: Graded) -> str:
     notes = [_grades(event.outcome)]
     if event.outcome.cost is not None:
-        notes.append(f"cost ${event.outcome.cost:,.2f}")
+        notes.append(f"cost {_cost(event.outcome)}")
+    notes += _remarks(event.outcome)
     if event.replaces:
         notes.append(f"amends {_grades(event.replaces)}")
     elif event.outcome.imported:
@@ -184,12 +185,21 @@ def _summarise_grade(event: Graded) -> str:
     return "; ".join(notes)
 
 
+def _cost(told: Outcome | Finished) -> str:
+    return "an unknown cost" if told.cost is None else f"${told.cost:,.2f}" + " (estimated)" * told.estimated
+
+
+def _remarks(told: Outcome | Finished) -> list[str]:
+    return ["was denied a tool"] * told.denied + [f"answered by {told.served}"] * bool(told.served)
+
+
 def _outcome_details(outcome: Outcome) -> dict[str, Any]:
     grades = {credit.arm: credit.grade for credit in outcome.credits}
     return {
         "grades": grades,
         "context": dict(outcome.context),
         "cost": outcome.cost,
+        "estimated": outcome.estimated,
         "metrics": dict(outcome.metrics),
         "occurred": iso(outcome.occurred),
         "imported": outcome.imported,

@@ -51,4 +51,5 @@ def _rows(turn: Turn, start: Selected | Graded) -> Iterator[SessionRow]:
             context=dict(outcome.context if outcome else decision.context if decision else {}),
             metrics=dict(known.metrics) if known else {},
             probabilities=chances or None,
+            cost_estimated=known.estimated if known and known.cost is not None else None,
         )

@@ -25,6 +25,7 @@ class Extras(NamedTuple):
     cost: float | None
     metrics: dict[str, float]
     origin: str = ""
+    estimated: bool = False  # of `cost`
 
 
 NO_EXTRAS = Extras({}, None, {})
@@ -93,7 +94,11 @@ def grades_of(state: State, outcome: Outcome) -> dict[str, float]:
 
 def arms_of(state: State, session: Session) -> list[str]:
     """The arms that ran, as far as anyone has said."""
-    return list(grades_of(state, session.outcome)) if session.outcome else _picked(state, session)
+    if session.outcome:
+        return list(grades_of(state, session.outcome))
+    if session.report and session.report.ran:
+        return [state.follow(session.report.ran, session.report.seq)[0]]
+    return _picked(state, session)
 
 
 def grade_session(
@@ -119,32 +124,57 @@ def grade_session(
     occurred = old.occurred if old else decision.at if decision else turn.now
     before = turn.posteriors({**grades, **grades_of(state, replaces)} if replaces else grades)
     outcome = Outcome(
-        _credits(state, grades, old, occurred), occurred, context, cost, metrics, bool(old and old.imported)
+        _credits(state, grades, old, occurred),
+        occurred,
+        context,
+        cost,
+        metrics,
+        imported=bool(old and old.imported),
+        estimated=known.estimated if known and extras.cost is None else extras.estimated,
+        denied=bool(known and known.denied),
+        served=known.served if known and list(grades) == arms_of(state, session) else "",
     )
     turn.emit(Graded(**_undoing(state, session), outcome=outcome, origin=extras.origin))
     return Receipt(session.id, "amended" if replaces else "graded", turn.shifts(before))
 
 
 def void_session(
-    turn: Turn, session: Session, reason: VoidReason, amend: bool, until: float | None = None, origin: str = ""
+    turn: Turn,
+    session: Session,
+    reason: VoidReason,
+    amend: bool,
+    until: float | None = None,
+    origin: str = "",
+    *,
+    whole_account: bool = False,
+    backoff: bool = False,
 ) -> Receipt:
-    """With `until`, what failed rests until then. Without it, nobody knows for how long, so its breaker counts it."""
+    """With `until`, what failed rests until then. Without it, nobody knows for how long, so its breaker counts it.
+
+    With `backoff`, `until` is only a guess: the breaker counts it too, and each repeat rests longer.
+    """
     state, repeat = turn.state, session.standing == reason
     before, pending = turn.posteriors(arms_of(state, session)), state.pending.get(session.id)
     replaces = session.outcome if session.standing == "graded" else None
     if (replaces or session.voided) and not (amend or repeat):
         raise _conflict(state, session, command("void", session.id, "--reason", reason, "--amend"))
-    scopes = resting.scopes_after(state, list(before), reason)
-    blames = scopes if pending and until is None and resting.counts_as_failure(state, reason) else []
+    # It is the pick that must rest, since picking it again would lead to the same substitute.
+    failed = list(before) if session.outcome else _picked(state, session)
+    scopes = resting.scopes_after(state, failed, reason, whole_account and reason == "rate-limit")
+    blames = scopes if pending and (until is None or backoff) and resting.counts_as_failure(state, reason) else []
     if not repeat:
         turn.emit(Voided(**_undoing(state, session), reason=reason, blames=blames, origin=origin))
     for scope in scopes:
-        if until is not None:
+        if until is not None and pending and blames:
+            resting.back_off(turn, scope, pending.number, until, reason)
+        elif until is not None:
             resting.rest(turn, scope, until, reason)
         elif pending and blames:
             resting.trip_if_due(turn, scope, pending.number, reason)
     result = "unchanged" if repeat else "retracted" if replaces else "voided"
-    return Receipt(session.id, result, turn.shifts(before), resting.said_of(turn, scopes))
+    return Receipt(
+        session.id, result, turn.shifts(before), resting.said_of(turn, scopes), resting.back_at(turn, scopes)
+    )
 
 
 def _extras(request: Reward | Observe) -> Extras:

@@ -166,6 +166,7 @@ class SessionRow(Record):
     context: Context
     metrics: dict[str, float]
     probabilities: dict[str, float] | None
+    cost_estimated: bool | None = None
 
 
 class SessionRows(Reply):

@@ -3,10 +3,12 @@
 from selector.core.availability import usage_of
 from selector.core.events import Blocked, Ending, Finished, Graded, Selected, Voided
 from selector.core.pools import TOKENS
+from selector.core.quotas import Quota
 from selector.core.rests import Breaker, Rest, scopes_of
 from selector.core.state import State
 
 _USED_NOTHING = ("rate-limit", "auth", "not-run")
+_WINDOWS_KEPT = 8
 
 
 def note_pick(state: State, event: Selected) -> None:
@@ -16,12 +18,22 @@ def note_pick(state: State, event: Selected) -> None:
         if (breaker := state.breakers.get(scope)) and breaker.trips:
             breaker.probe = event.id
     _use(state, event.arms, event.at, 1, None)
+    for pool, windows in state.quotas.items():
+        for quota in windows.values():
+            quota.since += any(map(state.settings.pools[pool].holds, event.arms))
 
 
 def note_finish(state: State, event: Finished) -> None:
     if event.sound:
         _note_sound_start(state, event.id, event.picked)
     _use(state, event.picked, event.began, 0, _reported_tokens(event.metrics))
+    for name, pool in state.settings.pools.items() if event.quotas else ():
+        if any(map(pool.holds, event.picked)):
+            windows = state.quotas.setdefault(name, {})
+            for report in event.quotas:
+                windows[report.window] = windows.get(report.window, Quota(report.used, report.resets)).after(report)
+            for window in sorted(windows, key=lambda each: windows[each].resets)[:-_WINDOWS_KEPT]:
+                del windows[window]
 
 
 def note_ending(state: State, event: Ending) -> None:
@@ -68,8 +80,15 @@ def follow_settings(state: State) -> None:
     known = [*state.rests, *state.breakers]
     unblock(state, [scope for scope in known if scope.startswith("pool:") and scope[5:] not in settings.pools])
     state.usage = {name: usage for name, usage in state.usage.items() if name in settings.pools}
+    state.quotas = {name: windows for name, windows in state.quotas.items() if name in settings.pools}
     if not settings.breaker.failures:
         state.breakers = {}
+
+
+def forget_denials(state: State) -> None:
+    """With other permissions, a harness that rests because it was denied its tools deserves a new try."""
+    causes: list[tuple[str, Rest | Breaker]] = [*state.rests.items(), *state.breakers.items()]
+    unblock(state, [scope for scope, cause in causes if cause.reason.startswith("denied")])
 
 
 def _scopes(state: State, arms: list[str]) -> list[str]:

@@ -31,10 +31,17 @@ def rationed(state: State, now: float, arms: list[str], policy: Callable[[list[s
 
 
 def _shares(state: State, now: float) -> dict[str, float]:
-    """The part of the sessions to come in its period that each pool can still pay for."""
+    """The part of the sessions to come in its period that each pool can still pay for.
+
+    A pool with no allowance of its own goes by the tightest quota that its harness has reported.
+    """
     shares = {}
     for name, pool in state.settings.pools.items():
         if pool.rationed:
             to_come = max(sessions_until(state, now, pool.window(now)[1]), 1.0)
             shares[name] = usage_of(state, name, now).sessions_left(pool) / to_come
+        elif quotas := [quota for quota in state.quotas.get(name, {}).values() if quota.resets > now]:
+            shares[name] = min(
+                each.sessions_left / max(sessions_until(state, now, each.resets), 1.0) for each in quotas
+            )
     return shares

@@ -30,6 +30,7 @@ class Decision(Reply):
     policy: str
     context: Context
     forced: bool
+    effort: str | None = None
 
 
 class Posterior(Record):
@@ -45,12 +46,16 @@ class Shift(Record):
 
 
 class Receipt(Reply):
-    """How a session ended. `result` is graded, amended, voided, retracted, pending, or unchanged for a repeat."""
+    """How a session ended. `result` is graded, amended, voided, retracted, pending, or unchanged for a repeat.
+
+    `until` is when the rests that `resting` lists are all over.
+    """
 
     id: str
     result: str
     arms: dict[str, Shift]
     resting: list[str] = []
+    until: str | None = None
 
 
 class Changed(Reply):
@@ -117,6 +122,15 @@ class RestView(Record):
     until: str | None
 
 
+class QuotaView(Record):
+    """`used` is the share that the harness last reported. `sessions_left` is an estimate."""
+
+    window: str
+    used: float
+    resets: str
+    sessions_left: float
+
+
 class PoolView(Record):
     """`allowed` and `used` count the sessions or the tokens of the period that ends at `resets`."""
 
@@ -125,6 +139,8 @@ class PoolView(Record):
     allowed: dict[str, float]
     used: dict[str, float]
     resets: str | None
+    prepaid: bool = False
+    quotas: list[QuotaView] = []
 
 
 class MetricView(Record):
@@ -158,6 +174,7 @@ class ArmView(Record):
     belief: Belief | None
     prior: tuple[float, float]
     contexts: dict[str, ContextView]
+    spend_estimated: float = 0.0  # the part of `spend` that was worked out from tokens
 
 
 class Status(Reply):

@@ -8,6 +8,7 @@ from selector.core import checks
 from selector.core.errors import Refused
 from selector.core.events import VoidReason
 from selector.core.findings import Check, Finding
+from selector.core.quotas import QuotaReport
 from selector.core.rests import FAILURES
 
 RawContext = dict[str, str | int | float | bool | None]
@@ -15,6 +16,7 @@ Grade = float | dict[str, float]
 
 MAX_LOG = 10_000
 MAX_ORDER = 100_000
+MAX_QUOTAS = 8
 
 
 class Request(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -52,13 +54,25 @@ def _check_rest(reason: VoidReason | None, until: str | None) -> None:
         raise Refused(f"a rest goes only with the reasons {', '.join(FAILURES)}; else use `selector arms block`")
 
 
+def _check_quotas(quotas: list[QuotaReport]) -> None:
+    if len(quotas) > MAX_QUOTAS:
+        raise Refused(f"{len(quotas):,} quotas were given, and the limit is {MAX_QUOTAS}; send fewer")
+    for quota in quotas:
+        checks.check_text("a quota's window", quota.window)
+        if not (0 <= quota.used <= 1 and 0 <= quota.resets <= 2e11):
+            raise Refused("a quota is out of range; give `used` from 0 to 1, and `resets` in epoch seconds")
+
+
 def _check_limit(limit: int) -> None:
     if not 1 <= limit <= MAX_LOG:
         raise Refused(f"the limit {limit} is out of range; ask for 1 to {MAX_LOG:,} at a time")
 
 
 class Select(Change):
-    """Pick the arm for a session. Asking again with the same id returns the same decision."""
+    """Pick the arm for a session. Asking again with the same id returns the same decision.
+
+    `launcher` names who is going to run it. While the session is pending, another launcher gets a conflict.
+    """
 
     id: str | None = None
     context: RawContext = {}
@@ -67,9 +81,12 @@ class Select(Change):
     count: int = 1
     force_explore: bool = False
     preview: bool = False  # record nothing
+    launcher: str | None = None
 
     def verify(self) -> None:
         _check_id(self.id)
+        if self.launcher is not None:
+            checks.check_text("the launcher", self.launcher)
         if not 1 <= self.count <= checks.MAX_ARMS:
             raise Refused(f"the count {self.count} is out of range; ask for 1 to {checks.MAX_ARMS:,} arms")
 
@@ -128,6 +145,9 @@ class Finish(Change):
     """End a session with a grade, or a reason to void it. With neither, keep its cost for the grade to come.
 
     `picked` is the arm that the decision named. With it, the call is refused if the id has gone to another arm since.
+    `served` is the model that answered. `estimated` marks the cost, and `denied` says that a tool was refused.
+    `quotas` are the shares of a subscription that the harness says are used.
+    With `whole_account`, a rate limit rests the whole harness. With `backoff`, each repeat lengthens the rest.
     """
 
     id: str
@@ -137,11 +157,20 @@ class Finish(Change):
     until: str | None = None
     cost: float | None = None
     metrics: dict[str, float] = {}
+    estimated: bool = False
+    denied: bool = False
+    served: str | None = None
+    quotas: list[QuotaReport] = []
+    whole_account: bool = False
+    backoff: bool = False
 
     def verify(self) -> None:
         _check_id(self.id)
         _check_grade(self.grade)
         _check_rest(self.reason, self.until)
+        _check_quotas(self.quotas)
+        if self.served is not None:
+            checks.check_text("the model that answered", self.served)
         checks.check_cost(self.cost)
         checks.check_metrics(self.metrics)
         if self.grade is not None and self.reason is not None:

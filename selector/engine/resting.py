@@ -4,11 +4,11 @@ from selector.core.availability import resting_arms, resting_scopes, usage_of, w
 from selector.core.checks import quoted, suggest
 from selector.core.errors import NotFound, Refused
 from selector.core.events import Blocked, Unblocked, VoidReason
-from selector.core.rests import FAILURES, scopes_hit, scopes_of, spoken
+from selector.core.rests import FAILURES, USUAL_REST, account_scopes, scopes_hit, scopes_of, spoken
 from selector.core.state import State
 from selector.core.times import iso, parse_deadline, parse_duration
 from selector.engine.arm_requests import Block, Unblock
-from selector.engine.replies import Changed, PoolView, RestView
+from selector.engine.replies import Changed, PoolView, QuotaView, RestView
 from selector.engine.turn import Turn
 
 
@@ -42,8 +42,10 @@ def rest(turn: Turn, scope: str, until: float, reason: str, tripped: bool = Fals
         turn.emit(Blocked(scope=scope, until=until, reason=reason, tripped=tripped, arms=arms))
 
 
-def scopes_after(state: State, arms: list[str], reason: VoidReason) -> list[str]:
-    return list(dict.fromkeys(scope for arm in arms for scope in scopes_hit(state.settings.pools, arm, reason)))
+def scopes_after(state: State, arms: list[str], reason: VoidReason, whole_account: bool) -> list[str]:
+    pools, active = state.settings.pools, state.settings.arms
+    hit = (account_scopes(pools, arm, active) if whole_account else scopes_hit(pools, arm, reason) for arm in arms)
+    return list(dict.fromkeys(scope for scopes in hit for scope in scopes))
 
 
 def counts_as_failure(state: State, reason: VoidReason) -> bool:
@@ -57,6 +59,22 @@ def trip_if_due(turn: Turn, scope: str, number: int, reason: VoidReason) -> None
     if breaker.failures >= rule.failures and number > breaker.tripped:
         pause = min(parse_duration(rule.backoff) * 2 ** min(breaker.trips, 40), parse_duration(rule.longest))
         rest(turn, scope, turn.now + pause, f"{reason}: its breaker tripped after {breaker.failures:,} failures", True)
+
+
+def back_off(turn: Turn, scope: str, number: int, until: float, reason: VoidReason) -> None:
+    """Rest until then after a first failure, and twice as long after each probe that fails too."""
+    breaker, longest = turn.state.breakers[scope], parse_duration(turn.state.settings.breaker.longest)
+    if number <= breaker.tripped:  # it was under way at the last failure
+        rest(turn, scope, until, reason)
+        return
+    longer = max(min(USUAL_REST * 2 ** min(breaker.trips, 40), longest) - USUAL_REST, 0.0)
+    why = f"{reason}, {breaker.trips + 1} times in a row" if breaker.trips else reason
+    rest(turn, scope, until + longer, why, tripped=True)
+
+
+def back_at(turn: Turn, scopes: list[str]) -> str | None:
+    now = resting_scopes(turn.state, turn.now)
+    return max((iso(now[scope].until) for scope in scopes if scope in now), default=None)
 
 
 def said_of(turn: Turn, scopes: list[str]) -> list[str]:
@@ -86,7 +104,12 @@ def pool_views(state: State, now: float) -> list[PoolView]:
         used = {"sessions": usage.sessions, "tokens": round(usage.expected_tokens)}
         allowed = {key: limit for key in used if (limit := getattr(pool, key)) is not None}
         resets = iso(pool.window(now)[1]) if allowed else None
-        views.append(PoolView(name, arms, allowed, {key: used[key] for key in allowed}, resets))
+        quotas = [
+            QuotaView(window, quota.used, iso(quota.resets), round(quota.sessions_left, 1))
+            for window, quota in state.quotas.get(name, {}).items()
+            if quota.resets > now
+        ]
+        views.append(PoolView(name, arms, allowed, {key: used[key] for key in allowed}, resets, pool.prepaid, quotas))
     return views
 
 

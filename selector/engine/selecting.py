@@ -7,10 +7,12 @@ from selector.core.checks import clean_context
 from selector.core.eligibility import eligible
 from selector.core.errors import Conflict, Refused, TryLater
 from selector.core.events import Selected
+from selector.core.models import split_effort
 from selector.core.names import Context, split_arm
 from selector.core.state import State
 from selector.core.times import iso
-from selector.engine.budgeting import allowance, paced
+from selector.core.wording import command
+from selector.engine.budgeting import affordable, paced
 from selector.engine.forcing import Tilt, forced_reason, tilt
 from selector.engine.rationing import rationed
 from selector.engine.replies import Decision
@@ -25,14 +27,24 @@ def select(turn: Turn, request: Select) -> Decision:
     context = {key: value for key, value in clean_context(request.context).items() if value}
     session = turn.session(request.id or turn.new_id(request.key))
     if session.decision and not (session.voided and request.id):
+        if (
+            session.standing == "pending"
+            and request.launcher
+            and session.decision.launcher not in ("", request.launcher)
+        ):
+            mend = command("void", session.id, "--reason", "cancelled")
+            raise Conflict(f"session {session.id!r} is being run from elsewhere. If that run has died: {mend}")
         return decision_of(session.decision)
     if session.standing == "graded":
         raise Conflict(f"session {session.id!r} was already observed and graded; give this session another id")
     if request.count > 1 and state.settings.kind == "one-of":
         raise Refused('a one-of bandit runs one arm a session; for several, make a bandit with kind = "many-of"')
     arms, left_out = _candidates(state, request, context, turn.now)
-    count = min(request.count, len(arms))
-    usual, lean, tight = _plan(turn, arms, context, count, request.force_explore, allowance(state, turn.now))
+    paid_for, limit = affordable(state, arms, turn.now)
+    if paid_for is not arms:
+        left_out = left_out | dict.fromkeys(sorted(set(arms) - set(paid_for)), "not prepaid, and the budget is spent")
+    count = min(request.count, len(paid_for))
+    usual, lean, tight = _plan(turn, paid_for, context, count, request.force_explore, limit)
     forcing = lean if lean and turn.rng.random() < lean.share else None
     # Tossing for the forced part first, and drawing within the part, is one draw from the blend of the two.
     picked = draw(forcing.forced(usual, count) if forcing else usual, count, turn.rng)
@@ -49,6 +61,7 @@ def select(turn: Turn, request: Select) -> Decision:
         forced=cause,
         context=context,
         left_out=left_out,
+        launcher=request.launcher or "",
     )
     turn.emit(event)
     return decision_of(event)
@@ -57,9 +70,10 @@ def select(turn: Turn, request: Select) -> Decision:
 def chances(turn: Turn, arms: list[str], context: Context) -> dict[str, float]:
     """The vector that the next pick of one of these arms would be drawn from."""
     try:
-        usual, lean, _ = _plan(turn, arms, context, 1, False, allowance(turn.state, turn.now))
+        arms, limit = affordable(turn.state, arms, turn.now)
     except TryLater:
         return {}
+    usual, lean, _ = _plan(turn, arms, context, 1, False, limit)
     return lean.blend(usual, 1) if lean else usual
 
 
@@ -86,12 +100,14 @@ def _policy_chances(turn: Turn, arms: list[str], context: Context, count: int) -
 
 def decision_of(event: Selected) -> Decision:
     arm = event.arms[0]
-    harness, model = split_arm(arm)
+    harness, named = split_arm(arm)
+    model, effort = split_effort(named) if named else (None, None)
     return Decision(
         id=event.id,
         arm=arm,
         harness=harness,
         model=model,
+        effort=effort,
         arms=list(event.arms),
         probability=event.probabilities[arm],
         probabilities=dict(event.probabilities),

@@ -5,6 +5,7 @@ from copy import deepcopy
 from selector.core.arms import Arm, Traffic
 from selector.core.availability import resting_arms, why_resting
 from selector.core.eligibility import broken_guardrail, eligible
+from selector.core.harnesses import unused_table_warnings
 from selector.core.measures import COST
 from selector.core.settings import decay_warning, policy_warning
 from selector.core.state import State
@@ -44,7 +45,8 @@ def status_view(turn: Turn, with_contexts: bool) -> Status:
         resting=rest_views(state, turn.now),
         pools=pool_views(state, turn.now),
         changes=changes(state),
-        warnings=[each for each in (decay_warning(settings), policy_warning(settings), _unpriced(state)) if each],
+        warnings=[each for each in (decay_warning(settings), policy_warning(settings), _unpriced(state)) if each]
+        + unused_table_warnings(settings.harnesses, state.arms),
     )
 
 
@@ -85,6 +87,7 @@ def arm_views(turn: Turn, with_contexts: bool = True) -> dict[str, ArmView]:
             lifetime_mean=arm.grade_sum / grades if grades else None,
             last_graded=iso(arm.evidence.last) if arm.evidence.last is not None else None,
             spend=round(arm.spend, 6),
+            spend_estimated=round(arm.estimated, 6),
             uncosted=grades - arm.costed,
             cost=round(cost.mean, 6) if (cost := arm.measure(COST)) else None,
             metrics=_metric_views(arm),

@@ -61,6 +61,7 @@ def _spend(state: State, moment: float, arms: list[str], cost: float | None, sig
     if cost is not None:
         day.spent += sign * cost
         for name in arms:
+            day.spent_by[name] = day.spent_by.get(name, 0.0) + sign * cost / len(arms)
             state.arms[name].timeline.add(moment, spend=sign * cost / len(arms))
         return
     for arm in arms:
@@ -84,6 +85,8 @@ def count_outcome(
     if outcome.cost is not None or outcome.metrics:
         share = None if outcome.cost is None else outcome.cost / len(outcome.credits)
         arm.count_measures(share, outcome.metrics, weight, sign)
+        if share and outcome.estimated:
+            arm.estimated += sign * share
     if arm.regime and credit.place.seq >= arm.regime.seq and not outcome.imported:
         ease = state.calibration.ease(context) if state.calibration else 0.0
         arm.regime.count(credit.grade - ease, weight, sign, credit.place.rounds, arm.clock)

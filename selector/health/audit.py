@@ -3,7 +3,14 @@
 from collections.abc import Callable, Iterator
 
 from selector.core.findings import Finding
-from selector.health import availability_checks, evidence_checks, outcome_checks, reward_checks, settings_checks
+from selector.health import (
+    availability_checks,
+    evidence_checks,
+    launch_checks,
+    outcome_checks,
+    reward_checks,
+    settings_checks,
+)
 from selector.health.subject import Subject
 
 CHECKS: tuple[Callable[[Subject], Iterator[Finding]], ...] = (
@@ -18,6 +25,8 @@ CHECKS: tuple[Callable[[Subject], Iterator[Finding]], ...] = (
     reward_checks.declines,
     availability_checks.crashing_arms,
     availability_checks.open_breakers,
+    launch_checks.denied_tools,
+    launch_checks.substituted_models,
     outcome_checks.guardrails,
     outcome_checks.detected_changes,
     settings_checks.duplicate_arms,

@@ -35,8 +35,8 @@ def open_breakers(subject: Subject) -> Iterator[Finding]:
             kind, _, name = scope.partition(":")
             message = (
                 f"Sessions on {spoken(scope)} keep failing ({breaker.reason}), so it gets only one probe at a time."
-                " Most likely its login, its quota or its installation needs you. A probe that runs ends this;"
-                " unblock it to end it sooner."
+                " Most likely its login, its quota, its permissions or its installation needs you. A probe that runs"
+                " ends this; unblock it to end it sooner."
             )
             arm, shared = (name, None) if kind == "arm" else (None, name)
             fix = command("arms", "unblock", name)

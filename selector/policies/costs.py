@@ -30,7 +30,7 @@ def _sums(state: State, name: str) -> Floats | None:
 
 
 def cost_beliefs(state: State) -> Expected | None:
-    """None until some cost has been reported.
+    """None until some cost has been reported. A prepaid arm is expected to cost nothing, whatever it reports.
 
     Costs have a long tail, which makes the plain mean of a few of them wild. So at first an arm's mean logarithm is
     used, raised by the gap between the two that all the arms show.
@@ -50,6 +50,9 @@ def cost_beliefs(state: State) -> Expected | None:
     # An arm that runs and never reports is not free, and running it more will not tell what it costs.
     silent = ~known & np.array([arm.evidence.grades > 0 for arm in state.arms.values()])
     means[silent], variances[silent] = plain[known].mean() - CENT, 0.0
+    if state.settings.prepays:
+        prepaid = np.array([state.settings.is_prepaid(arm) for arm in state.arms])
+        means[prepaid] = variances[prepaid] = 0.0
     return Expected(np.maximum(means, 0), variances, weight, 0.5 * (plain_log - typical) * weight / (weight + 1))
 
 

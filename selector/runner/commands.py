@@ -1,51 +1,39 @@
-"""Which command runs an arm. Commands come from this machine's selector.toml, and never from a daemon."""
+"""Which command runs an arm: its preset's or the user's, with the permissions and the effort filled in."""
 
+import os
 import shutil
-import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from selector.core import layout
-from selector.core.checks import check_bandit, quoted
+from selector.core.checks import quoted
 from selector.core.errors import Refused
-from selector.core.harnesses import Harness, ReaderName, fill, placeholders, read_harnesses
-from selector.core.names import split_arm
-from selector.core.reading import BadSetting
-from selector.core.text import decode
-from selector.runner.presets import PRESETS, preset_of, reader_of
-from selector.store import settings_file
-from selector.store.files import storage_errors
+from selector.core.harnesses import Harness, LaunchSettings, fill, launch_entry, placeholders
+from selector.core.models import split_effort
+from selector.core.names import harness_of, split_arm
+from selector.core.times import parse_duration
+from selector.harnesses import preset_of
+from selector.harnesses.preset import Options, Preset
+from selector.runner.prompts import Prompt
 
-_LONGEST_ARGUMENT = 100_000  # Linux takes 128 KiB
+USUAL_IDLE_TIMEOUT = "1h"
+_PROMPTS = {"prompt", "prompt_file"}
 
 
 class Launch(NamedTuple):
     command: list[str]
-    reader: ReaderName
+    env: dict[str, str]  # on top of ours
+    stdin: Path | None  # None stands for ours
+    reader: Preset
     is_preset: bool  # so its output must be in the reader's format
-    prompt_on_stdin: bool
+    cannot_write: bool  # as far as its command tells
+    idle_limit: float | None
+    notes: list[str]
 
 
-def local_harnesses(root: Path, bandit: str | None) -> dict[str, Harness]:
-    """Only that table is read, so a machine that calls a daemon by URL needs no more in its file."""
-    path = (root if bandit is None else root / check_bandit(bandit)) / layout.SETTINGS
-    with storage_errors(f"read {path}"):
-        content = settings_file.read(path) or b""
-    try:
-        return read_harnesses(settings_file.parse(path, content).get("harnesses", {}))
-    except BadSetting as error:
-        raise settings_file.located(path, content, error) from None
-
-
-def harness_of(arm: str) -> str:
-    """An arm with a plain name is its own harness."""
-    return split_arm(arm)[0] or arm
-
-
-def missing_program(program: str) -> str | None:
-    if shutil.which(program):
+def missing_program(program: str, path: str | None = None) -> str | None:
+    if shutil.which(program, path=path):
         return None
     if Path(program).is_file():
         mend = "make it executable with chmod +x" if "/" in program else f"write it as ./{program}"
@@ -53,88 +41,115 @@ def missing_program(program: str) -> str | None:
     return f"there is no program {quoted(program)}{'' if '/' in program else ' on the PATH'}"
 
 
-def usable_prompt(given: str, scratch: Path) -> Path:
-    """A pipe can be read only once, and a second attempt needs the prompt again, so a pipe is copied."""
-    path = Path(given).absolute()
-    if given == "-" and not sys.stdin:
-        raise Refused("stdin is closed, so it holds no prompt; give --prompt-file a file")
-    try:
-        if given == "-" or not path.is_file():
-            with sys.stdin.buffer if given == "-" else path.open("rb") as source:
-                path = scratch / "prompt.md"
-                with path.open("wb") as copy:
-                    shutil.copyfileobj(source, copy)
-        with path.open("rb") as file:
-            start = file.read(2**16)
-    except OSError as error:
-        raise Refused(f"cannot read the prompt file {quoted(given)}: {error.strerror}; check its path") from None
-    if not start.strip():
-        raise Refused(f"the prompt file {quoted(given)} is empty; write the task into it")
-    return path
-
-
 @dataclass
 class Commands:
     """`given` is the command after `--`, which stands in for every harness's own."""
 
-    harnesses: Mapping[str, Harness]
+    settings: LaunchSettings
     given: Sequence[str] = ()
-    prompt: Path | None = None
-    reader: ReaderName | None = None
+    prompt: Prompt | None = None
+    reader: str | None = None
 
-    def why_not(self, arm: str) -> str | None:
+    def why_not(self, arm: str, session_id: str = "id") -> str | None:
         """Why this arm cannot be run here. What is wrong with the call itself is refused."""
-        words, harness = self._template(arm), harness_of(arm)
+        (words, env), harness = self._template(arm), harness_of(arm)
         if not words:
             return f"{harness} has no preset, and no command under [harnesses.{harness}] in selector.toml"
-        needs = placeholders(words)
-        if self.prompt is None and (needs & {"prompt", "prompt_file"} or self._is_preset(arm)):
-            raise Refused(f"the command for {arm} needs the task; give it with --prompt-file FILE")
-        values = self._values(arm, "id", needs)
+        needs = placeholders([*words, *env.values()])
+        if self.prompt is None and (needs & _PROMPTS or self._is_preset(arm)):
+            raise Refused(f"the command for {arm} needs the task; give it with --prompt TEXT or --prompt-file FILE")
+        if session_id.startswith("-") and _opens_a_word(words, "id"):
+            raise Refused(f"the id {quoted(session_id)} starts with '-', and would be taken for an option; rename it")
+        values = self._values(arm, session_id, needs)
         if "model" in needs and not values["model"]:
             return "its command needs a model, and its name is not harness:model"
         if any(values[name].startswith("-") for name in needs & {"arm", "harness", "model"}):
             return "its name starts with '-', and would be taken for an option"
-        return missing_program(fill(words[:1], values)[0])
+        if self._is_preset(arm) and values["effort"] and "effort" not in needs and not self._has_own_table(arm):
+            preset = preset_of(harness)
+            takes = f"takes only {', '.join(preset.efforts)}" if preset.effort else "has no option for effort"
+            return f'{harness} {takes}; say how to set it under [harnesses."{arm}"], or rename the arm'
+        return missing_program(fill(words[:1], values)[0], env.get("PATH"))
 
     def launch(self, arm: str, session_id: str) -> Launch:
-        words = self._template(arm)
-        needs = placeholders(words)
+        words, env = self._template(arm)
+        needs, preset = placeholders([*words, *env.values()]), preset_of(harness_of(arm))
+        values, notes = self._values(arm, session_id, needs), []
+        if values["prompt"].startswith("-") and _opens_a_word(words, "prompt"):
+            values["prompt"] = f"\n{values['prompt']}"
+            notes.append("the prompt starts with '-', so a line break goes before it, or it would be read as an option")
+        if values["effort"] and not (needs & {"effort", "arm"} or self._has_own_table(arm)):
+            notes.append(f"the command for {arm} has no {{effort}}, so only $SELECTOR_EFFORT tells it the effort")
+        stdin = self.prompt and Path(os.devnull if needs & _PROMPTS else values["prompt_file"])
+        is_bare = self._is_preset(arm) and not (self.settings.permissions or self._entry(arm).args)
         return Launch(
-            command=fill(words, self._values(arm, session_id, needs)),
-            reader=self.reader or reader_of(harness_of(arm), self.harnesses),
+            command=fill(words, values),
+            env=dict(zip(env, fill(env.values(), values), strict=True)),
+            stdin=stdin,
+            reader=self.reader_of(arm),
             is_preset=self._is_preset(arm) and self.reader is None,
-            prompt_on_stdin=self.prompt is not None and not needs & {"prompt", "prompt_file"},
+            cannot_write=is_bare and not preset.writes_by_default,
+            idle_limit=self._idle_limit(arm),
+            notes=notes,
         )
 
-    def _settings(self, arm: str) -> Harness:
-        return self.harnesses.get(harness_of(arm), Harness())
+    def reader_of(self, arm: str) -> Preset:
+        return preset_of(self.reader or self._entry(arm).reader or harness_of(arm))
+
+    def _entry(self, arm: str) -> Harness:
+        return launch_entry(self.settings.harnesses, arm)
+
+    def _has_own_table(self, arm: str) -> bool:
+        """Whether the user has said how this arm differs from the others of its harness."""
+        return arm in self.settings.harnesses or split_arm(arm)[1] in self._entry(arm).models
 
     def _is_preset(self, arm: str) -> bool:
-        return not self.given and not self._settings(arm).command
+        return not self.given and not self._entry(arm).command
 
-    def _template(self, arm: str) -> list[str]:
-        if self.given:
-            return list(self.given)
-        settings = self._settings(arm)
-        command = settings.command or PRESETS[preset_of(harness_of(arm))].command.split()
-        return command and command + settings.args
+    def _idle_limit(self, arm: str) -> float | None:
+        """A command in no known format may well print nothing until it is done, so it has no limit by default."""
+        streams = self._is_preset(arm) or (self.reader or self._entry(arm).reader or "plain") != "plain"
+        limit = self.settings.idle_timeout or (USUAL_IDLE_TIMEOUT if streams else "off")
+        return None if limit == "off" else parse_duration(limit)
+
+    def _template(self, arm: str) -> tuple[list[str], dict[str, str]]:
+        entry, preset = self._entry(arm), preset_of(harness_of(arm))
+        if not self._is_preset(arm):
+            return list(self.given) or entry.command + entry.args, entry.env
+        if not preset.command:
+            return [], {}
+        mode = self._mode(preset, entry)
+        effort = (preset.effort if _effort_of(arm) in preset.efforts else None) or Options()
+        words = [*preset.command.split(), *mode.args, *entry.args, *effort.args]
+        return words, {**mode.env, **entry.env, **effort.env}
+
+    def _mode(self, preset: Preset, entry: Harness) -> Options:
+        """A flag or a variable of the user's own wins: some harnesses refuse to be told twice."""
+        own = {word.partition("=")[0] for word in entry.args}
+        mode = self.settings.permissions and preset.modes.get(self.settings.permissions)
+        if not mode or not own.isdisjoint(preset.mode_flags):
+            return Options()
+        args = tuple(word for word in mode.args if not (word.startswith("--skip-") and word in own))
+        return Options(args, {name: value for name, value in mode.env.items() if name not in os.environ})
 
     def _values(self, arm: str, session_id: str, needs: set[str]) -> dict[str, str]:
-        model = split_arm(arm)[1] or ""
+        prompt = self.prompt
         return {
             "arm": arm,
             "harness": harness_of(arm),
-            "model": self._settings(arm).models.get(model, model),
+            "model": self._entry(arm).model_name(split_arm(arm)[1] or ""),
+            "effort": _effort_of(arm) or "",
             "id": session_id,
-            "prompt_file": str(self.prompt),
-            "prompt": _as_argument(self.prompt) if self.prompt and "prompt" in needs else "",
+            "prompt_file": str(prompt and (prompt.in_utf8() if self._is_preset(arm) else prompt.path)),
+            "prompt": prompt.as_argument() if prompt and "prompt" in needs else "",
         }
 
 
-def _as_argument(prompt: Path) -> str:
-    with storage_errors(f"read {prompt}"):
-        text = decode(prompt.read_bytes()) if prompt.stat().st_size <= _LONGEST_ARGUMENT else "\0"
-    if "\0" in text:
-        raise Refused(f"{{prompt}} takes text of up to {_LONGEST_ARGUMENT:,} bytes; use {{prompt_file}}, or stdin")
-    return text
+def _effort_of(arm: str) -> str | None:
+    return split_effort(split_arm(arm)[1] or "")[1]
+
+
+def _opens_a_word(words: list[str], placeholder: str) -> bool:
+    """Whether its value could be read as an option. After a lone `--`, nothing is."""
+    options = words[: words.index("--")] if "--" in words and words[-2] == "--" else words
+    return any(word.startswith(f"{{{placeholder}}}") for word in options)

@@ -3,23 +3,39 @@
 import os
 import stat
 import time
-from collections.abc import Callable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from selector.core.checks import MAX_COST, MAX_METRIC
+import msgspec
+
+from selector.core.checks import MAX_COST, MAX_METRIC, MAX_NAME
 from selector.core.errors import Refused
-from selector.core.harnesses import ReaderName
+from selector.core.harnesses import LaunchSettings, launch_entry
+from selector.core.models import answers_to, same_model, split_effort
+from selector.core.names import split_arm
+from selector.core.quotas import QuotaReport
+from selector.core.rests import USUAL_REST
 from selector.core.times import DAY, iso
-from selector.runner.presets import PRESETS
-from selector.runner.readers import Reading
-from selector.runner.transcript import lines
+from selector.core.wording import listed
+from selector.harnesses import PRESETS, plain
+from selector.harnesses.failures import Cause, Failure
+from selector.harnesses.preset import Preset
+from selector.harnesses.reading import Reading
+from selector.harnesses.transcript import lines
+from selector.runner.pricing import Pricer
 
-USUAL_REST = 15 * 60.0
 _LONGEST_REST = 40 * DAY  # no quota's period is longer, so a later reset is a misreading
 _CANCELLED = 130
-_OUTAGES = {"rate-limit": "it hit a rate limit", "auth": "its login was refused", "crash": "the model's API failed"}
+_CAUSES = {
+    "rate-limit": "it hit a rate limit",
+    "auth": "its login was refused",
+    "crash": "the model's API failed",
+    "denied": "it refused to work with the permissions that it has",
+}
+_SENT = ("grade", "reason", "until", "cost", "metrics", "served")
+_SENT_IF_SET = ("estimated", "denied", "quotas", "whole_account", "backoff")
 
 
 @dataclass
@@ -32,60 +48,170 @@ class Ending:
     grade: float | None = None
     cost: float | None = None
     metrics: dict[str, float] = field(default_factory=dict)
+    estimated: bool = False
+    denied: bool = False
+    served: str | None = None  # the model that answered, if it is not the one launched
+    quotas: list[QuotaReport] = field(default_factory=list)
+    whole_account: bool = False
+    backoff: bool = False
     worked: bool = False
+    notes: list[str] = field(default_factory=list)
+    cost_note: str | None = None  # why the cost is unknown or incomplete
 
     def request(self, session_id: str) -> dict[str, Any]:
-        told = {name: getattr(self, name) for name in ("grade", "reason", "until", "cost", "metrics")}
-        return {"id": session_id} | {name: value for name, value in told.items() if value is not None}
+        told = {name: value for name in _SENT if (value := getattr(self, name)) is not None}
+        told |= {name: value for name in _SENT_IF_SET if (value := getattr(self, name))}
+        return {"id": session_id, **msgspec.to_builtins(told)}
+
+    def set_cost(self, cost: float | None) -> None:
+        """The user's own figure, if there is one, replaces whatever was read."""
+        if cost is not None:
+            self.cost, self.estimated, self.cost_note = cost, False, None
+
+    def void(self, reason: str, why: str, resets: float | None = None) -> None:
+        """A rate limit gets a time and not a duration, so that an ending delivered late starts no fresh rest."""
+        now = time.time()
+        self.why, self.reason, self.until, self.backoff = why, reason, None, False
+        if reason == "rate-limit":
+            back = resets if resets is not None and now < resets <= now + _LONGEST_REST else now + USUAL_REST
+            # A quota that is gone for the day may still say to come back in a minute.
+            self.until, self.backoff = iso(back), back <= now + USUAL_REST
 
 
-def read(reader: ReaderName, transcript: Path | None) -> Reading:
+class Facts(NamedTuple):
+    """What is known of a session apart from its output."""
+
+    exit_code: int
+    timed_out: bool = False
+    silent_for: float | None = None  # seconds, if it was ended for that
+    changed: bool | None = None  # the working folder; None if nobody knows
+    shows_work: bool = False  # for a failure whose output is in no known format, and so cannot say
+    must_write: bool = False  # its grade depends on a change
+    cannot_write: bool = False
+    is_preset: bool = False  # so its output must be in the reader's format
+
+
+def read(reader: Preset, transcript: Path | None, failed: bool = False, env: Mapping[str, str] = os.environ) -> Reading:
+    """stderr is looked for in the `.err` file beside the transcript, and else in the transcript itself."""
     reading = Reading(time.time())
-    if transcript is not None:
-        try:
-            with transcript.open("rb") as file:
-                if stat.S_ISREG((status := os.fstat(file.fileno())).st_mode):
-                    reading.written = status.st_mtime
-                PRESETS[reader].read(lines(file), reading)
-        except OSError as error:
-            raise Refused(f"cannot read the transcript {transcript}: {error.strerror}; check its path") from None
+    if transcript is None:
+        return reading
+    try:
+        with transcript.open("rb") as file:
+            is_file = stat.S_ISREG((status := os.fstat(file.fileno())).st_mode)
+            reading.written = status.st_mtime if is_file else reading.written
+            reader.read(lines(file), reading)
+        if reader.read_errors and is_file and failed and not reading.failure:
+            errors = transcript.with_suffix(".err") if transcript.with_suffix(".err").is_file() else transcript
+            reading.errors_came_last = errors.stat().st_mtime > status.st_mtime
+            reading.written = max(reading.written, errors.stat().st_mtime)
+            with errors.open("rb") as file:
+                reader.read_errors(lines(file), reading)
+    except OSError as error:
+        raise Refused(f"cannot read the transcript {transcript}: {error.strerror}; check its path") from None
+    if reader.read_log:
+        reader.read_log(reading, env)
+    reading.unread = reader is not plain.PRESET and not reading.recognised and (not is_file or status.st_size > 0)
     return reading
 
 
-def read_unnamed(transcript: Path | None) -> tuple[ReaderName, Reading]:
-    """For when nobody can say which harness ran. gemini comes early, as it shares names of events with two others."""
-    for reader in ("codex", "opencode", "gemini", "claude-code", "gptme", "aider"):
-        if (reading := read(reader, transcript)).recognised:
-            return reader, reading
-    return "plain", Reading(time.time())
+def reader_by_content(transcript: Path | None) -> Preset:
+    """For when nobody can say which harness ran."""
+    return next((reader for reader in PRESETS.values() if read(reader, transcript).recognised), plain.PRESET)
 
 
-def classify(
-    reader: ReaderName, reading: Reading, exit_code: int, timed_out: bool, shows_work: Callable[[], bool]
-) -> Ending:
-    """`shows_work` is asked only about a failure whose transcript is in no known format, and so cannot say."""
-    exits = {} if timed_out else PRESETS[reader].exits  # after a time-out, the code only tells of our signal
-    outage = exits.get(exit_code, reading.outage)
-    failed = timed_out or exit_code != 0
-    worked = reading.worked or (not reading.recognised and (not failed or shows_work()))
-    how = "timed out" if timed_out else f"exited with {exit_code}"
-    if outage:
-        ending = Ending(f"{_OUTAGES[outage]}, and it {how}", outage)
-    elif exit_code == _CANCELLED and not timed_out:
-        ending = Ending("it was interrupted", "cancelled")
-    elif worked:
-        ending = Ending(f"it {how}{' after doing work' if failed else ''}")
-    else:
-        ending = Ending(f"it {how} with no sign of work", "crash")
-    if ending.reason == "rate-limit":
-        ending.until = _back_at(reading.resets, time.time())
-    ending.worked = worked
-    ending.cost = reading.cost if reading.cost is not None and reading.cost <= MAX_COST else None
-    if reading.tokens is not None and reading.tokens <= MAX_METRIC:
-        ending.metrics["tokens"] = reading.tokens
+def classify(reader: Preset, reading: Reading, facts: Facts) -> Ending:
+    cut_short = facts.timed_out or facts.silent_for is not None  # so the code only tells of our own signal
+    failed, how = cut_short or facts.exit_code != 0, _how_it_ended(facts)
+    is_known = reading.recognised or facts.is_preset
+    worked = reading.worked or (not is_known and (not failed or facts.shows_work))
+    denied = bool(reading.denied) or (facts.must_write and (reading.read_only or facts.cannot_write))
+    changed = reading.edited if facts.changed is None else facts.changed
+    ending = Ending(f"it {how}{' after doing work' if failed else ''}", worked=worked, denied=bool(reading.denied))
+    is_telling = not cut_short and (is_known or facts.exit_code != 1)  # any wrapper exits with 1
+    if failure := _outage(reading.failure, reader.exits.get(facts.exit_code) if is_telling else None):
+        assert failure.cause
+        said = f" ({printable(failure.text)})" if failure.text else ""
+        ending.void(failure.cause, f"{_CAUSES[failure.cause]}{said}, and it {how}", failure.resets)
+        ending.whole_account = failure.whole_account
+    elif facts.silent_for is not None:
+        ending.void("crash", f"it {how}; `idle_timeout` in selector.toml sets that limit")
+    elif facts.exit_code == _CANCELLED and not cut_short:
+        ending.void("cancelled", "it was interrupted")
+    elif denied and not changed:
+        tools = listed(sorted(map(printable, filter(None, reading.denied)))) or "the tools that write"
+        ending.void("denied", f"it was denied {tools}, and changed nothing")
+    elif not worked:
+        ending.void("crash", f"it {how} with no sign of work")
+    ending.notes += _doubts(reader, reading, ending, failed)
     return ending
 
 
-def _back_at(resets: float | None, now: float) -> str:
-    """A time, and not a duration, so that an ending delivered late starts no fresh rest."""
-    return iso(resets if resets is not None and now < resets <= now + _LONGEST_REST else now + USUAL_REST)
+def account(ending: Ending, reading: Reading, settings: LaunchSettings, arm: str) -> None:
+    """Add what the session used, and which model it used. `arm` is empty if nobody can say."""
+    entry, named = launch_entry(settings.harnesses, arm), split_arm(arm)[1] or ""
+    launched = entry.model_name(named), split_effort(named)[0]
+    cost = Pricer(settings.prices, launched).cost(reading.bills.values())
+    if cost.dollars is not None and cost.dollars <= MAX_COST and (reading.tokens or cost.dollars or not ending.worked):
+        ending.cost, ending.estimated = cost.dollars, cost.estimated
+    elif ending.worked and reading.recognised and not cost.note:
+        ending.cost_note = "the cost is unknown, as the harness reported neither dollars nor tokens"
+    ending.cost_note = ending.cost_note or cost.note
+    if reading.tokens is not None and reading.tokens <= MAX_METRIC:
+        ending.metrics["tokens"] = reading.tokens
+    ending.quotas = list(reading.quotas.values())
+    if served := _substitute(reading, launched if named else ()):
+        # The bandit may not know this machine's names for models.
+        ending.served = next((own for own, given in entry.models.items() if same_model(given, served)), served)
+    if ending.reason == "denied":
+        ending.notes.append(_permissions_advice(settings))
+
+
+def printable(text: str, limit: int = 200) -> str:
+    """A harness's words, made safe for a terminal."""
+    shown = "".join(char for char in text[: limit + 1] if char.isprintable()).strip()
+    return shown if len(text) <= limit else f"{shown[: limit - 3]}..."
+
+
+def _how_it_ended(facts: Facts) -> str:
+    if facts.silent_for is not None:
+        return f"was ended after {facts.silent_for:g} s of silence"
+    return "timed out" if facts.timed_out else f"exited with {facts.exit_code}"
+
+
+def _outage(failure: Failure | None, by_exit_code: Cause | None) -> Failure | None:
+    """An error's own words know more than an exit code does, unless they were not understood."""
+    if by_exit_code and (failure is None or failure.vague):
+        return Failure(by_exit_code, failure.text if failure else "")
+    return failure if failure and failure.cause else None
+
+
+def _doubts(reader: Preset, reading: Reading, ending: Ending, failed: bool) -> Iterable[str]:
+    yield from sorted(reading.notes)
+    if reading.unread and ending.reason in (None, "crash"):
+        yield (
+            f"the output is not in {reader.name}'s format, so no outage, denial or cost could be read from it;"
+            " if it never is, use --reader plain"
+        )
+    elif reading.unfinished and not (failed or ending.reason):
+        yield f"the output lacks the event with which {reader.name} ends a session, so an outage may have gone unseen"
+    elif reading.failure and not ending.reason:
+        said = f" ({printable(reading.failure.text)})" if reading.failure.text else ""
+        yield f"a request was refused{said}, which is taken to be the arm's own doing"
+
+
+def _substitute(reading: Reading, launched: tuple[str, ...]) -> str | None:
+    """The model that gave most of the answers, unless it is the one launched."""
+    answers = [model for model, count in reading.answers.most_common() if model and count]
+    suspects = answers if reading.answers_include_helpers else answers[:1]
+    if not answers or any(answers_to(name, model) for name in launched for model in suspects):
+        return None
+    return printable(answers[0], MAX_NAME) or None
+
+
+def _permissions_advice(settings: LaunchSettings) -> str:
+    if settings.permissions is None:
+        return 'selector.toml sets no `permissions`; to let harnesses change this folder, add permissions = "edit"'
+    if settings.permissions == "edit":
+        return 'if the task needs more than permissions = "edit" allows, give the harness `args`, or set it to "full"'
+    return 'even with permissions = "full", a harness heeds its own settings; look at those, and at its `args`'

@@ -5,12 +5,13 @@ import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 
 from selector.core import checks
 from selector.core.errors import Refused
+from selector.core.events import VoidReason
 from selector.core.harnesses import split_command
 from selector.runner.commands import missing_program
 from selector.runner.processes import Sink, supervise
@@ -23,7 +24,7 @@ class Verdict(msgspec.Struct):
     """What a grader may print. Other keys, such as its reasoning, are passed over."""
 
     grade: float | None = None
-    void: Literal["rate-limit", "auth", "crash", "not-run", "cancelled", "bad-grade"] | None = None
+    void: VoidReason | None = None
     cost: float | None = None
     metrics: dict[str, float] = {}
 

@@ -1,7 +1,9 @@
-"""Running a program in a process group of its own, so that nothing of it outlives a time-out or a Ctrl-C."""
+"""Running a program in a process group of its own, so that nothing of it outlives a time-out, a Ctrl-C or us."""
 
+import math
 import os
 import select
+import shutil
 import signal
 import subprocess
 import threading
@@ -23,6 +25,7 @@ class Exit(NamedTuple):
     seconds: float
     timed_out: bool
     interrupted: bool
+    silent: bool  # it was ended for printing nothing
 
 
 @contextmanager
@@ -46,19 +49,32 @@ def supervise(
     sinks: tuple[Sink, Sink],
     limit: float | None,
     signals: list[int],
+    idle_limit: float | None = None,
+    tick: Callable[[], None] = lambda: None,
 ) -> Exit:
-    """Run the command until it exits, its time is up or a signal comes. Raises OSError if it cannot start."""
+    """Run the command until it exits, its time is up, it falls silent or a signal comes.
+
+    `tick` is called many times a second meanwhile. Raises OSError if the command cannot start.
+    """
     start, pipe = time.monotonic(), subprocess.PIPE
-    with subprocess.Popen(command, stdin=stdin, stdout=pipe, stderr=pipe, env=env, start_new_session=True) as process:
-        gone = threading.Event()
-        streams = zip((process.stdout, process.stderr), sinks, strict=True)
-        pumps = [threading.Thread(target=_pump, args=(*each, gone), daemon=True) for each in streams]
+    # Looked up here, or a broken program would be passed over for another of its name further down the PATH.
+    program = shutil.which(command[0], path=env.get("PATH"))
+    with (
+        _watchdog() as watch,
+        subprocess.Popen(command, -1, program, stdin, pipe, pipe, env=env, start_new_session=True) as process,
+    ):
+        gone, timed_out, silent = threading.Event(), False, False
+        pumps = [_Pump(*each, gone) for each in zip((process.stdout, process.stderr), sinks, strict=True)]
         try:
+            watch(process.pid)
             for pump in pumps:
                 pump.start()
-            while process.returncode is None and not signals and (limit is None or time.monotonic() - start < limit):
+            while process.returncode is None and not (signals or timed_out or silent):
+                tick()
                 with suppress(subprocess.TimeoutExpired):
                     process.wait(_TICK)
+                timed_out = limit is not None and time.monotonic() - start >= limit
+                silent = idle_limit is not None and time.monotonic() - max(pump.heard for pump in pumps) >= idle_limit
             seconds, cut_short, interrupted = time.monotonic() - start, process.poll() is None, bool(signals)
         finally:
             _end_all(process, signals)
@@ -66,22 +82,57 @@ def supervise(
         for pump in pumps:
             pump.join()
     code = process.returncode if process.returncode >= 0 else 128 - process.returncode
-    return Exit(code, seconds, cut_short and not interrupted, cut_short and interrupted)
+    by_limit = cut_short and not interrupted
+    return Exit(code, seconds, by_limit and not silent, cut_short and interrupted, by_limit and silent)
 
 
-def _pump(source: IO[bytes], sink: Sink, gone: threading.Event) -> None:
-    """A process that has left the group may hold the pipe for ever, so this takes only what is there at the end."""
-    watcher, left = select.poll(), 2**20  # no pipe holds more
-    watcher.register(source, select.POLLIN)
-    while left > 0:
-        ending = gone.is_set()
-        if watcher.poll(0 if ending else _TICK * 1000):
-            if not (chunk := os.read(source.fileno(), 2**16)):
+@contextmanager
+def _watchdog() -> Iterator[Callable[[int], None]]:
+    """Gives a function that names a process group, which is ended if we are killed before the block is over.
+
+    Otherwise a harness would go on spending money that nobody records. The watchdog sees our end of a pipe close.
+    """
+    script = f'read -r group || exit; read -r _; kill -TERM "-$group" && sleep {GRACE:g} && kill -KILL "-$group"'
+    quiet = subprocess.DEVNULL
+    with subprocess.Popen(
+        ["/bin/sh", "-c", script], 0, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True
+    ) as watchdog:
+
+        def tell(line: object) -> None:
+            with suppress(OSError):
+                assert watchdog.stdin
+                watchdog.stdin.write(f"{line}\n".encode())
+
+        try:
+            yield tell
+        finally:
+            watchdog.kill()
+
+
+class _Pump(threading.Thread):
+    """Copies one stream to its sink. `heard` is when it last did."""
+
+    def __init__(self, source: IO[bytes] | None, sink: Sink, gone: threading.Event) -> None:
+        super().__init__(daemon=True)
+        assert source
+        self._source, self._sink, self._gone = source, sink, gone
+        self.heard = time.monotonic()
+
+    def run(self) -> None:
+        """A process that has left the group may hold the pipe for ever, so this takes only what is there at the end."""
+        watcher, left = select.poll(), 2**20  # no pipe holds more
+        watcher.register(self._source, select.POLLIN)
+        while left > 0:
+            ending = self._gone.is_set()
+            if watcher.poll(0 if ending else _TICK * 1000):
+                if not (chunk := os.read(self._source.fileno(), 2**16)):
+                    return
+                self.heard = math.inf  # waiting for a slow reader of our own output is no silence of the program's
+                self._sink(chunk)
+                self.heard = time.monotonic()
+                left -= len(chunk) * ending
+            elif ending:
                 return
-            sink(chunk)
-            left -= len(chunk) * ending
-        elif ending:
-            return
 
 
 def _end_all(process: "subprocess.Popen[bytes]", signals: list[int]) -> None:

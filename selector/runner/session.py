@@ -1,157 +1,207 @@
 """One decision carried out: launch its arm, keep and show the output, read the ending, and have it graded."""
 
 import os
-import re
-import subprocess
 import time
-from collections.abc import Mapping
-from contextlib import ExitStack
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 from selector.core.errors import Refused
-from selector.core.times import iso
+from selector.runner import workspace
+from selector.runner.checking import Checks
 from selector.runner.commands import Commands, Launch
-from selector.runner.ending import USUAL_REST, Ending, classify, read
+from selector.runner.ending import Ending, Facts, account, classify, printable, read
 from selector.runner.grader import Grader
 from selector.runner.processes import Exit, Sink, supervise
-from selector.store.files import storage_errors
+from selector.runner.transcripts import Tape, new_transcript
+from selector.runner.workspace import Snapshot
 
 Decision = Mapping[str, Any]
+Keep = Callable[[Ending], None]  # takes the ending that should count if this process is killed
 
-TRANSCRIPTS = "transcripts.d"  # with a dot, so that no bandit can have this name
 # claude will not start inside another claude, and an agent that prints its environment must not leak a secret.
 _NOT_FOR_HARNESSES = ("CLAUDECODE", "SELECTOR_TOKEN", "SELECTOR_LEDGER")
+_CHECKPOINT_EVERY = 2.0  # seconds, at the least
 
 
 @dataclass
-class Outcome:
-    """`problem` says why a session that should have been graded was not."""
+class Result:
+    """`problem` says why a session that should have been graded was not. `passed` is the verdict of the checks."""
 
     ending: Ending
     exit_code: int | None = None
     timed_out: bool = False
     transcript: Path | None = None
     problem: str | None = None
-    notes: list[str] = field(default_factory=list)
-
-
-class _Tape:
-    """One of a harness's two streams, kept in a file and shown as it comes."""
-
-    def __init__(self, file: BinaryIO, show: Sink) -> None:
-        self._file, self._show = file, show
-        self.failure: str | None = None
-
-    def __call__(self, chunk: bytes) -> None:
-        left = chunk
-        try:
-            while left and not self.failure:
-                left = left[self._file.write(left) :]
-        except OSError as error:
-            self.failure = error.strerror
-        self._show(chunk)
-
-
-def transcript_folder(root: Path) -> Path:
-    folder = root / TRANSCRIPTS
-    with storage_errors(f"keep transcripts in {folder}"):
-        root.mkdir(parents=True, exist_ok=True, mode=0o700)
-        folder.mkdir(exist_ok=True, mode=0o700)
-        if not os.access(folder, os.W_OK):
-            raise PermissionError("it is read-only")
-    return folder
+    changed: bool | None = None
+    passed: bool | None = None
 
 
 @dataclass
 class Runner:
     commands: Commands
+    checks: Checks | None
     grader: Grader | None
     limit: float | None
-    folder: Path
+    root: Path  # the state folder
+    transcripts: Path
     shown: tuple[Sink, Sink]
     signals: list[int]
 
-    def carry_out(self, decision: Decision) -> Outcome:
+    def look(self) -> Snapshot | None:
+        """The working folder as it is now. Checks cannot do without it, so with them a failure is refused."""
+        try:
+            return workspace.snapshot(Path.cwd())
+        except Refused:
+            if self.checks:
+                raise
+            return None
+
+    def carry_out(self, decision: Decision, before: Snapshot | None, keep: Keep) -> Result:
         if self.signals:
-            return Outcome(Ending("it was interrupted before it began", "cancelled"))
-        stamp, name = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime()), re.sub(r"[^\w-]", "_", decision["id"])[:48]
-        transcript, commit = self.folder / f"{stamp}-{name}-{os.urandom(2).hex()}.out", _head()
+            return Result(Ending("it was interrupted before it began", "cancelled"))
+        arm, transcript = decision["arm"], new_transcript(self.transcripts, decision["id"])
         env = os.environ | _variables(decision)
         try:
-            launch = self.commands.launch(decision["arm"], decision["id"])
-            ended, lost = self._launch(launch, env, transcript)
+            launch = self.commands.launch(arm, decision["id"])
+            own_env = {name: value for name, value in env.items() if name not in _NOT_FOR_HARNESSES} | launch.env
+            ended, lost = self._launch(launch, own_env, transcript, self._checkpoints(arm, launch, transcript, keep))
         except _CannotStart as error:
-            return Outcome(Ending(str(error), "crash"))
+            return Result(Ending(str(error), "crash"))
         except (OSError, Refused) as error:  # the fault is this machine's, and no sign against the arm
-            return Outcome(Ending(f"it was not launched: {error}", "not-run"))
-        outcome = self._read(launch, ended, transcript, commit, lost)
-        outcome.ending.metrics["duration"] = round(ended.seconds, 3)
-        if self.grader and not outcome.ending.reason and not outcome.problem:
-            self._grade(self.grader, decision, outcome, env, commit)
-        return outcome
-
-    def _launch(self, launch: Launch, env: Mapping[str, str], transcript: Path) -> tuple[Exit, str | None]:
-        """Also gives the cause, if the transcript could not be written in full."""
-        env = {name: value for name, value in env.items() if name not in _NOT_FOR_HARNESSES}
-        with ExitStack() as files:
-            out, err = (
-                _Tape(files.enter_context(path.open("xb", buffering=0)), show)
-                for path, show in zip((transcript, transcript.with_suffix(".err")), self.shown, strict=True)
-            )
-            stdin = None  # with no prompt, the command reads ours
-            if prompt := self.commands.prompt:
-                stdin = files.enter_context((prompt if launch.prompt_on_stdin else Path(os.devnull)).open("rb"))
-            try:
-                return supervise(launch.command, env, stdin, (out, err), self.limit, self.signals), out.failure
-            except OSError as error:
-                raise _CannotStart(f"{launch.command[0]} could not start: {error.strerror}") from None
-
-    def _read(self, launch: Launch, ended: Exit, transcript: Path, commit: str | None, lost: str | None) -> Outcome:
-        outcome = Outcome(Ending("its ending is unknown"), ended.code, ended.timed_out, transcript)
+            return Result(Ending(f"it was not launched: {error}", "not-run"))
+        result = Result(Ending("its ending is unknown"), ended.code, ended.timed_out, transcript)
         try:
             if lost:
                 raise Refused(f"its transcript is incomplete ({lost})")
-            reading = read(launch.reader, transcript)
+            self._read(result, arm, launch, own_env, ended, before)
         except Refused as error:
-            outcome.problem = str(error)
-        else:
-            reading.recognised |= launch.is_preset
-            outcome.ending = classify(launch.reader, reading, ended.code, ended.timed_out, lambda: _head() != commit)
-            unread = launch.reader != "plain" and not reading.recognised and transcript.stat().st_size
-            if unread and outcome.ending.reason == "crash":
-                outcome.notes.append(
-                    f"the output is not in {launch.reader}'s format; if it never is, use --reader plain"
-                )
+            result.problem = str(error)
+        ending = result.ending
+        ending.metrics["duration"] = round(ended.seconds, 3)
+        ending.notes[:0] = launch.notes
         if ended.interrupted:
-            ending = outcome.ending
-            ending.why, ending.reason, ending.until, outcome.problem = "it was interrupted", "cancelled", None, None
-        return outcome
+            ending.void("cancelled", "it was interrupted")
+            result.problem = None
+        if not ending.reason and not result.problem and (self.checks or self.grader):
+            keep(ending)
+            self._grade(decision, result, env, before)
+        return result
 
-    def _grade(
-        self, grader: Grader, decision: Decision, outcome: Outcome, env: Mapping[str, str], commit: str | None
+    def _launch(
+        self, launch: Launch, env: Mapping[str, str], transcript: Path, tick: Callable[[], None]
+    ) -> tuple[Exit, str | None]:
+        """Also gives the cause, if the transcript could not be written in full."""
+        with ExitStack() as files:
+            out, err = (
+                Tape(files.enter_context(path.open("xb", buffering=0)), show)
+                for path, show in zip((transcript, transcript.with_suffix(".err")), self.shown, strict=True)
+            )
+            stdin = files.enter_context(launch.stdin.open("rb")) if launch.stdin else None
+            try:
+                ended = supervise(
+                    launch.command, env, stdin, (out, err), self.limit, self.signals, launch.idle_limit, tick
+                )
+            except OSError as error:
+                raise _CannotStart(f"{launch.command[0]} could not start: {error.strerror}") from None
+        return ended, out.failure
+
+    def _checkpoints(self, arm: str, launch: Launch, transcript: Path, keep: Keep) -> Callable[[], None]:
+        """Gives a function that now and then keeps what the session has spent so far."""
+        due, size = time.monotonic() + _CHECKPOINT_EVERY / 4, 0
+
+        def tick() -> None:
+            nonlocal due, size
+            if (start := time.monotonic()) < due:
+                return
+            with suppress(OSError, Refused):
+                if size != (size := transcript.stat().st_size):
+                    ending = Ending("its run was killed", "cancelled")
+                    account(
+                        ending,
+                        read(launch.reader, transcript, env=os.environ | launch.env),
+                        self.commands.settings,
+                        arm,
+                    )
+                    if ending.cost or ending.metrics.get("tokens"):
+                        keep(ending)
+            # Each checkpoint reads the whole transcript, so a long one is read less often.
+            due = time.monotonic() + max(_CHECKPOINT_EVERY, 20 * (time.monotonic() - start))
+
+        return tick
+
+    def _read(
+        self, result: Result, arm: str, launch: Launch, env: Mapping[str, str], ended: Exit, before: Snapshot | None
     ) -> None:
-        ending, prompt = outcome.ending, self.commands.prompt
-        facts = {
-            "exit_code": outcome.exit_code,
-            "timed_out": outcome.timed_out,
-            "transcript": str(outcome.transcript),
-            "prompt_file": prompt and str(prompt),
-            "start_commit": commit,
-        }
-        words = {f"SELECTOR_{name.upper()}": _as_word(value) for name, value in facts.items()}
-        told = {"decision": decision, **facts, "cost": ending.cost, "metrics": ending.metrics}
+        assert result.transcript
+        reading = read(launch.reader, result.transcript, ended.code != 0 or ended.timed_out or ended.silent, env)
+        after = None
         try:
-            verdict = grader.grade(told, {**env, **words}, self.shown[1], self.signals)
+            after = before and workspace.snapshot(before.top)
         except Refused as error:
-            outcome.problem = f"the grader gave no grade: {error}"
+            result.problem = str(error) if self.checks else None
+        result.changed = workspace.has_changed(before, after, self.root) if before and after else None
+        facts = Facts(
+            exit_code=ended.code,
+            timed_out=ended.timed_out,
+            silent_for=launch.idle_limit if ended.silent else None,
+            changed=result.changed,
+            shows_work=bool(before and after and before.commit != after.commit),
+            must_write=self.checks is not None,
+            cannot_write=launch.cannot_write,
+            is_preset=launch.is_preset,
+        )
+        result.ending = ending = classify(launch.reader, reading, facts)
+        account(ending, reading, self.commands.settings, arm)
+        if ending.why.endswith("no sign of work") and (last := _last_line(result.transcript.with_suffix(".err"))):
+            ending.why += f" ({last})"
+
+    def _grade(self, decision: Decision, result: Result, env: Mapping[str, str], before: Snapshot | None) -> None:
+        """The checks come first. A grader then says how good the work is that passed them."""
+        ending, prompt = result.ending, self.commands.prompt
+        facts = {
+            "exit_code": result.exit_code,
+            "timed_out": result.timed_out,
+            "transcript": str(result.transcript),
+            "prompt_file": prompt and str(prompt.path),
+            "start_commit": before and before.commit,
+        }
+        env = {**env, **{f"SELECTOR_{name.upper()}": _as_word(value) for name, value in facts.items()}}
+        if self.checks:
+            self._check(self.checks, result, env, bool(before and before.in_git))
+        if self.grader and not result.problem and result.passed is not False:
+            ending.grade = None
+            told = {"decision": decision, **facts, "cost": ending.cost, "metrics": ending.metrics}
+            self._call_grader(self.grader, result, told, env)
+
+    def _check(self, checks: Checks, result: Result, env: Mapping[str, str], in_git: bool) -> None:
+        ending = result.ending
+        try:
+            failure = checks.first_failure(env, self.shown[1], self.signals)
+        except Refused as error:
+            result.problem = f"there is no grade, since the check {error}"
+            return
+        is_idle = in_git and not result.changed
+        result.passed = not failure and not is_idle
+        ending.grade = float(result.passed)
+        verdict = f"the check {failure}" if failure else "the checks passed"
+        ending.why += f"; {verdict}" + (f", {'and' if failure else 'but'} it changed nothing" if is_idle else "")
+        if result.passed and not in_git:
+            ending.notes.append("this is no git repository, so the checks count whether or not anything changed")
+
+    def _call_grader(self, grader: Grader, result: Result, told: Mapping[str, Any], env: Mapping[str, str]) -> None:
+        ending = result.ending
+        try:
+            verdict = grader.grade(told, env, self.shown[1], self.signals)
+        except Refused as error:
+            result.problem = f"the grader gave no grade: {error}"
             return
         ending.grade, ending.metrics = verdict.grade, ending.metrics | verdict.metrics
-        ending.cost = ending.cost if verdict.cost is None else verdict.cost
+        ending.set_cost(verdict.cost)
         if verdict.void:
-            ending.why, ending.reason = "the grader voided it", verdict.void
-            ending.until = iso(time.time() + USUAL_REST) if verdict.void == "rate-limit" else None
+            ending.void(verdict.void, "the grader voided it")
 
 
 class _CannotStart(Exception):
@@ -160,7 +210,8 @@ class _CannotStart(Exception):
 
 def _variables(decision: Decision) -> dict[str, str]:
     """The same as `select --shell` sets."""
-    named = {f"SELECTOR_{name.upper()}": decision[name] or "" for name in ("id", "arm", "harness", "model")}
+    names = ("id", "arm", "harness", "model", "effort")
+    named = {f"SELECTOR_{name.upper()}": decision.get(name) or "" for name in names}
     return named | {"SELECTOR_ARMS": "\n".join(decision["arms"])}
 
 
@@ -168,11 +219,8 @@ def _as_word(value: object) -> str:
     return "" if value is None else str(int(value) if isinstance(value, bool) else value)
 
 
-def _head() -> str | None:
-    """The commit of the git checkout that we stand in, if there is one."""
-    command = ["git", "rev-parse", "--verify", "--quiet", "HEAD"]
-    try:
-        found = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=30, process_group=0)
-    except (OSError, subprocess.TimeoutExpired):
-        return None
-    return found.stdout.decode().strip() or None
+def _last_line(path: Path) -> str:
+    with suppress(OSError, IndexError), path.open("rb") as file:
+        file.seek(max(path.stat().st_size - 4096, 0))
+        return printable(file.read().decode(errors="replace").strip().splitlines()[-1])
+    return ""

@@ -27,7 +27,7 @@ from selector.store.sqlite import SqliteLedger
 def init(root: Path, bandit: str | None, written: Written) -> Path:
     """Write a new bandit's selector.toml, with kind, policy and decay spelled out. Its first call does the rest."""
     settings, folder = msgspec.to_builtins(resolve(written)), folder_of(root, bandit)
-    spelled = {key: settings[key] for key in ("arms", "kind", "policy", "decay")}
+    spelled = {key: settings[key] for key in ("arms", "kind", "policy", "decay", *written)}
     content = settings_file.render(spelled)
     taken = Conflict(f"there is already a bandit in {folder}; change it with `selector arms`, or use --bandit NAME")
     with storage_errors(f"make a bandit in {folder}"):

@@ -107,6 +107,7 @@ def _arm(view: ArmView, added: float) -> Arm:
         grade_sum=(view.lifetime_mean or 0.0) * view.rewards,
         measures=_measures(view),
         spend=view.spend,
+        estimated=view.spend_estimated,
         costed=view.rewards - view.uncosted,
     )
 

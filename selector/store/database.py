@@ -21,7 +21,7 @@ except ImportError:
         " pip install 'psycopg[binary]'"
     ) from None
 
-FORMAT = 1
+FORMAT = 2
 
 _SCHEMA = f"""
 CREATE TABLE IF NOT EXISTS selector_events (
@@ -67,7 +67,7 @@ _PASSING = ("08", "40", "53300", "55P03", "57", "25P03", _READ_ONLY)  # SQLSTATE
 
 class Database:
     def __init__(self, address: Address) -> None:
-        self.address = address
+        self.address, self._format = address, 1
         try:
             given = conninfo_to_dict(address.url)
         except (psycopg.Error, ValueError):
@@ -92,6 +92,16 @@ class Database:
                 pass
             return cursor.fetchall() if cursor.rownumber is not None else []
 
+    def mark_format(self) -> None:
+        """Call it before events are written, so that an older release refuses them and does not misread them."""
+        if self._format < FORMAT:
+            self.rows(f"UPDATE selector_format SET format = {FORMAT} WHERE format < {FORMAT}")
+            self._format = FORMAT
+
+    def roll_back(self) -> None:
+        self._format = 1  # a new mark is rolled back too
+        self.rows("ROLLBACK", prepare=False)
+
     def literal(self, text: str) -> str:
         return psycopg.sql.quote(text, self._connection)
 
@@ -109,7 +119,8 @@ class Database:
             raise StorageFailed(f"{self.address} stores text as {encoding}; make a database with ENCODING 'UTF8'")
         if not made:  # under a lock, since replicas may start together
             self.rows(f"BEGIN; SELECT pg_advisory_xact_lock(hashtextextended('selector', 0)); {_SCHEMA} COMMIT")
-        if (found := self.rows("SELECT max(format) FROM selector_format")[0][0]) != FORMAT:
+        self._format = found = self.rows("SELECT max(format) FROM selector_format")[0][0]
+        if found not in range(1, FORMAT + 1):
             raise StorageFailed(f"{self.address} has format {found}, from a later release; upgrade selector to open it")
 
     @contextmanager

@@ -103,6 +103,7 @@ class PostgresLedger:
     def append(self, events: Sequence[Event]) -> None:
         if not events:
             return
+        self._db.mark_format()
         rows = [_row(event) for event in events]
         values: Sequence[object]
         if len(rows) == 1:  # the usual case, for which arrays cost more than they save
@@ -251,7 +252,7 @@ class PostgresLedger:
 
     def _roll_back(self) -> None:
         with suppress(StorageFailed, Unreachable):
-            self._db.rows("ROLLBACK", prepare=False)
+            self._db.roll_back()
 
     def _went_back(self, seq: int) -> WentBack:
         return WentBack(

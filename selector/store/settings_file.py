@@ -36,6 +36,13 @@ policy = ""
 
 # The scope is "per-arm", "global", "time" (with half_life = "30d" for the rate) or "none".
 decay = {}
+
+# What `selector run` lets a harness do. "edit": change the working folder, and run commands only in a sandbox.
+# "full": anything, without asking. With no such line, each harness keeps its own default.
+permissions = ""
+
+# `selector run` deletes older transcripts. "forever" keeps them all.
+keep_transcripts = ""
 """
 
 
@@ -85,7 +92,7 @@ def _may_hold_a_hook(lines: list[str]) -> bool:
     """Whether the last of these lines is in the audit's or a harness's table, or sets a command or a ledger."""
     header = next((line for line in reversed(lines) if re.match(r"\s*\[", line)), "")
     setting = next((line for line in reversed(lines) if re.match(r"\s*[\w.]+\s*=", line)), "")
-    return bool(re.search(r"audit|harnesses|webhook|command|ledger|postgres", header + setting + lines[-1]))
+    return bool(re.search(r"audit|harnesses|webhook|command|\benv\b|ledger|postgres", header + setting + lines[-1]))
 
 
 def located(path: Path, content: bytes, error: BadSetting) -> Refused:
@@ -102,7 +109,8 @@ def render(written: Written, content: bytes | None = None) -> bytes:
     import tomlkit
 
     if content is None:
-        return _patched(_TEMPLATE, written, headers=2).encode()
+        template = "\n\n".join(part for part in _TEMPLATE.split("\n\n") if tomllib.loads(part).keys() <= written.keys())
+        return _patched(template.rstrip() + "\n", written, headers=2).encode()
     # Where the user wrote dotted keys, a new [header] among them would swallow the keys below it.
     for headers in (2, 1, 0):
         with suppress(tomlkit.exceptions.TOMLKitError, KeyError, ValueError):

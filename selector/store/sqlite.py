@@ -15,7 +15,7 @@ from selector.store.files import storage_errors, sync_folder
 from selector.store.ledger import StoredReply
 from selector.store.snapshots import SNAPSHOT_EVERY, SNAPSHOT_SHAPE, packed, unpacked
 
-FORMAT = 1
+FORMAT = 2
 _PAGE = 500
 _LARGEST = 2**63 - 1  # of SQLite's integers
 
@@ -96,7 +96,7 @@ class SqliteLedger:
             raise
 
     def _check_format(self) -> None:
-        version = self._rows("PRAGMA user_version")[0][0]
+        self._format = version = self._rows("PRAGMA user_version")[0][0]
         if version == 0:
             raise _damaged(self._path, "it holds no ledger")
         if version > FORMAT:
@@ -117,12 +117,18 @@ class SqliteLedger:
             yield
             self._rows("COMMIT")
         except BaseException:
+            self._format = 1  # a new mark is rolled back too
             with suppress(sqlite3.Error):
                 self._db.rollback()
             raise
 
     def append(self, events: Sequence[Event]) -> None:
         rows = [(event.seq, type_of(event), session_of(event), _encode(event).decode()) for event in events]
+        if self._format < FORMAT:
+            # Format 2 only adds to what events may say. The mark keeps an older release from misreading them.
+            self._check_format()
+            self._rows(f"PRAGMA user_version = {FORMAT}")
+            self._format = FORMAT
         with _Translated(self._path):
             self._db.executemany("INSERT INTO events VALUES (?, ?, ?, ?)", rows)
 

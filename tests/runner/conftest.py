@@ -74,3 +74,13 @@ def configure(state):
             file.write(f"\n{text}\n")
 
     return append
+
+
+@pytest.fixture
+def settle(state):
+    """Puts a key at the top of selector.toml, where it is in no table."""
+
+    def prepend(line):
+        (state / "selector.toml").write_text(f"{line}\n{(state / 'selector.toml').read_text()}")
+
+    return prepend

@@ -19,7 +19,9 @@ def printing(name, lines=1000):
 
 
 def replay(name, exit_code=None):
-    return f"{printing(name)}; exit {facts(name)['exit_code'] if exit_code is None else exit_code}"
+    errors = FIXTURES / f"{name}.err"
+    on_stderr = f"cat {shlex.quote(str(errors))} >&2; " if errors.exists() else ""
+    return f"{printing(name)}; {on_stderr}exit {facts(name)['exit_code'] if exit_code is None else exit_code}"
 
 
 def claude_limited_until(moment):

@@ -17,14 +17,14 @@ def picks(cli):
 
 
 def test_a_preset_gets_its_model_and_the_prompt_and_the_grade_is_posted_with_its_cost(folder, cli, run, program):
-    program("claude", f"{RECORD}; {replay('claude-code-success')}")
+    program("claude", f"{RECORD}; {replay('claude-code-answer')}")
     report = run("--only", CLAUDE, "--context", "category=code")
     arguments = Path("arguments").read_text().replace("\n", " ")
     assert arguments == "-p --model opus-4-7 --output-format stream-json --verbose "
     assert Path("stdin").read_text() == Path("task.md").read_text()
     graded = cli("log", "--json", "--id", report["id"]).json["events"][-1]["details"]
     assert (graded["grades"], graded["context"]) == ({CLAUDE: 0.8}, {"category": "code"})
-    assert (graded["cost"], graded["metrics"]["tokens"]) == (pytest.approx(0.00675), 1230)
+    assert (graded["cost"], graded["metrics"]["tokens"]) == (pytest.approx(0.00315), 1230)
     assert graded["metrics"]["duration"] > 0
 
 
@@ -135,8 +135,7 @@ def test_a_bad_harness_table_is_refused_without_showing_its_command(entry, cause
     assert "hunter2" not in str(refusal.value)
 
 
-def test_a_bad_edit_of_a_command_stops_the_run_and_names_its_line(configure, cli):
-    cli("status")
+def test_a_bad_command_with_no_good_settings_before_it_stops_the_run_and_names_its_line(configure, cli):
     configure('[harnesses.codex]\nargs = ["{nope}"]')
     assert ", line " in cli("run", "--prompt-file", "task.md", status=2).err
 

@@ -40,7 +40,7 @@ def test_anything_else_is_no_grade(output):
 
 
 def test_the_grader_gets_the_decision_the_exit_status_and_the_transcript(served, run, program):
-    program("codex", replay("codex-success", exit_code=3))
+    program("codex", replay("codex-answer", exit_code=3))
     grader = program(
         "my grader", 'cat > told; echo "$SELECTOR_ID $SELECTOR_EXIT_CODE $SELECTOR_TRANSCRIPT" > set; echo 1'
     )

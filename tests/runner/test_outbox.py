@@ -11,7 +11,7 @@ from tests.runner.stubs import FIXTURES
 from tests.support import ARMS, published, wait_until
 
 CLAUDE = ARMS[0]
-FINISH = ["--exit-code", "0", "--transcript", str(FIXTURES / "claude-code-success.out")]
+FINISH = ["--exit-code", "0", "--transcript", str(FIXTURES / "claude-code-answer.out")]
 
 
 @contextmanager
@@ -42,7 +42,7 @@ def rewards(cli, *place):
 def test_the_next_command_delivers_a_kept_grade_before_its_own_call(kept, cli):
     ran = cli("status", "--json")
     assert "delivered the kept ending of session s1: graded" in ran.err
-    assert (ran.json["arms"][CLAUDE]["alpha"], ran.json["arms"][CLAUDE]["spend"]) == pytest.approx((1.5, 0.00675))
+    assert (ran.json["arms"][CLAUDE]["alpha"], ran.json["arms"][CLAUDE]["spend"]) == pytest.approx((1.5, 0.00315))
     assert not kept.parent.exists()
 
 
@@ -137,6 +137,6 @@ def test_an_import_does_not_take_the_place_of_the_kept_grade(kept, cli):
 def test_a_grade_never_goes_to_the_arm_that_has_taken_over_its_id(state, cli, run, on_path):
     watchdog = f"selector void s1 --reason cancelled; selector select --id s1 --exclude {CLAUDE}"
     report = run("--id", "s1", "--only", CLAUDE, "--", "sh", "-c", watchdog, status=1)
-    assert "was selected again" in report["warnings"][0]
+    assert "was selected again" in report["warnings"][-1]
     status = cli("status", "--json").json
     assert (report["result"], status["sessions"], status["pending"]) == ("refused", 0, 1)

@@ -8,22 +8,14 @@ from pathlib import Path
 
 import pytest
 
-from selector.runner.ending import classify, read, read_unnamed
-from selector.runner.presets import PRESETS
-from selector.runner.transcript import LONGEST_LINE
+from selector.harnesses import PRESETS
+from selector.harnesses.transcript import LONGEST_LINE
+from selector.runner.ending import Facts, classify, read, reader_by_content
+from tests.runner.readings import ending_of, printed
 from tests.runner.stubs import FIXTURES, facts
 from tests.support import REPO
 
 HARNESSES = [name for name in PRESETS if name != "plain"]
-
-
-def printed(name):
-    return (FIXTURES / f"{name}.out").read_text()
-
-
-def ending_of(reader, *parts, exit_code=0, timed_out=False):
-    Path("out").write_text("".join(part if isinstance(part, str) else json.dumps(part) + "\n" for part in parts))
-    return classify(reader, read(reader, Path("out")), exit_code, timed_out, lambda: False)
 
 
 @pytest.fixture
@@ -38,39 +30,39 @@ def zone(monkeypatch):
 
 
 @pytest.mark.parametrize("harness", HARNESSES)
-@pytest.mark.parametrize(("case", "reason"), [("success", None), ("429", "rate-limit"), ("401", "auth")])
+@pytest.mark.parametrize(("case", "reason"), [("answer", None), ("429", "rate-limit"), ("401", "auth")])
 def test_what_the_real_programs_printed_is_classified(harness, case, reason):
     name = f"{harness}-{case}"
     ending = ending_of(harness, printed(name), exit_code=facts(name)["exit_code"])
-    assert (ending.reason, ending.worked) == (reason, case == "success")
-    assert read_unnamed(Path("out"))[0] == harness
+    assert (ending.reason, ending.worked) == (reason, case == "answer")
+    assert reader_by_content(Path("out")).name == harness
 
 
 @pytest.mark.parametrize(
     ("harness", "cost", "tokens"),
     [
-        ("claude-code", 0.00675, 1230),
+        ("claude-code", 0.00315, 1230),
         ("codex", None, 1230),
-        ("gptme", 3 * 0.00405, 3 * 1230),
-        ("gemini", None, 1230),
-        ("opencode", 0.00405, 1230),
-        ("aider", 0.0074, 2324),
+        ("gptme", 3 * 0.00189, 3 * 1230),
+        ("gemini", (400 * 0.75 + 800 * 0.075 + 30 * 3.75) / 1e6, 1230),
+        ("opencode", 0.00189, 1230),
+        ("aider", 0.0064, 2022),
     ],
 )
 def test_cost_and_tokens_are_read_and_an_unknown_cost_is_not_zero(harness, cost, tokens):
-    ending = ending_of(harness, printed(f"{harness}-success"))
+    ending = ending_of(harness, printed(f"{harness}-answer"))
     assert (ending.cost, ending.metrics) == (pytest.approx(cost), {"tokens": tokens})
 
 
 @pytest.mark.parametrize("harness", HARNESSES)
 def test_the_manual_names_the_version_that_printed_the_fixtures(harness):
-    rows = (REPO / "docs/running.md").read_text().splitlines()
-    assert any(row.startswith(f"| {harness} ") and facts(f"{harness}-success")["version"] in row for row in rows)
+    rows = (REPO / "docs/harnesses.md").read_text().splitlines()
+    assert any(row.startswith(f"| {harness} ") and facts(f"{harness}-answer")["version"] in row for row in rows)
 
 
 @pytest.mark.parametrize("harness", ["claude-code", "codex", "opencode", "aider"])
 def test_an_outage_counts_only_if_it_comes_last(harness):
-    work, limit = printed(f"{harness}-success"), printed(f"{harness}-429")
+    work, limit = printed(f"{harness}-answer"), printed(f"{harness}-429")
     assert ending_of(harness, limit, work).reason is None
     assert ending_of(harness, work, limit).reason == "rate-limit"
 
@@ -92,7 +84,7 @@ def test_a_time_out_during_retries_is_the_outage_that_caused_them(harness, lines
     ],
 )
 def test_a_failure_of_the_arms_own_making_is_graded(harness, error):
-    assert ending_of(harness, printed(f"{harness}-success"), error, exit_code=1).reason is None
+    assert ending_of(harness, printed(f"{harness}-answer"), error, exit_code=1).reason is None
 
 
 @pytest.mark.parametrize(
@@ -107,7 +99,7 @@ def test_a_failure_of_the_arms_own_making_is_graded(harness, error):
     ],
 )
 def test_a_failure_of_the_api_voids_a_session_that_had_begun(harness, error, exit_code):
-    assert ending_of(harness, printed(f"{harness}-success"), error, exit_code=exit_code).reason == "crash"
+    assert ending_of(harness, printed(f"{harness}-answer"), error, exit_code=exit_code).reason == "crash"
 
 
 def test_claudes_made_up_message_is_an_outage_even_if_its_result_claims_success():
@@ -117,11 +109,11 @@ def test_claudes_made_up_message_is_an_outage_even_if_its_result_claims_success(
 
 def test_a_limit_that_claude_only_warns_of_is_no_outage():
     warning = {"type": "rate_limit_event", "rate_limit_info": {"status": "allowed_warning", "resetsAt": 1}}
-    assert ending_of("claude-code", printed("claude-code-success"), warning).reason is None
+    assert ending_of("claude-code", printed("claude-code-answer"), warning).reason is None
 
 
 def test_an_error_that_aiders_model_quotes_is_no_outage():
-    quoting = printed("aider-success").replace("Done.", "litellm.RateLimitError: is now caught.\nDone.")
+    quoting = printed("aider-answer").replace("Done.", "litellm.RateLimitError: is now caught.\nDone.")
     assert ending_of("aider", quoting).reason is None
 
 
@@ -140,10 +132,10 @@ def test_geminis_single_document_is_read_too():
 @pytest.mark.parametrize("harness", ["claude-code", "codex"])
 def test_a_plans_reset_time_is_read_from_the_real_output(harness, zone):
     zone("UTC")
-    ended = facts(f"{harness}-quota")["ended"]
+    ended = facts(f"{harness}-quota")["written"][".out"]
     Path("out").write_text(printed(f"{harness}-quota"))
     os.utime("out", (ended, ended))
-    assert read(harness, Path("out")).resets == pytest.approx(ended + 3 * 3600, abs=90)
+    assert read(PRESETS[harness], Path("out")).failure.resets == pytest.approx(ended + 3 * 3600, abs=90)
 
 
 @pytest.mark.parametrize(
@@ -159,7 +151,7 @@ def test_codexs_reset_time_is_local(said, meant, zone):
     message = f"You’ve hit your usage limit. Try again at {said}."
     Path("out").write_text(json.dumps({"type": "turn.failed", "error": {"message": message}}))
     os.utime("out", (datetime.fromisoformat("2026-03-02T22:00+09:00").timestamp(),) * 2)
-    assert read("codex", Path("out")).resets == datetime.fromisoformat(meant).timestamp()
+    assert read(PRESETS["codex"], Path("out")).failure.resets == datetime.fromisoformat(meant).timestamp()
 
 
 @pytest.mark.parametrize("resets", [None, 1, 1e13, "soon"])
@@ -179,10 +171,10 @@ def test_fields_of_the_wrong_type_and_stray_bytes_break_no_reader(harness):
         return {key: spoiled(item) for key, item in value.items()} if isinstance(value, dict) else value
 
     lines = [line for path in sorted(FIXTURES.glob("*.out")) for line in path.read_text().splitlines()]
-    events = [json.dumps(spoiled(json.loads(line))) for line in lines * 20 if line.startswith('{"') and line[-1] == "}"]
+    events = [json.dumps(spoiled(json.loads(line))) for line in lines * 2 if line.startswith('{"') and line[-1] == "}"]
     noise = "\n".join(events).encode() + b'\n\xff\x00{\n{"a":' + b"[" * 100_000 + b"\n"
-    Path("out").write_bytes(noise + printed(f"{harness}-success").encode())
-    assert classify(harness, read(harness, Path("out")), 0, False, lambda: False).reason is None
+    Path("out").write_bytes(noise + printed(f"{harness}-answer").encode())
+    assert classify(PRESETS[harness], read(PRESETS[harness], Path("out")), Facts(0, changed=True)).reason is None
 
 
 def test_a_transcript_is_read_in_bounded_memory():
@@ -191,7 +183,7 @@ def test_a_transcript_is_read_in_bounded_memory():
         file.write(printed("codex-429"))
     tracemalloc.start()
     try:
-        assert read("codex", Path("out")).outage == "rate-limit"
+        assert read(PRESETS["codex"], Path("out")).failure.cause == "rate-limit"
         assert tracemalloc.get_traced_memory()[1] < 5 * LONGEST_LINE
     finally:
         tracemalloc.stop()

@@ -35,10 +35,10 @@ def test_quiet_keeps_the_output_off_the_screen(served, cli):
 
 
 def test_without_a_grader_the_id_is_printed_and_the_cost_waits_for_the_grade(folder, cli, program):
-    program("claude", replay("claude-code-success"))
+    program("claude", replay("claude-code-answer"))
     mend = cli("run", "--prompt-file", "task.md", "--only", CLAUDE).out.partition("to grade it: selector ")[2]
     cli(*mend.replace("GRADE", "0.5").split())
-    assert cli("status", "--json").json["arms"][CLAUDE]["cost"] == pytest.approx(0.00675)
+    assert cli("status", "--json").json["arms"][CLAUDE]["cost"] == pytest.approx(0.00315)
 
 
 def test_a_reader_of_the_output_that_goes_away_loses_no_grade(served, cli, start):
@@ -60,7 +60,7 @@ def test_a_transcript_cut_short_by_the_disk_leaves_the_session_pending(served, c
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP], ids=lambda each: each.name)
 def test_a_signal_ends_the_whole_group_and_cancels_the_session(number, served, cli, start, program):
-    program("codex", f"{printing('codex-success')}; {hanging('child')}")
+    program("codex", f"{printing('codex-answer')}; {hanging('child')}")
     options = ["--json", "--prompt-file", "task.md", "--only", CODEX, "--grader", "echo 0", "--attempts", "3"]
     process = start("run", *options, preexec_fn=lambda: signal.signal(number, signal.SIG_DFL))
     pid_in("child")
@@ -134,7 +134,7 @@ def test_attempts_stop_when_the_arms_run_out_and_try_a_dead_login_once(served, c
 
 
 def test_no_other_arm_is_graded_on_work_that_an_outage_cut_short(served, run):
-    script = f"{printing('codex-success')}; {replay('codex-429')}"
+    script = f"{printing('codex-answer')}; {replay('codex-429')}"
     report = run("--attempts", "3", "--reader", "codex", "--", "sh", "-c", script, status=75)
     assert (report["reason"], report["earlier"], report["metrics"]["tokens"]) == ("rate-limit", [], 1230)
 
@@ -155,19 +155,19 @@ def finish(cli, arm, name, *options, exit_code=0, status=0):
 
 
 def test_finish_grades_with_the_transcripts_cost(folder, cli):
-    assert finish(cli, CLAUDE, "claude-code-success", "--grade", 0.6, "--duration", 90)["result"] == "graded"
+    assert finish(cli, CLAUDE, "claude-code-answer", "--grade", 0.6, "--duration", 90)["result"] == "graded"
     arm = cli("status", "--json").json["arms"][CLAUDE]
-    assert (arm["alpha"], arm["spend"], arm["metrics"]["duration"]["mean"]) == pytest.approx((1.6, 0.00675, 90))
+    assert (arm["alpha"], arm["spend"], arm["metrics"]["duration"]["mean"]) == pytest.approx((1.6, 0.00315, 90))
 
 
 def test_finish_voids_an_outage_whatever_the_grade_and_rests_the_arm(served, cli):
     report = finish(cli, CODEX, "codex-429", "--grade", 0, exit_code=1)
     assert (report["result"], report["grade"], len(report["resting"])) == ("voided", None, 1)
-    assert "was not counted" in report["warnings"][0]
+    assert "was not counted" in report["warnings"][-1]
 
 
 def test_finish_without_a_grade_stays_pending_and_a_repeat_counts_once(served, cli):
-    report = finish(cli, CODEX, "codex-success", "--cost", 2)
+    report = finish(cli, CODEX, "codex-answer", "--cost", 2)
     assert report["result"] == "pending"
     cli("finish", report["id"], "--exit-code", 0, "--cost", 2)
     cli("reward", report["id"], 1)

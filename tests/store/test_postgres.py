@@ -2,7 +2,7 @@
 
 import threading
 import traceback
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 
@@ -67,7 +67,7 @@ def test_a_missing_event_and_a_later_format_are_named(database):
             list(ledger.events())
         with pytest.raises(StorageFailed, match="1 of its 2 events"):
             ledger.verify()
-    database.execute("UPDATE selector_format SET format = 2")
+    database.execute("UPDATE selector_format SET format = 3")
     with pytest.raises(StorageFailed, match="upgrade selector"):
         opened(database.url)
 
@@ -113,3 +113,15 @@ def test_a_server_that_takes_no_writes_is_passed_over(database):
 def test_a_misspelled_option_is_not_taken_for_an_outage(database):
     with pytest.raises(StorageFailed, match="sslmode"):
         opened(f"{database.url}&sslmode=requier")
+
+
+def test_a_database_of_format_1_opens_and_is_marked_by_its_first_write_that_lasts(database):
+    connect(Address(database.url, "the URL"), None).close()
+    database.execute("UPDATE selector_format SET format = 1")
+    with opened(database.url) as ledger:
+        with suppress(KeyError), ledger.transaction():
+            ledger.append([Expired(seq=1, id="s")])
+            raise KeyError
+        assert ledger._db.rows("SELECT format FROM selector_format") == [(1,)]
+        append_one(ledger)
+        assert ledger._db.rows("SELECT format FROM selector_format") == [(2,)]

@@ -1,0 +1,66 @@
+"""aider, which prints plain text. It closes each answer with a line of tokens, so an error quoted in one is no ending.
+
+It does not say which model answered, and while it streams it only estimates the tokens.
+"""
+
+import re
+from collections.abc import Iterable
+
+from selector.harnesses.failures import Failure
+from selector.harnesses.preset import Options, Preset
+from selector.harnesses.reading import Bill, Reading, Tokens
+
+_ERROR = re.compile(r"litellm\.(\w+(?:Error|Timeout)|Timeout):")
+_COUNT = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,9})?)([kM]?) (sent|cache hit|cache write|received)")
+_COST = re.compile(r"\$([0-9]{1,6}\.[0-9]{1,12})\s+session\.$")
+_SCALES = {"": 1, "k": 1e3, "M": 1e6}
+_ERROR_LINES = 12  # over which an error may be wrapped
+
+
+def read(text: Iterable[str], reading: Reading) -> None:
+    report, error, used = "", list[str](), Tokens()
+    for line in text:
+        reading.recognised |= line.startswith("Aider v")
+        reading.edited |= line.startswith("Applied edit to ")
+        if _ERROR.match(line):
+            reading.recognised, error = True, [line]
+            reading.failed(line)
+        elif line.startswith("Tokens: ") and (tokens := _tokens(line[:200])):
+            reading.recognised, error = True, []
+            if tokens.output or not reading.failure:  # it also prints this line, with none received, after a failure
+                reading.answered()
+            used = Tokens(*map(sum, zip(used, tokens, strict=True)))
+            reading.bill("total", Bill({"": used}, estimated=True))
+        elif re.match(r"Model \S+ has hit a token limit", line):
+            reading.failure, error = Failure(None, line), []
+        elif error and line and len(error) < _ERROR_LINES and not line.startswith(("The API provider", "Retrying")):
+            error.append(line)
+            reading.failed(" ".join(error))
+        else:
+            error = []
+        # The report is wrapped at the terminal's width, so its cost may end on the next line.
+        starts = line.startswith(("Tokens: ", "Cost: "))
+        if (starts or report) and (cost := _COST.search(f"{report} {line[:200]}")):
+            reading.bill("total", Bill({"": used}, float(cost[1]), estimated=True))
+        report = line[:200] if starts else ""
+
+
+def _tokens(line: str) -> Tokens | None:
+    counts = {name: float(count) * _SCALES[scale] for count, scale, name in _COUNT.findall(line)}
+    if not {"sent", "received"} <= counts.keys():
+        return None
+    return Tokens.under(counts, "sent", "cache hit", "cache write", "received").without_cached()
+
+
+PRESET = Preset(
+    name="aider",
+    command="aider --model {model} --message-file {prompt_file}",
+    read=read,
+    # With no terminal, it answers yes to each of its own questions, also to that of running a command.
+    modes={"edit": Options(("--no-suggest-shell-commands",))},
+    mode_flags=("--suggest-shell-commands",),
+    # Without the second flag, it drops the effort for every model that is newer than its own list.
+    effort=Options(("--reasoning-effort", "{effort}", "--no-check-model-accepts-settings")),
+    droppings=(".aider*",),
+    ignore_lines=(".aider*", ".env"),
+)

@@ -1,0 +1,65 @@
+"""The task, as a file that every attempt can read, and as an argument."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+from selector.core.checks import quoted
+from selector.core.errors import Refused
+from selector.core.text import decode
+from selector.store.files import storage_errors
+
+_LONGEST_ARGUMENT = 100_000  # bytes; Linux takes 128 KiB
+_LONGEST_CONVERTED = 2**24  # far more than any model reads
+
+
+class Prompt(NamedTuple):
+    path: Path
+    scratch: Path
+
+    @classmethod
+    def of_text(cls, text: str, scratch: Path) -> "Prompt":
+        if not text.strip():
+            raise Refused("the prompt is empty; if it comes from a shell variable, check that the variable is set")
+        with storage_errors(f"write the prompt to {scratch}"):
+            (scratch / "prompt.md").write_bytes(os.fsencode(text))
+        return cls(scratch / "prompt.md", scratch)
+
+    @classmethod
+    def of_file(cls, given: str, scratch: Path) -> "Prompt":
+        """A pipe can be read only once, and a second attempt needs the prompt again, so a pipe is copied."""
+        path = Path(given).absolute()
+        if given == "-" and not sys.stdin:
+            raise Refused("stdin is closed, so it holds no prompt; give --prompt-file a file")
+        try:
+            if given == "-" or not path.is_file():
+                with sys.stdin.buffer if given == "-" else path.open("rb") as source:
+                    path = scratch / "prompt.md"
+                    with path.open("wb") as copy:
+                        shutil.copyfileobj(source, copy)
+            with path.open("rb") as file:
+                start = file.read(2**16)
+        except OSError as error:
+            raise Refused(f"cannot read the prompt file {quoted(given)}: {error.strerror}; check its path") from None
+        if not start.strip():
+            raise Refused(f"the prompt file {quoted(given)} is empty; write the task into it")
+        return cls(path, scratch)
+
+    def in_utf8(self) -> Path:
+        """The harnesses read nothing else, so a file in another encoding is copied."""
+        with storage_errors(f"read {self.path}"):
+            if self.path.stat().st_size > _LONGEST_CONVERTED:
+                return self.path
+            if (converted := decode(content := self.path.read_bytes()).encode()) == content:
+                return self.path
+            (self.scratch / "prompt-utf8.md").write_bytes(converted)
+        return self.scratch / "prompt-utf8.md"
+
+    def as_argument(self) -> str:
+        with storage_errors(f"read {self.path}"):
+            text = decode(self.path.read_bytes()) if self.path.stat().st_size <= 4 * _LONGEST_ARGUMENT else "\0"
+        if "\0" in text or len(text.encode()) > _LONGEST_ARGUMENT:
+            raise Refused(f"{{prompt}} takes text of up to {_LONGEST_ARGUMENT:,} bytes; use {{prompt_file}}, or stdin")
+        return text

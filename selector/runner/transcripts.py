@@ -1,0 +1,61 @@
+"""Where what a harness prints is kept, and for how long."""
+
+import os
+import re
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from selector.core.times import parse_duration
+from selector.runner.processes import Sink
+from selector.store.files import storage_errors
+
+TRANSCRIPTS = "transcripts.d"  # with a dot, so that no bandit can have this name
+_OUR_NAME = re.compile(r"\d{8}T\d{6}Z-.*-[0-9a-f]{4}\.out")
+
+
+def transcript_folder(root: Path, bandit: str | None) -> Path:
+    """Each bandit has its own, since each says how long to keep them."""
+    folder = root / TRANSCRIPTS / (bandit or "")
+    with storage_errors(f"keep transcripts in {folder}"):
+        for each in (root, root / TRANSCRIPTS, folder):
+            each.mkdir(parents=True, exist_ok=True, mode=0o700)
+        if not os.access(folder, os.W_OK):
+            raise PermissionError("it is read-only")
+    return folder
+
+
+def new_transcript(folder: Path, session_id: str) -> Path:
+    stamp, name = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime()), re.sub(r"[^\w-]", "_", session_id)[:48]
+    return folder / f"{stamp}-{name}-{os.urandom(2).hex()}.out"
+
+
+def prune(folder: Path, keep: str | None) -> None:
+    """Delete the transcripts last written longer ago than `keep`. A file that we did not name is left alone."""
+    if keep is None or keep == "forever":
+        return
+    cutoff = time.time() - parse_duration(keep)
+    for transcript in folder.glob("*.out"):
+        pair = transcript.with_suffix(".err"), transcript
+        with suppress(OSError):  # another run may be pruning too
+            if _OUR_NAME.fullmatch(transcript.name) and all(p.stat().st_mtime < cutoff for p in pair if p.exists()):
+                for path in pair:
+                    path.unlink(missing_ok=True)
+
+
+class Tape:
+    """One of a harness's two streams, kept in a file and shown as it comes."""
+
+    def __init__(self, file: BinaryIO, show: Sink) -> None:
+        self._file, self._show = file, show
+        self.failure: str | None = None
+
+    def __call__(self, chunk: bytes) -> None:
+        left = chunk
+        try:
+            while left and not self.failure:
+                left = left[self._file.write(left) :]
+        except OSError as error:
+            self.failure = error.strerror
+        self._show(chunk)

@@ -1,0 +1,146 @@
+"""Whether a session changed the working folder. Nothing is written to the folder, or to its repository."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from selector.core import layout
+from selector.core.errors import Refused
+from selector.harnesses import PRESETS
+
+_MOST_FILES = 50_000  # that are looked at outside git
+_SUBMODULE = b"160000"
+_CACHES = ("__pycache__/*", ".pytest_cache/*", ".mypy_cache/*", ".ruff_cache/*", ".coverage", ".DS_Store")
+_DROPPINGS = (*_CACHES, *(pattern for preset in PRESETS.values() for pattern in preset.droppings))
+_WRITTEN_ON_PURPOSE = (".*/agents/*", ".*/command*/*", ".*/skills/*", ".*/rules/*", ".*/hooks/*", ".aider.conf.yml")
+_IGNORE_LINES = {line.encode() for preset in PRESETS.values() for line in preset.ignore_lines}
+_OURS = (f"{layout.LEDGER}*", layout.POSTERIORS, "transcripts.d/*", "outbox.d/*", "running.d/*")
+
+
+class Snapshot(NamedTuple):
+    """`files` has a digest of each file that git does not ignore, or outside git its size and time."""
+
+    top: Path
+    in_git: bool
+    files: dict[str, bytes] | None  # None if there were too many
+    tracked: frozenset[str] = frozenset()
+    commit: str | None = None
+
+
+def snapshot(folder: Path) -> Snapshot:
+    """Raises Refused in a repository that git cannot read."""
+    if not shutil.which("git") or not _is_in_repository(folder):
+        files = dict(islice(_file_times(folder), _MOST_FILES + 1))
+        return Snapshot(folder, False, files if len(files) <= _MOST_FILES else None)
+    top = Path(os.fsdecode(_git(folder, "rev-parse", "--show-toplevel").removesuffix(b"\n")))
+    commit = _git(top, "rev-parse", "--revs-only", "HEAD").decode().strip()
+    tracked = frozenset(map(os.fsdecode, _git(top, "ls-files", "-z").split(b"\0")))
+    return Snapshot(top, True, dict(_digests(top)), tracked, commit or None)
+
+
+def has_changed(before: Snapshot, after: Snapshot, state: Path) -> bool | None:
+    """Whether any file differs, committed or not, that is neither a harness's dropping nor ours. None if unknown."""
+    if before.files is None or after.files is None:
+        return None
+    if after.in_git != before.in_git:
+        return True
+    differing = {name for name, _ in before.files.items() ^ after.files.items()}
+    return any(_is_work(before, name, name not in after.files, state) for name in differing)
+
+
+def _is_work(before: Snapshot, name: str, is_gone: bool, state: Path) -> bool:
+    path = before.top / name
+    if is_gone and path.name != ".gitignore" and os.path.lexists(path):  # it is only ignored now
+        return False
+    if _is_ours(path, before.top, state.resolve()):
+        return False
+    return name in before.tracked or _matches(name, _WRITTEN_ON_PURPOSE) or not _matches(name, _DROPPINGS)
+
+
+def _matches(name: str, patterns: tuple[str, ...]) -> bool:
+    return any(fnmatchcase(name, pattern) or fnmatchcase(name, f"*/{pattern}") for pattern in patterns)
+
+
+def _is_ours(path: Path, top: Path, state: Path) -> bool:
+    """A state folder inside the working folder, or the file that our own output goes to."""
+    if path.is_relative_to(state):
+        inside = str(path.relative_to(state))
+        if top.resolve() in state.parents or any(fnmatchcase(inside, each) for each in _OURS):
+            return True
+    with suppress(OSError):
+        return any(os.path.samestat(path.stat(), os.fstat(stream)) for stream in (1, 2))
+    return False
+
+
+def _is_in_repository(folder: Path) -> bool:
+    try:
+        return _git(folder, "rev-parse", "--is-inside-work-tree").strip() == b"true"
+    except Refused as error:
+        if "not a git repository" in str(error):
+            return False
+        raise
+
+
+def _digests(top: Path) -> Iterator[tuple[str, bytes]]:
+    """git does the hashing, into a copy of its index, and reads only the files whose times have changed."""
+    with tempfile.TemporaryDirectory(prefix="selector-") as scratch:
+        index = Path(scratch) / "index"
+        with suppress(FileNotFoundError):
+            shutil.copy2(top / os.fsdecode(_git(top, "rev-parse", "--git-path", "index").removesuffix(b"\n")), index)
+        dirty = _git(top, "ls-files", "-z", "--modified", "--others", "--exclude-standard", index=index).split(b"\0")
+        nested = [name for name in dirty if name.endswith(b"/")]
+        gone = [name for name in dirty if name and not os.path.lexists(top / os.fsdecode(name))]
+        folders = [name for name in dirty if _is_plain_folder(top / os.fsdecode(name))]  # where a file once was
+        files = list({*dirty} - {*gone, *folders, *nested})
+        for options, names in ((["--force-remove"], gone + folders), (["--add", "--remove", "--info-only"], files)):
+            listing = b"".join(name + b"\0" for name in names if name)
+            _git(top, "update-index", *options, "--replace", "-z", "--stdin", index=index, stdin=listing)
+        entries = [entry.partition(b"\t") for entry in _git(top, "ls-files", "-z", "--stage", index=index).split(b"\0")]
+    for digest, _, name in entries:
+        if digest.startswith(_SUBMODULE):
+            nested.append(name + b"/")
+        elif name == b".gitignore" or name.endswith(b"/.gitignore"):
+            yield from _ignore_rules(top, os.fsdecode(name))
+        elif name:
+            yield os.fsdecode(name), digest
+    for folder in map(os.fsdecode, nested):
+        if (top / folder / ".git").exists():
+            yield from ((folder + name, digest) for name, digest in _digests(top / folder))
+
+
+def _is_plain_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink() and not (path / ".git").exists()
+
+
+def _ignore_rules(top: Path, name: str) -> Iterator[tuple[str, bytes]]:
+    with suppress(OSError):
+        if rules := [line for line in (top / name).read_bytes().splitlines() if line and line not in _IGNORE_LINES]:
+            yield name, b"\n".join(rules)
+
+
+def _file_times(top: Path) -> Iterator[tuple[str, bytes]]:
+    for folder, _, names in os.walk(top):
+        for path in (Path(folder, name) for name in names):
+            with suppress(OSError):
+                status = path.lstat()
+                yield str(path.relative_to(top)), b"%d %d" % (status.st_size, status.st_mtime_ns)
+
+
+def _git(folder: Path, *arguments: str, index: Path | None = None, stdin: bytes = b"") -> bytes:
+    env = os.environ | {"LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0"} | ({"GIT_INDEX_FILE": str(index)} if index else {})
+    # With fsmonitor, a session that could only edit files could have us run a command of its choosing.
+    command = ["git", "-c", "core.fsmonitor=false", "-c", "core.splitIndex=false", *arguments]
+    try:
+        ran = subprocess.run(command, cwd=folder, env=env, input=stdin, capture_output=True, process_group=0)
+    except OSError as error:
+        raise Refused(f"git could not start in {folder}: {error.strerror}") from None
+    if ran.returncode:
+        raise Refused(f"git cannot read {folder}: {' '.join(ran.stderr.decode(errors='replace').split())[:300]}")
+    return ran.stdout
