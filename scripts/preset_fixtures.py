@@ -6,9 +6,7 @@ from pathlib import Path
 from typing import Any
 
 _LONGEST_TEXT, _LONGEST_LIST = 400, 3
-_ERROR_LINE = re.compile(
-    r"· (ERROR|WARNING  .*transient)|Attempt \d|timestamp=.*stream error"
-)
+_ERROR_LINE = re.compile(r"· (ERROR|WARNING  .*transient)|Attempt \d|timestamp=.*stream error")
 _LOG_LINE = re.compile(r'"type":"(turn_context|task_started|token_count|function_call_output)"|"tokens":')
 _UNREAD = (
     *("tools", "skills", "plugins", "slash_commands", "terminal_slash_commands", "capabilities", "agents"),

@@ -1,4 +1,8 @@
-"""Everything that can happen to a bandit. The ledger holds these, so a field's meaning never changes."""
+"""Everything that can happen to a bandit. The ledger holds these.
+
+An event's `tag` and the names of its fields are the disk format, which tests/released/stored.txt pins. A class may be
+renamed freely. A field may be renamed only with `field(name="old")`, and its meaning never changes.
+"""
 
 from typing import Literal
 
@@ -47,14 +51,14 @@ class Outcome(Struct, frozen=True, omit_defaults=True, gc=False):
     served: str = ""  # the model that answered, if that is not the credited arm's
 
 
-class Base(Struct, kw_only=True, omit_defaults=True, gc=False, tag_field="type", tag=str.lower):
+class Base(Struct, kw_only=True, omit_defaults=True, gc=False, tag_field="type"):
     """`seq` counts a ledger's events from 1. `at` is the time of record, and never decreases."""
 
     seq: int = 0
     at: float = 0.0
 
 
-class Configured(Base):
+class Configured(Base, tag="configured"):
     """New settings. The first event of a ledger is one of these, and gives the ledger its identity."""
 
     settings: Settings
@@ -66,7 +70,7 @@ class Configured(Base):
     former_decay: Decay | None = None  # if it changed
 
 
-class Selected(Base):
+class Selected(Base, tag="selected"):
     """A pick, with the very vector that it was drawn from."""
 
     id: str
@@ -80,7 +84,7 @@ class Selected(Base):
     launcher: str = ""  # who asked for it in order to run it
 
 
-class Finished(Base):
+class Finished(Base, tag="finished"):
     """The harness has ended, with no grade yet. It is `sound` unless the session is voided next.
 
     `ran` is the arm that answered in the pick's place. `estimated`, `denied` and `served` are as in Outcome.
@@ -111,29 +115,29 @@ class Ending(Base, kw_only=True):
     origin: str = ""  # the file that said so, if an import did
 
 
-class Graded(Ending):
+class Graded(Ending, tag="graded"):
     outcome: Outcome
 
 
-class Voided(Ending):
+class Voided(Ending, tag="voided"):
     reason: VoidReason
     blames: list[str] = []  # the scopes whose breakers count it
 
 
-class Expired(Ending):
+class Expired(Ending, tag="expired"):
     pass
 
 
-class Decayed(Base):
+class Decayed(Base, tag="decayed"):
     arms: list[str]
     rate: float
 
 
-class Reset(Base):
+class Reset(Base, tag="reset"):
     arms: list[str]
 
 
-class Restored(Base):
+class Restored(Base, tag="restored"):
     """Evidence that comes without its history."""
 
     arms: dict[str, Arm]
@@ -143,13 +147,13 @@ class Restored(Base):
     context_keys: list[str] = []
 
 
-class Began(Base):
+class Began(Base, tag="began"):
     """An import of history begins, and calls off any that has not taken effect."""
 
     origin: str
 
 
-class Staged(Base):
+class Staged(Base, tag="staged"):
     """A past session, which counts only once its batch is imported. `round` and each turn count within the batch."""
 
     id: str
@@ -162,7 +166,7 @@ class Staged(Base):
     metrics: dict[str, float] = {}
 
 
-class Imported(Base):
+class Imported(Base, tag="imported"):
     """The staged batch takes effect."""
 
     origin: str
@@ -172,13 +176,13 @@ class Imported(Base):
     digest: str = ""
 
 
-class Primed(Base):
+class Primed(Base, tag="primed"):
     arms: dict[str, tuple[float, float]]
     worth: float
     origin: str
 
 
-class Rebuilt(Base):
+class Rebuilt(Base, tag="rebuilt"):
     """The arms as a replay gave them: under `rule` throughout, or with none, under the rules as recorded."""
 
     rule: Decay | None
@@ -187,11 +191,11 @@ class Rebuilt(Base):
     rounds: int
 
 
-class Calibrated(Base):
+class Calibrated(Base, tag="calibrated"):
     calibration: Calibration
 
 
-class Shifted(Base):
+class Shifted(Base, tag="shifted"):
     """The policy saw an arm change. A drop is withdrawn when the grades that showed it are amended or taken back."""
 
     arms: list[str]
@@ -200,27 +204,27 @@ class Shifted(Base):
     after: float
 
 
-class Ordered(Base):
+class Ordered(Base, tag="ordered"):
     """The next sessions for which the arm is eligible go to it."""
 
     arms: list[str]
     sessions: int
 
 
-class Audited(Base):
+class Audited(Base, tag="audited"):
     findings: list[Finding]
     raised: list[Finding]
     cleared: list[Finding]
     silenced: list[Finding]  # raised before, and silenced since
 
 
-class Silenced(Base):
+class Silenced(Base, tag="silenced"):
     """Replaces any silence of the same check and arm. One that ends at once lifts it."""
 
     silence: Silence
 
 
-class Blocked(Base):
+class Blocked(Base, tag="blocked"):
     scope: str
     until: float
     reason: str
@@ -228,7 +232,7 @@ class Blocked(Base):
     arms: list[str] = []
 
 
-class Unblocked(Base):
+class Unblocked(Base, tag="unblocked"):
     scopes: list[str]
     arms: list[str]
 
