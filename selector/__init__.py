@@ -5,7 +5,7 @@ The names in `__all__` are the public Python surface. Every submodule is private
 
 from typing import TYPE_CHECKING, Any
 
-from selector.core.errors import Conflict, Denied, NotFound, Refused, SelectorError, StorageFailed, TryLater
+from selector.base.errors import Conflict, Denied, NotFound, Refused, SelectorError, StorageFailed, TryLater
 
 if TYPE_CHECKING:
     from selector.client.selector import Decision, Selector

@@ -5,24 +5,24 @@ from typing import NamedTuple
 
 import pytest
 
-import postgres_rig
+from rigs import postgres
 from selector.store.settings_file import render
 from tests.support import ARMS
 
 
 def skip_without_postgres():
-    if not postgres_rig.programs():
+    if not postgres.programs():
         pytest.skip("PostgreSQL's server is not installed")
     if not find_spec("psycopg"):
         pytest.skip("psycopg is not installed")
 
 
 class Database(NamedTuple):
-    server: postgres_rig.Server
+    server: postgres.Server
     schema: str
 
     def url_at(self, folder):
-        return f"{postgres_rig.url_of(folder, 'postgres')}&options=-c%20search_path%3D{self.schema}"
+        return f"{postgres.url_of(folder, 'postgres')}&options=-c%20search_path%3D{self.schema}"
 
     @property
     def url(self):
@@ -38,7 +38,7 @@ class Database(NamedTuple):
 @pytest.fixture(scope="session")
 def _postgres():
     skip_without_postgres()
-    with postgres_rig.server(durable=False) as server:
+    with postgres.server(durable=False) as server:
         yield server
 
 
@@ -52,7 +52,7 @@ def database(_postgres, tmp_path):
 
 @pytest.fixture
 def link(database):
-    with postgres_rig.relay(database.server) as relay:
+    with postgres.relay(database.server) as relay:
         yield relay
 
 

@@ -13,9 +13,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from selector import Refused, Selector, TryLater
-from selector.core.schedule import next_due
-from selector.core.times import parse_deadline, parse_duration, parse_moment
-from selector.formats import gptme
+from selector.base.times import parse_deadline, parse_duration, parse_moment
+from selector.config.schedule import next_due
+from selector.history import gptme_state
 from selector.lab import Log
 from selector.store import bandit_json, settings_file
 
@@ -107,7 +107,7 @@ def test_tables(tmp_path, content):
 def test_state_files(tmp_path, content):
     (tmp_path / "state.json").write_bytes(content)
     with suppress(Refused):
-        assert gptme.render(gptme.read(tmp_path / "state.json").snapshot)["arms"] is not None
+        assert gptme_state.render(gptme_state.read(tmp_path / "state.json").snapshot)["arms"] is not None
     with pytest.raises(bandit_json.Unsound):
         bandit_json.read(tmp_path / "state.json")
 

@@ -14,22 +14,35 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
 from selector import SelectorError
-from selector.core.events import session_of
-from selector.core.findings import Finding
-from selector.core.snapshot import ArmSnapshot, Cell, Snapshot
-from selector.core.state import State
-from selector.engine import arm_requests, requests
-from selector.engine import history_calls as calls
-from selector.engine.apply import apply
-from selector.engine.configuring import configure
-from selector.engine.overview import GetOverview
-from selector.engine.requests import Explain, GetLog, GetStatus
-from selector.engine.status import arm_views
+from selector.engine.apply.dispatch import apply
+from selector.model.events import session_of
+from selector.model.findings import Finding
+from selector.model.snapshots import ArmSnapshot, Cell, Snapshot
+from selector.model.state import State
+from selector.operations.amend import Amend
+from selector.operations.arms import AddArms, AliasArm, LimitArm, ResetArms, RestoreArms, RetireArms
+from selector.operations.audit import Audit, GetReports, RecordAudit, SilenceCheck
+from selector.operations.decay import ApplyDecay, SetDecay
+from selector.operations.explain import Explain
+from selector.operations.explore import Explore
+from selector.operations.exports import ExportSessions
+from selector.operations.finish import Finish
+from selector.operations.grades import Observe, Reward, Void
+from selector.operations.imports import ActivateHistory, PastSession, SetPriors, StageHistory
+from selector.operations.log import GetLog
+from selector.operations.overview import GetOverview
+from selector.operations.plateau import GetPlateau
+from selector.operations.rebuild import Rebuild
+from selector.operations.rests import Block, Unblock
+from selector.operations.select import Select
+from selector.operations.settings import configure
+from selector.operations.snapshots import ExportSnapshot, ImportSnapshot
+from selector.operations.status import GetStatus, arm_views
+from selector.operations.table import OPERATIONS
 from selector.policies import POLICIES
 from selector.service.bandit import Bandit
-from selector.service.operations import OPERATIONS
 from selector.store import sqlite
-from tests.engine.bandits import DAY, HOUR, RULES, close
+from tests.bandits import DAY, HOUR, RULES, close
 from tests.support import Clock
 
 NAMES = ["h:a", "h:b", "g:c", "d", "e"]
@@ -52,51 +65,47 @@ def build(request, **fields):
 
 SESSION_CHANGES = {
     "select": build(
-        requests.Select, id=st.none() | session, context=context, count=st.integers(1, 2), force_explore=flag, key=key
+        Select, id=st.none() | session, context=context, count=st.integers(1, 2), force_explore=flag, key=key
     ),
-    "reward": build(
-        requests.Reward, id=session, grade=grade, cost=cost, ran=st.none() | arms, context=context, amend=flag
-    ),
-    "observe": build(requests.Observe, grade=grade, arms=arms, id=st.none() | session, context=context, key=key)
-    | build(requests.Observe, grade=st.dictionaries(arm, grade, min_size=1, max_size=3), id=session, cost=cost)
-    | build(requests.Observe, grade=grade, arms=arms, id=session, cost=cost, metrics=metrics),
-    "void": build(requests.Void, id=session, reason=st.sampled_from(["auth", "crash"]), amend=flag)
-    | build(requests.Void, id=session, reason=st.just("rate-limit"), until=st.just("2h")),
-    "finish": build(requests.Finish, id=session, grade=st.none() | grade, cost=cost, metrics=metrics)
-    | build(requests.Finish, id=session, reason=st.just("crash"), cost=cost, metrics=st.just({"tokens": 50})),
-    "amend": build(requests.Amend, arms=arms, grade=grade, apply=flag)
-    | build(requests.Amend, harness=st.just("h"), since=st.just("3d"), retract=st.just(True), apply=flag)
-    | build(requests.Amend, grades=st.dictionaries(session, st.none() | grade, max_size=2), apply=flag),
+    "reward": build(Reward, id=session, grade=grade, cost=cost, ran=st.none() | arms, context=context, amend=flag),
+    "observe": build(Observe, grade=grade, arms=arms, id=st.none() | session, context=context, key=key)
+    | build(Observe, grade=st.dictionaries(arm, grade, min_size=1, max_size=3), id=session, cost=cost)
+    | build(Observe, grade=grade, arms=arms, id=session, cost=cost, metrics=metrics),
+    "void": build(Void, id=session, reason=st.sampled_from(["auth", "crash"]), amend=flag)
+    | build(Void, id=session, reason=st.just("rate-limit"), until=st.just("2h")),
+    "finish": build(Finish, id=session, grade=st.none() | grade, cost=cost, metrics=metrics)
+    | build(Finish, id=session, reason=st.just("crash"), cost=cost, metrics=st.just({"tokens": 50})),
+    "amend": build(Amend, arms=arms, grade=grade, apply=flag)
+    | build(Amend, harness=st.just("h"), since=st.just("3d"), retract=st.just(True), apply=flag)
+    | build(Amend, grades=st.dictionaries(session, st.none() | grade, max_size=2), apply=flag),
 }
 ARM_CHANGES = {
-    "arms/add": build(arm_requests.AddArms, arms=arms),
-    "arms/retire": build(arm_requests.RetireArms, arms=arms),
-    "arms/restore": build(arm_requests.RestoreArms, arms=arms),
-    "arms/reset": build(arm_requests.ResetArms, arms=arms),
-    "arms/alias": build(arm_requests.AliasArm, alias=arm, arm=arm),
-    "arms/limit": st.builds(lambda name, fields: arm_requests.LimitArm(name, **fields), arm, limit),
-    "arms/block": build(arm_requests.Block, name=arm | st.just("h"), until=st.just("2h")),
-    "arms/unblock": build(arm_requests.Unblock, name=arm | st.just("h")),
-    "decay/set": st.sampled_from([arm_requests.SetDecay(**decay) for decay in RULES.values()]),
-    "decay/apply": build(arm_requests.ApplyDecay, arms=arms, rate=st.floats(0.1, 1), key=key),
+    "arms/add": build(AddArms, arms=arms),
+    "arms/retire": build(RetireArms, arms=arms),
+    "arms/restore": build(RestoreArms, arms=arms),
+    "arms/reset": build(ResetArms, arms=arms),
+    "arms/alias": build(AliasArm, alias=arm, arm=arm),
+    "arms/limit": st.builds(lambda name, fields: LimitArm(name, **fields), arm, limit),
+    "arms/block": build(Block, name=arm | st.just("h"), until=st.just("2h")),
+    "arms/unblock": build(Unblock, name=arm | st.just("h")),
+    "decay/set": st.sampled_from([SetDecay(**decay) for decay in RULES.values()]),
+    "decay/apply": build(ApplyDecay, arms=arms, rate=st.floats(0.1, 1), key=key),
 }
 CELLS = [Cell(1.0, 1.0, 0, 0, None), Cell(4.5, 2.0, 9, 6, 1_770_000_000.0)]
 snapshot = st.builds(lambda name, whole: Snapshot({name: ArmSnapshot(whole)}, 9), arm, st.sampled_from(CELLS))
 findings = st.lists(st.sampled_from([Finding("never-graded", "fault", name, "", "") for name in NAMES[:2]]), max_size=2)
 HEALTH_CHANGES = {
-    "explore": build(requests.Explore, arm=arm, sessions=st.integers(0, 3)),
-    "audit/record": build(requests.RecordAudit, findings=findings, silenced=findings),
-    "silence": build(
-        requests.SilenceCheck, check=st.just("never-graded"), arm=st.none() | arm, reason=arm, until=st.just("1d")
-    ),
-    "import": build(calls.ImportSnapshot, snapshot=snapshot, origin=st.just("a file")),
-    "import/prior": build(calls.SetPriors, means=st.dictionaries(arm, grade), worth=st.just(4), origin=st.just("f")),
+    "explore": build(Explore, arm=arm, sessions=st.integers(0, 3)),
+    "audit/record": build(RecordAudit, findings=findings, silenced=findings),
+    "silence": build(SilenceCheck, check=st.just("never-graded"), arm=st.none() | arm, reason=arm, until=st.just("1d")),
+    "import": build(ImportSnapshot, snapshot=snapshot, origin=st.just("a file")),
+    "import/prior": build(SetPriors, means=st.dictionaries(arm, grade), worth=st.just(4), origin=st.just("f")),
     "rebuild": st.builds(
-        lambda decay, apply: arm_requests.Rebuild(**decay, apply=apply), st.sampled_from([{}, *RULES.values()]), flag
+        lambda decay, apply: Rebuild(**decay, apply=apply), st.sampled_from([{}, *RULES.values()]), flag
     ),
 }
 past_session = build(
-    calls.PastSession,
+    PastSession,
     id=st.sampled_from(["s3", "p1", "p2", "p3", "p4"]),
     grades=st.dictionaries(arm, grade, max_size=1),
     occurred=st.sampled_from([None, 1_779_900_000.0]),
@@ -106,11 +115,11 @@ past_session = build(
 READS = [
     GetStatus(),
     GetLog(),
-    requests.GetPlateau(),
-    requests.Audit(),
-    requests.GetReports(),
-    calls.ExportSnapshot(),
-    calls.ExportSessions(),
+    GetPlateau(),
+    Audit(),
+    GetReports(),
+    ExportSnapshot(),
+    ExportSessions(),
     GetOverview(),
 ]
 session_change = st.one_of(*SESSION_CHANGES.values())
@@ -142,10 +151,8 @@ class Machine(RuleBasedStateMachine):
     @initialize()
     def begin_with_sessions(self):
         count = 2 if self.live.view().state.settings.kind == "many-of" else 1
-        self.live.run(
-            [requests.Select(id="s1", count=count), requests.Select(id="s2", context={"k": "x"}, count=count)]
-        )
-        self.live.run([requests.Reward("s1", 0.3, cost=1.0)])
+        self.live.run([Select(id="s1", count=count), Select(id="s2", context={"k": "x"}, count=count)])
+        self.live.run([Reward("s1", 0.3, cost=1.0)])
 
     @rule(batch=st.lists(session_change, min_size=1, max_size=4))
     def change_sessions(self, batch):
@@ -161,15 +168,15 @@ class Machine(RuleBasedStateMachine):
 
     @rule(sessions=st.lists(past_session, max_size=3, unique_by=lambda past: past.id), meanwhile=session_change)
     def import_history(self, sessions, meanwhile):
-        [staged] = self.live.run([calls.StageHistory(sessions, "a file", snapshot="replace")])
+        [staged] = self.live.run([StageHistory(sessions, "a file", snapshot="replace")])
         self.live.run([meanwhile])
         if not isinstance(staged, SelectorError):
             changed = [past for past in sessions if past.id in staged.changed]
-            self.live.run([calls.ActivateHistory("a file", staged.batch, changed, staged.replace)])
+            self.live.run([ActivateHistory("a file", staged.batch, changed, staged.replace)])
 
     @rule(decay=st.sampled_from(list(RULES.values())))
     def rebuild(self, decay):
-        assert self.live.run([arm_requests.Rebuild(**decay, apply=True)])[0].applied
+        assert self.live.run([Rebuild(**decay, apply=True)])[0].applied
 
     @rule()
     def drop_the_aliases(self):
@@ -183,7 +190,7 @@ class Machine(RuleBasedStateMachine):
 
     @rule(name=arm)
     def suffer_a_drop(self, name):
-        self.live.run([requests.Observe(grade, [name]) for grade in [0.9] * 20 + [0.1] * 6])
+        self.live.run([Observe(grade, [name]) for grade in [0.9] * 20 + [0.1] * 6])
 
     @rule(seconds=st.sampled_from([HOUR, 1.5 * DAY, 40 * DAY, -HOUR]))
     def let_time_pass(self, seconds):

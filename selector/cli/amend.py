@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
+from selector.base.errors import Refused
 from selector.cli.common import Body, Target, arm_option, command, number_option
 from selector.cli.tables import print_shifts
-from selector.core.errors import Refused
 
 
 @command("amend")
@@ -24,8 +24,8 @@ def amend_command(target: Target, file: Path | None, **fields: object) -> None:
 
 
 def _read_grades(path: Path) -> dict[str, float | None]:
-    from selector.core.checks import check_grade
-    from selector.formats.tables import open_table
+    from selector.base.validation import check_grade
+    from selector.tables.reader import open_table
 
     columns = {"id": ("id", "session_id", "session"), "grade": ("grade", "reward", "score", "trajectory_grade")}
     grades: dict[str, float | None] = {}

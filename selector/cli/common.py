@@ -10,11 +10,12 @@ from typing import Any, TypeVar
 
 import click
 
+from selector.base import layout
+from selector.base.errors import Refused
 from selector.client import outbox
 from selector.client.outbox import Held, Outbox, Posted
 from selector.client.places import state_folder
 from selector.client.transport import PATIENCE, LocalTransport, Transport, new_key
-from selector.core.errors import Refused
 
 Body = dict[str, Any]
 F = TypeVar("F", bound=Callable[..., Any])
@@ -27,6 +28,10 @@ SHELL_VARIABLES = (
     "SELECTOR_ARMS",
     "SELECTOR_EFFORT",
 )
+
+
+_URL_HELP = "A daemon on TCP, or several with commas [$SELECTOR_URL]. The token is read from $SELECTOR_TOKEN."
+_SECONDS = click.FloatRange(0, 86_400)
 
 
 class Target:
@@ -60,7 +65,7 @@ class Target:
 
     def addressed(self, line: str) -> str:
         """A suggested command, with the options that lead to this bandit, so that it can be pasted."""
-        from selector.core.wording import command as command_line
+        from selector.base.wording import command as command_line
 
         given = {"--state": self.state, "--url": self.url, "--ca": self.ca, "--bandit": self.bandit}
         place = command_line(*(word for option, value in given.items() if value for word in (option, value)))
@@ -173,9 +178,15 @@ def context_option(help: str) -> Callable[[F], F]:
     return click.option("--context", multiple=True, metavar="KEY=VALUE", help=help, callback=convert)
 
 
-def complete_arm(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:
-    from selector.cli.completion import known_arms
+def known_arms(target: Target) -> list[str]:
+    """Read from bandit.json, so that a press of Tab never waits for a lock."""
+    try:
+        return list(json.loads((target.root / (target.name or "") / layout.POSTERIORS).read_bytes())["arms"])
+    except (OSError, ValueError, KeyError, TypeError):
+        return []
 
+
+def complete_arm(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:
     return [arm for arm in known_arms(ctx.ensure_object(Target)) if arm.startswith(start)]
 
 
@@ -209,10 +220,6 @@ def place_options(hidden: bool, own_timeout: bool = False) -> Callable[[F], F]:
         return function
 
     return decorate
-
-
-_URL_HELP = "A daemon on TCP, or several with commas [$SELECTOR_URL]. The token is read from $SELECTOR_TOKEN."
-_SECONDS = click.FloatRange(0, 86_400)
 
 
 def command(

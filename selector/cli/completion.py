@@ -1,11 +1,8 @@
 """Shell completion, of commands, options and the names of arms."""
 
-import json
-
 import click
 
 from selector.cli.common import Target, command
-from selector.core import layout
 
 # bash splits words at colons, which every arm has, so Click's own script would complete "harness:" wrongly.
 _BASH = r"""_selector() {
@@ -38,11 +35,3 @@ def completion_command(target: Target, shell: str) -> None:
     if kind := {"zsh": ZshComplete, "fish": FishComplete}.get(shell):
         script = kind(click.get_current_context().find_root().command, {}, "selector", "_SELECTOR_COMPLETE").source()
     target.show({"script": script, "warnings": []}, lambda _: click.echo(script))
-
-
-def known_arms(target: Target) -> list[str]:
-    """Read from bandit.json, so that a press of Tab never waits for a lock."""
-    try:
-        return list(json.loads((target.root / (target.name or "") / layout.POSTERIORS).read_bytes())["arms"])
-    except (OSError, ValueError, KeyError, TypeError):
-        return []

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from selector.base.errors import Refused
 from selector.cli.common import Target, command
-from selector.core.errors import Refused
 
 if TYPE_CHECKING:
     from selector.client.transport import Transport
@@ -70,7 +70,7 @@ def demo_command(target: Target, port: int, no_browser: bool) -> None:
     from selector.client.transport import LocalTransport
     from selector.daemon.dashboard import demo
     from selector.daemon.dashboard.server import Source
-    from selector.service.locating import VARIABLE
+    from selector.service.location import VARIABLE
 
     if target.state or target.url or target.bandit:
         raise Refused("the demo makes a bandit of its own, and touches no other; leave out --state, --url and --bandit")
@@ -102,7 +102,7 @@ def _check_destination(out: Path) -> None:
 
 def _source(target: Target) -> "Source":
     from selector.daemon.dashboard.server import Source
-    from selector.service.locating import join
+    from selector.service.location import join
     from selector.service.root import bandit_names
 
     def connect(bandit: str | None) -> "Transport":

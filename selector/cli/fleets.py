@@ -7,7 +7,7 @@ import click
 from selector.cli.common import Target, command
 from selector.cli.progress import progress_bar
 from selector.cli.tables import print_changes
-from selector.engine.replies import Changed
+from selector.operations.messages import Changed
 
 
 @command("migrate")
@@ -18,7 +18,7 @@ def migrate_command(target: Target, destination: str) -> None:
     Give a postgresql:// URL, or `postgres` for the one in $SELECTOR_LEDGER or selector.toml. Stop this folder's
     daemon first. The old ledger is kept, and closed to writing. With --bandit, only that one is moved.
     """
-    from selector.service.migrating import migrate
+    from selector.service.migration import migrate
 
     with progress_bar() as progress:
         reply = migrate(target.local_root("migrate"), target.name, destination, progress, target.patience)

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import click
 
+from selector.base.errors import Refused
+from selector.base.wording import command as command_line
+from selector.base.wording import counted
 from selector.cli.common import Body, Target, arm_option, command, complete_arm
-from selector.cli.looking import change_lines
+from selector.cli.status_view import change_lines
 from selector.cli.tables import print_changes
-from selector.core.errors import Refused
-from selector.core.wording import command as command_line
-from selector.core.wording import counted
 
 _COLOURS = {"fault": "red", "note": "yellow", "declining": "red", "plateau": "yellow", "converged": "green"}
 
@@ -70,10 +70,10 @@ def explore_command(target: Target, arm: str, sessions: int | None) -> None:
 
 
 def _audit_file(path: Path, kind: str | None) -> Body:
-    from selector.engine.snapshots import audit_snapshot
-    from selector.formats import gptme
+    from selector.history import gptme_state
+    from selector.operations.snapshots import audit_snapshot
 
-    file = gptme.read(path)
+    file = gptme_state.read(path)
     many = (kind or file.kind) == "many-of"
     return audit_snapshot(file.snapshot, str(path), "many-of" if many else "one-of", time.time()).to_dict()
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from selector.base.errors import Refused
 from selector.cli.common import Target, command, number, place_options
 from selector.cli.lab_experiment import experiment_command
 from selector.cli.lab_options import (
@@ -16,7 +17,6 @@ from selector.cli.lab_options import (
     run_options,
 )
 from selector.cli.lab_rank import rank_command
-from selector.core.errors import Refused
 
 _METHODS = click.Choice(("per-arm", "queue", "rejection"))
 _policies = click.option(

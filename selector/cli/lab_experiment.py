@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from selector.base.errors import Refused
 from selector.cli.common import F, Target, command, number, number_option, place_options
-from selector.cli.importing import _columns
+from selector.cli.imports import _columns
 from selector.cli.lab_options import Lab, in_the_lab, log_options, options, run_options
-from selector.core.errors import Refused
 
 if TYPE_CHECKING:
     from selector.lab.experiments import Constraint

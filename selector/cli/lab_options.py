@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from selector.base.errors import Refused
 from selector.cli.common import F, Target, number
-from selector.cli.importing import table_options
+from selector.cli.imports import table_options
 from selector.cli.progress import progress_bar
 from selector.cli.tables import print_table
-from selector.core.errors import Refused
 
 if TYPE_CHECKING:
     from selector.lab import Feedback, Log, Report, Runs

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.core import ParameterSource
 
+from selector.base.errors import Refused, TryLater
 from selector.cli.common import Target, arm_option, command, number_option
-from selector.cli.importing import _columns
+from selector.cli.imports import _columns
 from selector.cli.lab_options import Lab, in_the_lab, run_options
-from selector.core.errors import Refused, TryLater
 
 if TYPE_CHECKING:
     from selector.client.backends import Backend
@@ -108,7 +108,7 @@ def _bandit(target: Target) -> Iterator["Backend"]:
 
 def _plan(given: dict[str, Any]) -> "Plan":
     from selector.lab.pairwise import Plan
-    from selector.lab.pairwise.reading import read_scores
+    from selector.lab.pairwise.tables import read_scores
 
     warm = read_scores(given["warm"]) if given["warm"] else {}
     if given["warm"] and not warm:
@@ -135,9 +135,9 @@ def _from_file(target: Target, lab: Lab, given: dict[str, Any]) -> tuple[Collect
 
 
 def _from_judge(target: Target, lab: Lab, given: dict[str, Any]) -> tuple[Collection[str], Callable[[], "Report"]]:
-    from selector.client.history import status_of
+    from selector.client.backends import status_of
     from selector.lab.pairwise import rank_live
-    from selector.lab.pairwise.reading import read_arms
+    from selector.lab.pairwise.tables import read_arms
 
     plan, judge = _plan(given), _judge(given["judge"], given["judge_timeout"])
     if given["file"] and given["arms"]:
@@ -151,11 +151,11 @@ def _from_judge(target: Target, lab: Lab, given: dict[str, Any]) -> tuple[Collec
 
 
 def _judge(line: str, timeout: float | None) -> Callable[[str, str], bool]:
-    from selector.core import checks
-    from selector.core.harnesses import split_command
+    from selector.base import validation
+    from selector.config.launch import split_command
     from selector.runner.commands import missing_program
 
-    words = [line] if Path(checks.check_text("the judge", line, 4000)[:255]).is_file() else split_command(line)
+    words = [line] if Path(validation.check_text("the judge", line, 4000)[:255]).is_file() else split_command(line)
     if problem := missing_program(words[0]):
         raise Refused(f"cannot use the judge: {problem}")
     if timeout is not None and timeout <= 0:
@@ -164,7 +164,9 @@ def _judge(line: str, timeout: float | None) -> Callable[[str, str], bool]:
     def judge(a: str, b: str) -> bool:
         last = (_output_of([*words, a, b], timeout or 600).strip().splitlines() or [""])[-1].strip()
         if last.lower() not in _ANSWERS:
-            raise Refused(f"the judge's last line is {checks.quoted(last)}; print 1 if the first arm wins, and else 0")
+            raise Refused(
+                f"the judge's last line is {validation.quoted(last)}; print 1 if the first arm wins, and else 0"
+            )
         return _ANSWERS[last.lower()]
 
     return judge

@@ -9,20 +9,20 @@ from importlib import import_module
 import click
 
 from selector import __version__
+from selector.base.errors import Refused, SelectorError
 from selector.cli.common import Target, place_options, shell_failure
-from selector.core.errors import Refused, SelectorError
 
 # A command's module is imported only when it is needed.
 _SECTIONS = {
     "Sessions": {"select": "sessions", "reward": "sessions", "observe": "sessions", "void": "sessions"},
-    "Launching": {"run": "running", "finish": "running"},
-    "Looking": {"status": "looking", "log": "looking", "explain": "looking"},
+    "Launching": {"run": "run", "finish": "run"},
+    "Looking": {"status": "status", "log": "status", "explain": "status"},
     "In a browser": {"dashboard": "dashboard", "report": "dashboard", "demo": "dashboard"},
     "Health": {"audit": "health", "plateau": "health", "explore": "health", "silence": "health"},
-    "Changing": {"init": "upkeep", "arms": "arms", "decay": "decay", "amend": "amend"},
-    "History": {"import": "importing", "export": "transfer", "rebuild": "transfer"},
+    "Changing": {"init": "files", "arms": "arms", "decay": "decay", "amend": "amend"},
+    "History": {"import": "imports", "export": "exports", "rebuild": "exports"},
     "Lab": {"lab": "lab"},
-    "Operating": {"serve": "serving", "systemd": "serving", "backup": "upkeep", "recover": "upkeep"},
+    "Operating": {"serve": "daemon", "systemd": "daemon", "backup": "files", "recover": "files"},
     "Fleets": {"migrate": "fleets", "settings": "fleets"},
     "Shell": {"completion": "completion"},
 }
@@ -39,7 +39,7 @@ class _Commands(click.Group):
             return command
         if ctx.resilient_parsing:
             return None
-        from selector.core.checks import quoted, suggest
+        from selector.base.validation import quoted, suggest
 
         raise click.UsageError(f"there is no command {quoted(cmd_name)}{suggest(cmd_name, _MODULES)}", ctx)
 

@@ -2,6 +2,7 @@
 
 import click
 
+from selector.base.errors import Refused
 from selector.cli.common import (
     SHELL_VARIABLES,
     Body,
@@ -13,7 +14,6 @@ from selector.cli.common import (
     number,
     number_option,
 )
-from selector.core.errors import Refused
 
 _REASONS = ("rate-limit", "auth", "crash", "not-run", "cancelled", "bad-grade", "denied")
 # So that a grade of -1 is refused as a grade, and not as an unknown option.
@@ -114,7 +114,7 @@ def _arms_and_grade(words: tuple[str, ...]) -> tuple[list[str], float | dict[str
 
 
 def _refuse_option(name: str) -> None:
-    from selector.core.checks import quoted, suggest
+    from selector.base.validation import quoted, suggest
 
     options = [option for param in click.get_current_context().command.params for option in param.opts]
     raise Refused(f"there is no option {quoted(name)}{suggest(name, (o for o in options if o.startswith('--')))}")

@@ -6,21 +6,23 @@ from collections.abc import Callable, Mapping
 from contextlib import closing
 from functools import partial
 from random import Random
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import msgspec
 
+from selector.base.errors import Refused
+from selector.base.validation import quoted
 from selector.client import outbox
 from selector.client.outbox import Body, Outbox
 from selector.client.transport import Transport, new_key
-from selector.core.checks import quoted
-from selector.core.errors import Refused
-from selector.engine.configuring import configure
-from selector.engine.replies import Reply
-from selector.engine.requests import Change, Request
+from selector.operations.messages import Change, Reply, Request
+from selector.operations.settings import configure
+from selector.operations.status import GetStatus, Status
+from selector.operations.table import OPERATION_OF, Operation
 from selector.service.bandit import Bandit, Clock, unwrap
-from selector.service.operations import Operation
 from selector.store.memory import MemoryLedger
+
+R = TypeVar("R", bound=Reply)
 
 _PLAIN = frozenset((type(None), str, float, int, bool))
 
@@ -102,3 +104,13 @@ def plain(value: Any) -> Any:
     if isinstance(value, (list, tuple, set, frozenset)):
         return [item if type(item) is str else plain(item) for item in value]
     return value.tolist() if hasattr(value, "tolist") else value
+
+
+def call(backend: Backend, request: Request, returns: type[R]) -> R:
+    reply = backend.call(OPERATION_OF[type(request)], request)
+    assert isinstance(reply, returns)
+    return reply
+
+
+def status_of(backend: Backend) -> Status:
+    return call(backend, GetStatus(), Status)

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import msgspec
 
-from selector.core.errors import SelectorError
+from selector.base.errors import SelectorError
+from selector.operations.table import OPERATIONS
 from selector.service.bandit import unwrap
 from selector.service.folder import PUBLISH_EVERY, Folder
 from selector.service.hooks import Notice, deliver
-from selector.service.operations import OPERATIONS
 from selector.service.root import Root
 
 

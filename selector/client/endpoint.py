@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, nullcontext, suppress
 from urllib.parse import urlsplit
 
-from selector.core.errors import Refused
+from selector.base.errors import Refused
 
 NO_ANSWER = (OSError, http.client.HTTPException)
 

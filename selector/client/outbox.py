@@ -12,10 +12,10 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from selector.base.errors import Conflict, NotFound, Refused, SelectorError, StorageFailed
+from selector.base.wording import command, counted, listed
 from selector.client.places import split_urls
 from selector.client.transport import new_key
-from selector.core.errors import Conflict, NotFound, Refused, SelectorError, StorageFailed
-from selector.core.wording import command, counted, listed
 from selector.store.files import sync_folder
 
 Body = dict[str, Any]

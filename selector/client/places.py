@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from selector.core import layout
-from selector.core.errors import Refused
+from selector.base import layout
+from selector.base.errors import Refused
 
 _LONGEST_SOCKET_PATH = 103  # 107 bytes on Linux, and a little less on the BSDs
 

@@ -9,6 +9,7 @@ import ssl
 import time
 from collections.abc import Iterable
 
+from selector.base.errors import Refused, SelectorError, StorageFailed, TryLater, Unauthenticated, Unreachable
 from selector.client.endpoint import NO_ANSWER, Endpoint, trusting
 from selector.client.places import split_urls
 from selector.client.transport import (
@@ -20,7 +21,6 @@ from selector.client.transport import (
     checked,
     route,
 )
-from selector.core.errors import Refused, SelectorError, StorageFailed, TryLater, Unauthenticated, Unreachable
 
 _FIRST_WAIT = 3.0  # seconds that a replica gets before the next is tried; it doubles with each round of silence
 

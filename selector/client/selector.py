@@ -12,25 +12,20 @@ from selector.client.backends import Backend, Courier, InMemory, OverTransport, 
 from selector.client.outbox import Outbox
 from selector.client.places import split_urls, state_folder
 from selector.client.transport import PATIENCE, LocalTransport
-from selector.core.decay import Scope
-from selector.core.events import VoidReason
-from selector.core.findings import Check
-from selector.engine.replies import (
-    Amended,
-    Changed,
-    Decision,
-    Explanation,
-    KeptReport,
-    Log,
-    Plateau,
-    Receipt,
-    Replayed,
-    Reply,
-    Report,
-    Reports,
-    Status,
-)
-from selector.service.operations import OPERATIONS
+from selector.config.decay import Scope
+from selector.model.events import VoidReason
+from selector.model.findings import Check
+from selector.operations.amend import Amended
+from selector.operations.audit import KeptReport, Report, Reports
+from selector.operations.endings import Receipt
+from selector.operations.explain import Explanation
+from selector.operations.log import Log
+from selector.operations.messages import Changed, Reply
+from selector.operations.plateau import Plateau
+from selector.operations.rebuild import Replayed
+from selector.operations.select import Decision
+from selector.operations.status import Status
+from selector.operations.table import OPERATIONS
 
 __all__ = ["Decision", "Selector"]
 

@@ -12,8 +12,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
+from selector.base.errors import Refused, StorageFailed, TryLater, Unreachable, from_problem
 from selector.client.places import socket_address
-from selector.core.errors import Refused, StorageFailed, TryLater, Unreachable, from_problem
 
 if TYPE_CHECKING:
     from selector.client.direct import Direct

@@ -14,16 +14,16 @@ from starlette.requests import Request as HttpRequest
 from starlette.responses import Response
 from starlette.routing import Route
 
-from selector.core.checks import quoted, suggest
-from selector.core.errors import NotFound, Refused, SelectorError, StorageFailed, TryLater, Unauthenticated
+from selector.base.errors import NotFound, Refused, SelectorError, StorageFailed, TryLater, Unauthenticated
+from selector.base.validation import quoted, suggest
 from selector.daemon import openapi
 from selector.daemon.handover import Handover
 from selector.daemon.logs import log
 from selector.daemon.metrics import Metrics
 from selector.daemon.tokens import Tokens
 from selector.daemon.worker import Worker
-from selector.engine.requests import Request
-from selector.service.operations import OPERATIONS, Operation
+from selector.operations.messages import Request
+from selector.operations.table import OPERATIONS, Operation
 from selector.service.root import bandit_names
 
 _READY_WITHIN = 2.0  # seconds

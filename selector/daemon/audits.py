@@ -8,12 +8,11 @@ from datetime import UTC, datetime, tzinfo
 import msgspec
 from tzlocal import get_localzone
 
-from selector.core.errors import Conflict, SelectorError, Unreachable
-from selector.core.schedule import next_due
+from selector.base.errors import Conflict, SelectorError, Unreachable
+from selector.config.schedule import next_due
 from selector.daemon.logs import log
 from selector.daemon.worker import Worker
-from selector.engine.replies import Report
-from selector.engine.requests import Audit, RecordAudit
+from selector.operations.audit import Audit, RecordAudit, Report
 from selector.service.folder import Folder
 from selector.service.hooks import Notice, deliver
 

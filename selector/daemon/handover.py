@@ -4,8 +4,7 @@ import asyncio
 from contextlib import suppress
 
 from selector.daemon.worker import Worker
-from selector.engine.replies import Reply
-from selector.engine.requests import Request
+from selector.operations.messages import Reply, Request
 
 Result = Reply | BaseException | None
 

@@ -9,14 +9,14 @@ from functools import partial
 import msgspec
 from apscheduler.schedulers.background import BackgroundScheduler
 
+from selector.base.errors import SelectorError
 from selector.client.outbox import Body, Outbox
-from selector.core.errors import SelectorError
 from selector.daemon import systemd
 from selector.daemon.audits import Auditor
 from selector.daemon.logs import log
 from selector.daemon.worker import Worker
-from selector.service.locating import join
-from selector.service.operations import OPERATIONS
+from selector.operations.table import OPERATIONS
+from selector.service.location import join
 from selector.service.root import bandit_names
 
 TEND_EVERY = 1.0

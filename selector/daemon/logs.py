@@ -10,8 +10,8 @@ from typing import Any
 
 import structlog
 
-from selector.core.events import Audited, Event, Staged, session_of, type_of
-from selector.engine.describe import arms_in, summarise
+from selector.model.events import Audited, Event, Staged, session_of, type_of
+from selector.operations.descriptions import arms_in, summarise
 from selector.service.bandit import Listener
 
 log = structlog.get_logger()

@@ -9,12 +9,12 @@ from prometheus_client import CollectorRegistry, Histogram, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from selector.core.availability import resting_arms
-from selector.core.errors import SelectorError
-from selector.core.events import Event, Expired, Finished, Graded, Selected, Voided, VoidReason
-from selector.core.findings import Check, Severity
-from selector.core.measures import COST
-from selector.engine.turn import Turn
+from selector.base.errors import SelectorError
+from selector.engine.transaction import Turn
+from selector.model.availability import resting_arms
+from selector.model.events import Event, Expired, Finished, Graded, Selected, Voided, VoidReason
+from selector.model.findings import Check, Severity
+from selector.model.measures import COST
 from selector.service.root import Root
 
 MOST_ARMS = 100  # of a bandit get labels of their own

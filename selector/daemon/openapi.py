@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from selector import __version__
-from selector.service.operations import OPERATIONS, Operation
+from selector.operations.table import OPERATIONS, Operation
 
 Schema = dict[str, Any]
 

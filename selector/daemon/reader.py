@@ -8,8 +8,8 @@ from pathlib import Path
 
 import msgspec
 
-from selector.core.errors import SelectorError
-from selector.service.operations import OPERATIONS
+from selector.base.errors import SelectorError
+from selector.operations.table import OPERATIONS
 from selector.service.root import Root
 
 FAILED = b"!"  # before a problem document

@@ -9,11 +9,11 @@ from typing import IO
 
 import msgspec
 
-from selector.core.errors import from_problem
+from selector.base.errors import from_problem
 from selector.daemon import reader
 from selector.daemon.logs import log
-from selector.engine.requests import Request
-from selector.service.operations import OPERATION_OF
+from selector.operations.messages import Request
+from selector.operations.table import OPERATION_OF
 from selector.service.root import Root
 
 _MOST_AT_ONCE = 4

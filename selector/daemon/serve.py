@@ -14,10 +14,9 @@ from pathlib import Path
 import uvicorn
 
 from selector import __version__
+from selector.base import layout
+from selector.base.errors import Refused, SelectorError, TryLater
 from selector.client.transport import attempts
-from selector.core import layout
-from selector.core.errors import Refused, SelectorError, TryLater
-from selector.core.events import Event
 from selector.daemon import app, jobs, logs, sockets, systemd
 from selector.daemon.audits import Courier
 from selector.daemon.logs import log
@@ -25,10 +24,11 @@ from selector.daemon.metrics import Metrics
 from selector.daemon.tls import Certificate
 from selector.daemon.tokens import Tokens
 from selector.daemon.worker import Worker
-from selector.engine.requests import GetStatus
+from selector.model.events import Event
+from selector.operations.status import GetStatus
 from selector.service.bandit import Listener
 from selector.service.folder import no_bandit
-from selector.service.locating import join
+from selector.service.location import join
 from selector.service.root import Lock, Root, bandit_names
 
 _DRAIN_SECONDS = 20

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from selector.base import layout
+from selector.base.errors import Refused
 from selector.client.places import socket_address
-from selector.core import layout
-from selector.core.errors import Refused
 from selector.daemon import systemd
 from selector.store.files import storage_errors
 

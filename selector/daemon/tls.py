@@ -4,7 +4,7 @@ import ssl
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
-from selector.core.errors import Refused
+from selector.base.errors import Refused
 
 
 class Certificate(NamedTuple):

@@ -5,7 +5,7 @@ import secrets
 from dataclasses import dataclass
 from pathlib import Path
 
-from selector.core.errors import Denied, Refused, Unauthenticated
+from selector.base.errors import Denied, Refused, Unauthenticated
 from selector.store.files import replace_file, storage_errors
 
 _SHORTEST = 16

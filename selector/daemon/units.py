@@ -3,9 +3,9 @@
 import os
 from pathlib import Path
 
-from selector.core import layout
-from selector.core.checks import check_text
-from selector.core.errors import Refused
+from selector.base import layout
+from selector.base.errors import Refused
+from selector.base.validation import check_text
 from selector.daemon.sockets import host_and_port
 from selector.daemon.tls import Certificate
 

@@ -9,13 +9,12 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Protocol
 
-from selector.core.errors import SelectorError
+from selector.base.errors import SelectorError
 from selector.daemon.logs import log
 from selector.daemon.readers import Readers
-from selector.engine.replies import Reply
-from selector.engine.requests import Request
+from selector.operations.messages import Reply, Request
+from selector.operations.table import OPERATION_OF
 from selector.service.folder import PUBLISH_EVERY
-from selector.service.operations import OPERATION_OF
 from selector.service.root import Root, bandit_names
 
 STUCK_AFTER = 300.0  # seconds; a rebuild of some millions of events takes less

@@ -1,1 +1,1 @@
-"""Requests become events, and events change the state. Nothing here does I/O."""
+"""The transaction in which a request runs, and the code that applies its events. Nothing here does I/O."""

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from selector.core.harnesses import Permissions
-from selector.core.models import EFFORTS
+from selector.base.model_names import EFFORTS
+from selector.config.launch import Permissions
 from selector.harnesses.failures import Cause
 from selector.harnesses.reading import Reading
 

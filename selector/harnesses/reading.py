@@ -5,9 +5,9 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from selector.core.quotas import QuotaReport
 from selector.harnesses.failures import Failure, diagnose
 from selector.harnesses.transcript import amount
+from selector.model.quotas import QuotaReport
 
 
 class Tokens(NamedTuple):

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from selector.core.names import split_arm
-from selector.health.betting import Indices, best_run, log_gains
+from selector.base.names import split_arm
+from selector.health.e_values import Indices, best_run, log_gains
 from selector.health.window import SPAN, Sample, numbered, session_shares, strata
 from selector.policies.base import Floats
 

@@ -3,11 +3,11 @@
 import math
 from typing import Literal
 
-from selector.core.arms import Arm
-from selector.core.records import Record
-from selector.core.state import State
-from selector.core.times import DAY, parse_duration
-from selector.core.wording import counted
+from selector.base.records import Record
+from selector.base.times import DAY, parse_duration
+from selector.base.wording import counted
+from selector.model.arms import Arm
+from selector.model.state import State
 from selector.policies.base import Beliefs
 
 GIVE_UP_AFTER = 8  # picks in a row that ended with no grade

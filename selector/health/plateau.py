@@ -5,13 +5,13 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from selector.core.eligibility import unbarred
-from selector.core.state import State
-from selector.core.wording import counted, listed
-from selector.health.betting import best_run, log_gains
+from selector.base.wording import counted, listed
 from selector.health.drops import HANDICAPS, TILTS, Drop
-from selector.health.stopping import RISK, Stop, stopping
+from selector.health.e_values import best_run, log_gains
+from selector.health.stopping_rule import RISK, Stop, stopping
 from selector.health.window import Sample, session_shares, strata
+from selector.model.eligibility import unbarred
+from selector.model.state import State
 from selector.policies.costs import cost_beliefs, side_value
 from selector.policies.grid import beta_masses, chance_within, lead_within
 

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from selector.core.events import Configured
-from selector.core.state import State
 from selector.health.drops import Drop
 from selector.health.window import Sample
+from selector.model.events import Configured
+from selector.model.state import State
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,11 @@ class Subject:
     drops: list[Drop] = field(default_factory=list)
     edits: list[Configured] = field(default_factory=list)  # of the last days, newest first
     file: str | None = None  # set where the state is another tool's file, which has no history and names no rule
+
+    @property
+    def own_samples(self) -> list[Sample]:
+        """The recent grades that were not imported."""
+        return [sample for sample in self.samples if not sample.outcome.imported]
 
     def kept(self, arm: str) -> float:
         return self.state.arms[arm].evidence.weight * self.state.idle_fade(self.now)

@@ -7,11 +7,11 @@ from zlib import crc32
 import numpy as np
 from msgspec import Struct
 
-from selector.core.decay import WIPE
-from selector.core.events import Credit, Ending, Event, Graded, Outcome
-from selector.core.names import Context
-from selector.core.state import State
-from selector.health.betting import Indices
+from selector.base.names import Context
+from selector.config.decay import WIPE
+from selector.health.e_values import Indices
+from selector.model.events import Credit, Ending, Event, Graded, Outcome
+from selector.model.state import State
 from selector.policies.base import Floats
 
 T = TypeVar("T", bound=Hashable)

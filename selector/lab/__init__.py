@@ -3,14 +3,14 @@
 The names in `__all__` are public. Every submodule is private.
 """
 
-from selector.lab.comparing import Runs
+from selector.lab.comparison import Runs
 from selector.lab.estimators.report import estimate
 from selector.lab.feedback import Feedback
 from selector.lab.logs import Log
 from selector.lab.policies.base import Policy
 from selector.lab.replay.report import grid, replay
 from selector.lab.reports import Report
-from selector.lab.simulating import simulate
-from selector.lab.tuning import tune
+from selector.lab.simulation import simulate
+from selector.lab.tuner import tune
 
 __all__ = ["Feedback", "Log", "Policy", "Report", "Runs", "estimate", "grid", "replay", "simulate", "tune"]

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from functools import partial
 from random import Random
 
-from selector.core.checks import quoted, suggest
-from selector.core.errors import Refused
-from selector.core.times import parse_duration
-from selector.formats.tables import open_table
+from selector.base.errors import Refused
+from selector.base.times import parse_duration
+from selector.base.validation import quoted, suggest
+from selector.tables.reader import open_table
 
 Draw = Callable[[Random, bool], int]  # the steps of delay, given whether the session passed
 

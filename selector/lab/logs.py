@@ -14,18 +14,19 @@ from typing import Any
 
 import numpy as np
 
-from selector.client.backends import Backend
-from selector.client.history import Progress, session_rows, status_of
+from selector.base import validation
+from selector.base.errors import Refused
+from selector.base.names import Context, context_key
+from selector.base.times import parse_moment
+from selector.base.wording import counted, listed
+from selector.client.backends import Backend, status_of
 from selector.client.selector import Selector
-from selector.core import checks
-from selector.core.errors import Refused
-from selector.core.names import Context, context_key
-from selector.core.times import parse_moment
-from selector.core.wording import counted, listed
-from selector.formats.arm_names import usual_spellings
-from selector.formats.lines import open_text_file
-from selector.formats.sessions import Reading, SessionLine, open_sessions
+from selector.history.arm_names import usual_spellings
+from selector.history.exports import session_rows
+from selector.history.progress import Progress
+from selector.history.rows import Reading, SessionLine, open_sessions
 from selector.policies.base import Floats
+from selector.tables.text_files import open_text_file
 
 MAX_EVENTS = 5_000_000
 _ROUNDING = 1.25  # what probabilities that were written with few digits may add up to
@@ -86,8 +87,8 @@ class Log:
         """Each event is an arm, its reward and, if known, the probability with which it was picked."""
         lines: list[SessionLine] = []
         for arm, reward, *chance in events:
-            line = SessionLine(len(lines), None, str(arm), None, None, False, checks.check_grade(float(reward)))
-            line.probability = checks.check_probability(chance[0]) if chance else None
+            line = SessionLine(len(lines), None, str(arm), None, None, False, validation.check_grade(float(reward)))
+            line.probability = validation.check_probability(chance[0]) if chance else None
             lines.append(line)
         return _assembled(lines, "the log")
 
@@ -185,8 +186,8 @@ def _assembled(lines: list[SessionLine], source: str) -> Log:
     if all(line.time is not None for line in graded):
         graded.sort(key=lambda line: line.time or 0.0)
     names = Counter(line.name for line in graded)
-    if len(names) > checks.MAX_ARMS:
-        raise Refused(f"{source} names {len(names):,} arms, and the limit is {checks.MAX_ARMS:,}; check --map arm=")
+    if len(names) > validation.MAX_ARMS:
+        raise Refused(f"{source} names {len(names):,} arms, and the limit is {validation.MAX_ARMS:,}; check --map arm=")
     places = {name: place for place, name in enumerate(sorted(names, key=_in_order))}
     shared: dict[str, Context] = {}  # so that equal contexts are one object, which policies can tell at a glance
     ungraded = Counter(line.name for line in lines if line.grade is None)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from selector.lab.comparing import Estimate, estimate_of
+from selector.lab.comparison import Estimate, estimate_of
 from selector.policies.base import Floats
 
 if TYPE_CHECKING:

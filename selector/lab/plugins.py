@@ -12,8 +12,8 @@ from traceback import walk_tb
 from types import FrameType, ModuleType
 from typing import TypeVar
 
-from selector.core.checks import quoted
-from selector.core.errors import Refused
+from selector.base.errors import Refused
+from selector.base.validation import quoted
 
 T = TypeVar("T")
 

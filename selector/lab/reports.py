@@ -9,8 +9,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from selector.formats.spreadsheets import write_csv
 from selector.store.files import storage_errors
+from selector.tables.spreadsheets import write_csv
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -10,11 +10,11 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from selector.core.checks import MAX_ARMS
-from selector.core.errors import Refused
-from selector.core.names import Context
+from selector.base.errors import Refused
+from selector.base.names import Context
+from selector.base.validation import MAX_ARMS
 from selector.lab.logs import Log
-from selector.lab.playing import NO_CONTEXT
+from selector.lab.player import NO_CONTEXT
 
 _SHORTEST_STRETCH = 15
 _BORROWED = 2  # grades of any arm that join each stretch, so that one lucky grade does not make a perfect arm

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from selector.core.settings import PolicyName
+from selector.config.settings import PolicyName
 from selector.policies.base import Policy
 from selector.policies.pooled.policy import Pooled
 from selector.policies.thompson import Thompson

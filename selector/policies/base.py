@@ -5,8 +5,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from selector.core.names import Context
-from selector.core.state import State
+from selector.base.names import Context
+from selector.model.state import State
 
 Floats = NDArray[np.float64]
 

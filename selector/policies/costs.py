@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from selector.core.measures import CENT, COST
-from selector.core.state import State
+from selector.model.measures import CENT, COST
+from selector.model.state import State
 from selector.policies.base import Floats
 
 _BORROWED = 0.3  # sessions' worth of the other arms' typical figure

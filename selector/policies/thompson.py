@@ -5,8 +5,8 @@ This is the textbook rule on each arm's whole posterior. It looks at neither the
 
 import numpy as np
 
-from selector.core.names import Context
-from selector.core.state import State
+from selector.base.names import Context
+from selector.model.state import State
 from selector.policies.base import Beliefs, Floats
 from selector.policies.grid import BetaRace, beta_masses, chance_of_top
 

@@ -6,8 +6,8 @@ pooled model's.
 
 import numpy as np
 
-from selector.core.names import Context
-from selector.core.state import State
+from selector.base.names import Context
+from selector.model.state import State
 from selector.policies.base import Floats
 from selector.policies.grid import bell_masses, capped, chance_of_top
 from selector.policies.pooled.policy import Pooled, with_floor

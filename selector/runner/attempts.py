@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
+from selector.base import validation
+from selector.base.errors import Conflict, NotFound, Refused, TryLater
+from selector.base.names import harness_of
+from selector.base.wording import command, listed
 from selector.client.outbox import Held, Posted
-from selector.core import checks
-from selector.core.errors import Conflict, NotFound, Refused, TryLater
-from selector.core.harnesses import unused_table_warnings
-from selector.core.names import harness_of
-from selector.core.wording import command, listed
+from selector.config.launch import unused_table_warnings
 from selector.runner.commands import Commands
 from selector.runner.session import Result, Runner
 from selector.runner.workspace import Snapshot
@@ -56,7 +56,9 @@ def runnable(caller: Caller, commands: Commands, only: Sequence[str], exclude: S
 
 def story_of(caller: Caller, session_id: str) -> Body | None:
     try:
-        story: Body | None = caller.read("explain", subject=checks.check_text("the session id", session_id))["session"]
+        story: Body | None = caller.read("explain", subject=validation.check_text("the session id", session_id))[
+            "session"
+        ]
     except NotFound:
         return None
     return story

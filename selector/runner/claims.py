@@ -12,7 +12,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from selector.core.errors import Conflict
+from selector.base.errors import Conflict
 from selector.store.files import storage_errors
 
 RUNNING = "running.d"  # with a dot, so that no bandit can have this name

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from selector.core.checks import quoted
-from selector.core.errors import Refused
-from selector.core.harnesses import Harness, LaunchSettings, fill, launch_entry, placeholders
-from selector.core.models import split_effort
-from selector.core.names import harness_of, split_arm
-from selector.core.times import parse_duration
+from selector.base.errors import Refused
+from selector.base.model_names import split_effort
+from selector.base.names import harness_of, split_arm
+from selector.base.times import parse_duration
+from selector.base.validation import quoted
+from selector.config.launch import Harness, LaunchSettings, fill, launch_entry, placeholders
 from selector.harnesses import preset_of
 from selector.harnesses.preset import Options, Preset
 from selector.runner.prompts import Prompt

@@ -10,21 +10,21 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from selector.core.checks import MAX_COST, MAX_METRIC, MAX_NAME
-from selector.core.errors import Refused
-from selector.core.harnesses import LaunchSettings, launch_entry
-from selector.core.models import answers_to, same_model, split_effort
-from selector.core.names import split_arm
-from selector.core.quotas import QuotaReport
-from selector.core.rests import USUAL_REST
-from selector.core.times import DAY, iso
-from selector.core.wording import listed
+from selector.base.errors import Refused
+from selector.base.model_names import answers_to, same_model, split_effort
+from selector.base.names import split_arm
+from selector.base.times import DAY, iso
+from selector.base.validation import MAX_COST, MAX_METRIC, MAX_NAME
+from selector.base.wording import listed
+from selector.config.launch import LaunchSettings, launch_entry
 from selector.harnesses import PRESETS, plain
 from selector.harnesses.failures import Cause, Failure
 from selector.harnesses.preset import Preset
 from selector.harnesses.reading import Reading
 from selector.harnesses.transcript import lines
-from selector.runner.pricing import Pricer
+from selector.model.quotas import QuotaReport
+from selector.model.rests import USUAL_REST
+from selector.runner.costs import Pricer
 
 _LONGEST_REST = 40 * DAY  # no quota's period is longer, so a later reset is a misreading
 _CANCELLED = 130

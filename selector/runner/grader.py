@@ -9,10 +9,10 @@ from typing import Any
 
 import msgspec
 
-from selector.core import checks
-from selector.core.errors import Refused
-from selector.core.events import VoidReason
-from selector.core.harnesses import split_command
+from selector.base import validation
+from selector.base.errors import Refused
+from selector.config.launch import split_command
+from selector.model.events import VoidReason
 from selector.runner.commands import missing_program
 from selector.runner.processes import Sink, supervise
 
@@ -37,7 +37,7 @@ class Grader:
     @classmethod
     def named(cls, line: str, limit: float) -> "Grader":
         """A program's path, or a command line. One that is missing is refused before it costs a session."""
-        words = [line] if Path(checks.check_text("the grader", line, 4000)[:255]).is_file() else split_command(line)
+        words = [line] if Path(validation.check_text("the grader", line, 4000)[:255]).is_file() else split_command(line)
         if problem := missing_program(words[0]):
             raise Refused(f"cannot use the grader: {problem}")
         return cls(words, limit)
@@ -78,14 +78,14 @@ def parse(output: str) -> Verdict:
     try:
         verdict = msgspec.convert(said if isinstance(said, dict) else {"grade": said}, Verdict)
     except msgspec.ValidationError as error:
-        raise Refused(f"it printed {checks.quoted(last)} ({error}); {_FORMS}") from None
+        raise Refused(f"it printed {validation.quoted(last)} ({error}); {_FORMS}") from None
     if (verdict.grade is None) == (verdict.void is None):
-        problem = "both a grade and a void" if verdict.void else f"{checks.quoted(last)}, which holds no grade"
+        problem = "both a grade and a void" if verdict.void else f"{validation.quoted(last)}, which holds no grade"
         raise Refused(f"it printed {problem}; {_FORMS}")
     if verdict.grade is not None:
-        checks.check_grade(verdict.grade)
-    checks.check_cost(verdict.cost)
-    checks.check_metrics({"duration": 0.0, "tokens": 0.0} | verdict.metrics)
+        validation.check_grade(verdict.grade)
+    validation.check_cost(verdict.cost)
+    validation.check_metrics({"duration": 0.0, "tokens": 0.0} | verdict.metrics)
     return verdict
 
 

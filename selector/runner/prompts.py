@@ -6,9 +6,9 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from selector.core.checks import quoted
-from selector.core.errors import Refused
-from selector.core.text import decode
+from selector.base.errors import Refused
+from selector.base.text import decode
+from selector.base.validation import quoted
 from selector.store.files import storage_errors
 
 _LONGEST_ARGUMENT = 100_000  # bytes; Linux takes 128 KiB

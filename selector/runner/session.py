@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from selector.core.errors import Refused
+from selector.base.errors import Refused
 from selector.runner import workspace
-from selector.runner.checking import Checks
+from selector.runner.checks import Checks
 from selector.runner.commands import Commands, Launch
 from selector.runner.ending import Ending, Facts, account, classify, printable, read
 from selector.runner.grader import Grader

@@ -3,12 +3,12 @@
 from contextlib import closing
 from pathlib import Path
 
-from selector.core import checks, layout
-from selector.core.errors import Refused
-from selector.core.events import Configured
-from selector.core.harnesses import LaunchSettings, read_launch_settings
-from selector.core.reading import BadSetting
-from selector.core.settings import Settings
+from selector.base import layout, validation
+from selector.base.errors import Refused
+from selector.config.fields import BadSetting
+from selector.config.launch import LaunchSettings, read_launch_settings
+from selector.config.settings import Settings
+from selector.model.events import Configured
 from selector.store import settings_file
 from selector.store.files import storage_errors
 from selector.store.sqlite import SqliteLedger
@@ -19,7 +19,7 @@ def launch_settings(root: Path, bandit: str | None, is_remote: bool) -> tuple[La
 
     Only the keys for launching are read, so a machine that calls a daemon by URL needs no others in its file.
     """
-    folder = root if bandit is None else root / checks.check_bandit(bandit)
+    folder = root if bandit is None else root / validation.check_bandit(bandit)
     path = folder / layout.SETTINGS
     with storage_errors(f"read {path}"):
         content = settings_file.read(path)
@@ -37,7 +37,9 @@ def launch_settings(root: Path, bandit: str | None, is_remote: bool) -> tuple[La
     unknown = [key for key in written if key not in known]
     if not is_remote and (unknown or content is None):
         return _last_good(folder) or settings, []
-    return settings, [f"{path} has the unknown key {checks.quoted(key)}{checks.suggest(key, known)}" for key in unknown]
+    return settings, [
+        f"{path} has the unknown key {validation.quoted(key)}{validation.suggest(key, known)}" for key in unknown
+    ]
 
 
 def _last_good(folder: Path) -> LaunchSettings | None:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from selector.core.times import parse_duration
+from selector.base.times import parse_duration
 from selector.runner.processes import Sink
 from selector.store.files import storage_errors
 

@@ -11,8 +11,8 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from selector.core import layout
-from selector.core.errors import Refused
+from selector.base import layout
+from selector.base.errors import Refused
 from selector.harnesses import PRESETS
 
 _MOST_FILES = 50_000  # that are looked at outside git

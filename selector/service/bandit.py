@@ -8,18 +8,18 @@ from random import Random
 
 import msgspec
 
-from selector.core.errors import Conflict, SelectorError
-from selector.core.events import Event
-from selector.core.settings import PolicyName
-from selector.core.state import State
-from selector.engine.apply import apply
-from selector.engine.grading import expire
-from selector.engine.replies import Reply
-from selector.engine.requests import Change, Request, Select
-from selector.engine.reviewing import review
-from selector.engine.turn import Turn
+from selector.base.errors import Conflict, SelectorError
+from selector.config.settings import PolicyName
+from selector.engine.apply.dispatch import apply
+from selector.engine.drift import review
+from selector.engine.transaction import Turn
+from selector.model.events import Event
+from selector.model.state import State
+from selector.operations.endings import expire
+from selector.operations.messages import Change, Reply, Request
+from selector.operations.select import Select
+from selector.operations.table import OPERATION_OF
 from selector.policies.base import Policy
-from selector.service.operations import OPERATION_OF
 from selector.store.ledger import Ledger, StoredReply
 
 Clock = Callable[[], float]

@@ -5,19 +5,20 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from selector.core import layout
-from selector.core.errors import NotFound, Refused, SelectorError, StorageFailed
-from selector.core.events import Audited
-from selector.core.times import iso
-from selector.engine.replies import Reply
-from selector.engine.requests import Audit, Recover, Request
-from selector.engine.status import arm_views
-from selector.engine.turn import Turn
+from selector.base import layout
+from selector.base.errors import NotFound, Refused, SelectorError, StorageFailed
+from selector.base.times import iso
+from selector.engine.transaction import Turn
+from selector.model.events import Audited
+from selector.operations.audit import Audit
+from selector.operations.messages import Reply, Request
+from selector.operations.recover import Recover
+from selector.operations.status import arm_views
+from selector.operations.table import OPERATION_OF
 from selector.service.bandit import Bandit, Listener, Result
 from selector.service.hooks import Notice
 from selector.service.inspection import ledger_mismatch
-from selector.service.locating import check_not_shared
-from selector.service.operations import OPERATION_OF
+from selector.service.location import check_not_shared
 from selector.service.recovery import check_agreement, recover
 from selector.service.settings_sync import SettingsSync
 from selector.store import bandit_json, sqlite

@@ -14,10 +14,10 @@ from typing import NamedTuple
 
 import msgspec
 
-from selector.core.events import Audited
-from selector.core.findings import Finding
-from selector.core.sections import Auditing
-from selector.core.times import iso, parse_duration
+from selector.base.times import iso, parse_duration
+from selector.config.sections import Auditing
+from selector.model.events import Audited
+from selector.model.findings import Finding
 
 
 class Notice(NamedTuple):

@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterator, Mapping
 from itertools import takewhile
 
-from selector.core.events import Rebuilt
-from selector.core.findings import Finding
-from selector.core.state import State
-from selector.core.wording import command
-from selector.engine.apply import apply
+from selector.base.wording import command
+from selector.engine.apply.dispatch import apply
+from selector.model.events import Rebuilt
+from selector.model.findings import Finding
+from selector.model.state import State
 from selector.store.bandit_json import BanditFile
 from selector.store.ledger import DurableLedger
 from selector.store.sqlite import LedgerDamaged

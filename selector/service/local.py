@@ -8,14 +8,14 @@ from pathlib import Path
 
 import msgspec
 
-from selector.core import layout
-from selector.core.errors import Conflict, Refused
-from selector.core.settings import Written, resolve
-from selector.engine.status import arm_views
+from selector.base import layout
+from selector.base.errors import Conflict, Refused
+from selector.config.settings import Written, resolve
+from selector.operations.status import arm_views
 from selector.service.bandit import Bandit
-from selector.service.copying import back_up
+from selector.service.copies import back_up
 from selector.service.folder import no_bandit, no_ledger
-from selector.service.locating import check_not_shared, join, locate, only_points
+from selector.service.location import check_not_shared, join, locate, only_points
 from selector.service.recovery import check_agreement
 from selector.service.root import bandit_names, existing_folder, folder_of, holds_bandit
 from selector.service.shared_settings import LocalCopy

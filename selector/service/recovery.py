@@ -6,17 +6,17 @@ from typing import Literal
 
 import msgspec
 
-from selector.core import layout
-from selector.core.errors import Refused, StorageFailed
-from selector.core.events import Restored
-from selector.core.settings import Written
-from selector.core.state import State
-from selector.core.times import iso
-from selector.core.wording import counted
-from selector.engine.configuring import configure
-from selector.engine.rebuilding import replay
-from selector.engine.replies import Changed
-from selector.engine.turn import Turn
+from selector.base import layout
+from selector.base.errors import Refused, StorageFailed
+from selector.base.times import iso
+from selector.base.wording import counted
+from selector.config.settings import Written
+from selector.engine.transaction import Turn
+from selector.model.events import Restored
+from selector.model.state import State
+from selector.operations.messages import Changed
+from selector.operations.rebuild import replay
+from selector.operations.settings import configure
 from selector.service.bandit import Bandit
 from selector.store import bandit_json, settings_file, sqlite
 from selector.store.bandit_json import BanditFile

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from selector.core import layout
-from selector.core.checks import check_bandit
-from selector.core.errors import Refused
+from selector.base import layout
+from selector.base.errors import Refused
+from selector.base.validation import check_bandit
 from selector.service.bandit import Listener
 from selector.service.folder import Folder, no_bandit
 from selector.service.hooks import Notice
-from selector.service.locating import join, locate, only_points
+from selector.service.location import join, locate, only_points
 from selector.store.files import storage_errors
 
 

@@ -3,10 +3,10 @@
 from contextlib import suppress
 from pathlib import Path
 
-from selector.core.errors import Refused
-from selector.core.reading import BadSetting
-from selector.engine.configuring import configure
-from selector.engine.turn import Turn
+from selector.base.errors import Refused
+from selector.config.fields import BadSetting
+from selector.engine.transaction import Turn
+from selector.operations.settings import configure
 from selector.store import settings_file
 from selector.store.files import replace_file, storage_errors, sync_folder
 

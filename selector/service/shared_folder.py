@@ -6,15 +6,15 @@ from pathlib import Path
 
 import msgspec
 
-from selector.core import layout
-from selector.core.errors import Refused, StorageFailed, Unreachable
-from selector.core.events import Audited
-from selector.engine.replies import Changed
-from selector.engine.requests import Recover, Request
+from selector.base import layout
+from selector.base.errors import Refused, StorageFailed, Unreachable
+from selector.model.events import Audited
+from selector.operations.messages import Changed, Request
+from selector.operations.recover import Recover
 from selector.service.bandit import Bandit, Listener, Result
 from selector.service.folder import Folder
 from selector.service.hooks import Notice
-from selector.service.locating import VARIABLE, connect, locate, moved, read_marker, write_marker
+from selector.service.location import VARIABLE, connect, locate, moved, read_marker, write_marker
 from selector.service.recovery import agrees, from_ledger
 from selector.service.shared_settings import SharedSettings
 from selector.store import bandit_json

@@ -10,17 +10,17 @@ from pathlib import Path
 
 import msgspec
 
-from selector.core import layout
-from selector.core.errors import Conflict, Refused
-from selector.core.reading import BadSetting
-from selector.core.settings import Written
-from selector.core.wording import command, listed
-from selector.engine.configuring import configure
-from selector.engine.replies import Changed
-from selector.engine.turn import Turn
+from selector.base import layout
+from selector.base.errors import Conflict, Refused
+from selector.base.wording import command, listed
+from selector.config.fields import BadSetting
+from selector.config.settings import Written
+from selector.engine.transaction import Turn
+from selector.operations.messages import Changed
+from selector.operations.settings import configure
 from selector.service.bandit import Bandit
 from selector.service.folder import no_bandit
-from selector.service.locating import (
+from selector.service.location import (
     LOCAL_KEYS,
     Marker,
     check_history,

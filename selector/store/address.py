@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from urllib.parse import unquote
 
-from selector.core.errors import Refused
+from selector.base.errors import Refused
 
 _SHAPE = re.compile(r"postgres(?:ql)?://(?:(?P<user>[^@/?]*)@)?(?P<place>[^@?\s]*)(?:\?(?P<options>[^@]*))?")
 

@@ -8,16 +8,16 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from selector.core.arms import Arm
-from selector.core.decay import Decay
-from selector.core.errors import StorageFailed
-from selector.core.evidence import Evidence
-from selector.core.measures import COST, Measure
-from selector.core.settings import Kind, Limit
-from selector.core.state import State
-from selector.core.text import decode
-from selector.core.times import iso
-from selector.engine.replies import ArmView, ContextView
+from selector.base.errors import StorageFailed
+from selector.base.text import decode
+from selector.base.times import iso
+from selector.config.decay import Decay
+from selector.config.settings import Kind, Limit
+from selector.model.arms import Arm
+from selector.model.evidence import Evidence
+from selector.model.measures import COST, Measure
+from selector.model.state import State
+from selector.operations.status import ArmView, ContextView
 from selector.store.files import replace_file
 
 FORMAT = 1

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from selector.core.errors import StorageFailed, Unreachable
+from selector.base.errors import StorageFailed, Unreachable
 from selector.store.address import Address, malformed
 
 try:

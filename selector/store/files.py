@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
-from selector.core.errors import StorageFailed
+from selector.base.errors import StorageFailed
 
 Signature = tuple[int, int, int]
 

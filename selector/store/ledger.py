@@ -13,9 +13,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
-from selector.core.events import Event
-from selector.core.state import State
-from selector.engine.turn import History
+from selector.engine.transaction import History
+from selector.model.events import Event
+from selector.model.state import State
 
 
 class StoredReply(NamedTuple):

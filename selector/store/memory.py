@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from selector.core.events import OF_A_SESSION, Event, session_of
-from selector.core.state import State
+from selector.model.events import OF_A_SESSION, Event, session_of
+from selector.model.state import State
 from selector.store.ledger import StoredReply
 
 

@@ -8,9 +8,9 @@ from hashlib import sha256
 
 import msgspec
 
-from selector.core.errors import StorageFailed, Unreachable
-from selector.core.events import OF_A_SESSION, Event, session_of, type_of
-from selector.core.state import State
+from selector.base.errors import StorageFailed, Unreachable
+from selector.model.events import OF_A_SESSION, Event, session_of, type_of
+from selector.model.state import State
 from selector.store.address import Address
 from selector.store.database import Database
 from selector.store.ledger import StoredReply

@@ -7,10 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from selector.core.errors import Refused
-from selector.core.reading import BadSetting
-from selector.core.settings import Written
-from selector.core.text import decode
+from selector.base.errors import Refused
+from selector.base.text import decode
+from selector.config.fields import BadSetting
+from selector.config.settings import Written
 
 _READ_AT_ONCE = 2**16
 MAX_BYTES = 2**21

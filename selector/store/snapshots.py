@@ -4,7 +4,7 @@ import zlib
 
 import msgspec
 
-from selector.core.state import State
+from selector.model.state import State
 
 SNAPSHOT_EVERY = 200  # events
 SNAPSHOT_SHAPE = 7  # raise it whenever State changes: an old snapshot is then ignored, and the events are replayed

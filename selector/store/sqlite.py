@@ -8,9 +8,9 @@ from typing import Any
 
 import msgspec
 
-from selector.core.errors import StorageFailed
-from selector.core.events import OF_A_SESSION, Event, session_of, type_of
-from selector.core.state import State
+from selector.base.errors import StorageFailed
+from selector.model.events import OF_A_SESSION, Event, session_of, type_of
+from selector.model.state import State
 from selector.store.files import storage_errors, sync_folder
 from selector.store.ledger import StoredReply
 from selector.store.snapshots import SNAPSHOT_EVERY, SNAPSHOT_SHAPE, packed, unpacked

@@ -8,9 +8,9 @@ from types import SimpleNamespace
 import pytest
 
 from selector import NotFound, Refused, Selector, StorageFailed, TryLater
+from selector.base.errors import Unauthenticated, Unreachable
 from selector.client import remote
 from selector.client.outbox import Outbox
-from selector.core.errors import Unauthenticated, Unreachable
 
 
 class Sick(BaseHTTPRequestHandler):

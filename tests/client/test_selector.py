@@ -76,6 +76,7 @@ def test_bad_settings_make_no_bandit(settings, message):
 
 
 def test_a_warning_is_logged_once(caplog):
+    caplog.set_level("WARNING", "selector")  # which a benchmark run earlier in this process may have raised
     selector = Selector.in_memory({"arms": ARMS, "decay": "global"})
     assert selector.status().warnings == selector.status().warnings == caplog.messages
     assert len(caplog.messages) == 1

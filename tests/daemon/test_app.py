@@ -3,7 +3,7 @@ import re
 from contextlib import closing
 from itertools import product
 
-from selector.service.operations import MAX_BODY, OPERATIONS
+from selector.operations.table import MAX_BODY, OPERATIONS
 from tests.support import ARMS, ask, connect, published, wait_until
 
 AGENT_MAY = {"select", "reward", "observe", "void", "status", "log", "explain"}

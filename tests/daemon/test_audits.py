@@ -4,11 +4,11 @@ from types import SimpleNamespace
 
 from selector import StorageFailed
 from selector.daemon.audits import Auditor
-from selector.engine.configuring import configure
+from selector.operations.settings import configure
 from selector.service.bandit import Bandit
 from selector.service.local import init
 from selector.store import settings_file, sqlite
-from tests.engine.bandits import DAY
+from tests.bandits import DAY
 from tests.hooks import HANG, NOTE_CALLS, calls, misconfigure, sleeps, told, webhook
 from tests.support import ARMS, Clock, ask, wait_until
 

@@ -6,7 +6,7 @@ import pytest
 
 from selector import Selector, StorageFailed
 from selector.daemon.readers import Readers
-from selector.engine.requests import GetPlateau
+from selector.operations.plateau import GetPlateau
 from selector.service.root import Root
 from tests.support import ARMS, ask, wait_until
 

@@ -1,4 +1,4 @@
-from tests.engine.bandits import A, B, C
+from tests.bandits import A, B, C
 from tests.health.benches import Bench
 from tests.policies.worlds import TRUTH, coins, play, usual
 

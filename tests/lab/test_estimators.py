@@ -1,6 +1,6 @@
 import pytest
 
-import lab_benchmark
+from benchmarks import lab
 from selector import Refused, Selector
 from selector.lab import Log, estimate
 from tests.support import shared
@@ -26,11 +26,11 @@ def test_clear_differences_are_named():
     }
 
 
-@pytest.mark.parametrize(("policy", "kinds"), lab_benchmark.LOGGERS.values())
+@pytest.mark.parametrize(("policy", "kinds"), lab.LOGGERS.values())
 def test_intervals_cover_the_truth_on_a_bandits_own_log(policy, kinds):
-    found = [each for seed in range(8) for each in lab_benchmark.intervals(policy, kinds, 400, seed)]
+    found = [each for seed in range(8) for each in lab.intervals(policy, kinds, 400, seed)]
     assert len(found) > 12
-    for name in lab_benchmark.ESTIMATORS:
+    for name in lab.ESTIMATORS:
         assert sum(each[name][0] for each in found) >= 0.9 * len(found)
     assert min(each["dr"][1] for each in found) < 0.2
 

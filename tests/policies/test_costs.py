@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.engine.bandits import A, B, C
+from tests.bandits import A, B, C
 from tests.policies.worlds import belief, chances, judge, play, teach, usual
 from tests.support import ARMS
 

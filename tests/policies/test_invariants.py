@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from selector.core.settings import PolicyName
+from selector.config.settings import PolicyName
 from selector.policies import POLICIES
-from tests.engine.bandits import RULES, A, B, C, bandit, figures
+from tests.bandits import RULES, A, B, C, bandit, figures
 from tests.policies.worlds import play, usual
 from tests.support import ARMS
 

@@ -1,4 +1,4 @@
-from tests.engine.bandits import A, B, C
+from tests.bandits import A, B, C
 from tests.policies.worlds import TRUTH, chances, coins, play, teach, usual
 from tests.support import ARMS
 

@@ -4,7 +4,7 @@ from collections import Counter
 from random import Random
 
 from selector import Selector
-from tests.engine.bandits import A, B, C
+from tests.bandits import A, B, C
 from tests.support import ARMS, Clock
 
 TRUTH = {A: 0.8, B: 0.6, C: 0.3}

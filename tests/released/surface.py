@@ -14,9 +14,9 @@ import msgspec
 from msgspec import inspect as schemas
 
 from selector.cli.main import cli
-from selector.core.events import Event
-from selector.core.state import State
 from selector.daemon.openapi import document
+from selector.model.events import Event
+from selector.model.state import State
 from selector.store.bandit_json import BanditFile
 from selector.store.snapshots import SNAPSHOT_SHAPE
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tests.support import wait_until
 
-FIXTURES = Path(__file__).parent / "fixtures"
+FIXTURES = Path(__file__).parent.parent / "harnesses/fixtures"
 PROGRAMS = ("claude", "codex", "gptme", "gemini", "opencode", "aider")
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from selector.core.times import iso
+from selector.base.times import iso
 from tests.runner.stubs import claude_limited_until, ends, hanging, pid_in, printing, replay
 from tests.support import ARMS, needs, wait_until
 

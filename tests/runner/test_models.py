@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from selector import Selector
-from tests.runner.readings import as_text, claude_ends, claude_says, ending_of
+from tests.harnesses.readings import as_text, claude_ends, claude_says, ending_of
 from tests.support import ARMS, REPO
 
 CLAUDE, CODEX, GPTME = ARMS
@@ -78,7 +78,7 @@ def test_a_table_that_matches_nothing_draws_a_warning(configure, cli):
 
 
 def test_the_readmes_arms_are_models_that_the_preset_check_launches():
-    from preset_cases import PROGRAMS
+    from rigs.preset_cases import PROGRAMS
 
     launched = {f"{harness}:{program.model}" for harness, program in PROGRAMS.items()} | {"gptme:openai/gpt-5.4"}
     arms = re.findall(r"--arm ([^\s@]+)", (REPO / "README.md").read_text())

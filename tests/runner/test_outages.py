@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from selector.harnesses.resets import reset_time
-from tests.runner.readings import claude_ends, claude_says, ending_of, printed
+from tests.harnesses.readings import claude_ends, claude_says, ending_of, printed
 from tests.runner.stubs import ends, hanging, printing
 from tests.support import ARMS, wait_until
 

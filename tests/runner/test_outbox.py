@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from selector.core import layout
+from selector.base import layout
 from selector.service.root import Lock
 from tests.runner.stubs import FIXTURES
 from tests.support import ARMS, published, wait_until

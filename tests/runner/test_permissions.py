@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.runner.readings import as_text, claude_ends, claude_says, ending_of, printed
+from tests.harnesses.readings import as_text, claude_ends, claude_says, ending_of, printed
 from tests.runner.stubs import FIXTURES, replay
 from tests.support import ARMS, REPO, needs
 

@@ -4,8 +4,9 @@ from contextlib import closing
 import pytest
 
 from selector import Selector
-from selector.core.times import DAY
-from selector.engine.requests import Observe, Select
+from selector.base.times import DAY
+from selector.operations.grades import Observe
+from selector.operations.select import Select
 from selector.service.bandit import Bandit
 from selector.service.local import init
 from selector.store.sqlite import SqliteLedger

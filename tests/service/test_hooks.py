@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from selector import Selector
-from selector.service.operations import OPERATIONS
+from selector.operations.table import OPERATIONS
 from tests.hooks import HANG, NOTE_CALLS, calls, misconfigure, sleeps, told, webhook
 from tests.support import ARMS, ask, wait_until
 

@@ -10,7 +10,9 @@ from selector import Conflict, Selector, TryLater
 from selector.client.transport import LocalTransport
 from selector.daemon.audits import Auditor
 from selector.daemon.worker import Worker
-from selector.engine.requests import Observe, Recover, Select
+from selector.operations.grades import Observe
+from selector.operations.recover import Recover
+from selector.operations.select import Select
 from selector.service.root import Root
 from tests.support import ARMS, published
 

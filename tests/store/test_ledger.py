@@ -4,9 +4,9 @@ from contextlib import closing, suppress
 
 import pytest
 
-from selector.core.events import Audited, Expired, Reset
-from selector.core.state import State
-from selector.service.locating import connect
+from selector.model.events import Audited, Expired, Reset
+from selector.model.state import State
+from selector.service.location import connect
 from selector.store import sqlite
 from selector.store.address import Address
 from selector.store.ledger import StoredReply

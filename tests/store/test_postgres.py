@@ -6,10 +6,10 @@ from contextlib import closing, suppress
 
 import pytest
 
-from postgres_rig import PASSWORD
-from selector.core.errors import SelectorError, StorageFailed, Unreachable
-from selector.core.events import Expired
-from selector.service.locating import connect
+from rigs.postgres import PASSWORD
+from selector.base.errors import SelectorError, StorageFailed, Unreachable
+from selector.model.events import Expired
+from selector.service.location import connect
 from selector.store.address import Address
 
 

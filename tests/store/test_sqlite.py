@@ -4,8 +4,8 @@ from contextlib import closing
 import pytest
 
 from selector import StorageFailed
-from selector.core.events import Expired
-from selector.core.state import State
+from selector.model.events import Expired
+from selector.model.state import State
 from selector.store.sqlite import SNAPSHOT_EVERY, LedgerDamaged, SqliteLedger, create
 
 

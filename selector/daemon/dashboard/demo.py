@@ -10,10 +10,10 @@ from itertools import count
 from pathlib import Path
 from random import Random
 
+from selector.base import layout
+from selector.base.errors import SelectorError, TryLater
 from selector.client.selector import Selector
 from selector.client.transport import attempts
-from selector.core import layout
-from selector.core.errors import SelectorError, TryLater
 from selector.service.local import init
 
 BANNER = "Demo: every session here is simulated, and the harnesses and models are made up."

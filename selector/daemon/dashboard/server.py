@@ -16,9 +16,9 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
+from selector.base.errors import Refused, SelectorError
+from selector.base.validation import check_bandit
 from selector.client.transport import Transport
-from selector.core.checks import check_bandit
-from selector.core.errors import Refused, SelectorError
 from selector.daemon.dashboard import page
 
 _FRESH_FOR = 2.0  # seconds; however many pages are open, the bandit is asked no more often

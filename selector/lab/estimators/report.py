@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 
-from selector.core.checks import quoted, suggest
-from selector.core.errors import Refused
-from selector.core.wording import counted, listed
+from selector.base.errors import Refused
+from selector.base.validation import quoted, suggest
+from selector.base.wording import counted, listed
 from selector.lab import plots
-from selector.lab.comparing import Estimate
-from selector.lab.estimators.weighting import Estimates, Weighing, Z
+from selector.lab.comparison import Estimate
+from selector.lab.estimators.weights import Estimates, Weighing, Z
 from selector.lab.logs import Log
 from selector.lab.reports import Column, Report, Row
 

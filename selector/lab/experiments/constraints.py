@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from selector.core.checks import quoted, suggest
-from selector.core.errors import Refused
+from selector.base.errors import Refused
+from selector.base.validation import quoted, suggest
 from selector.lab.experiments.design import Counts, Design, Mask, Results
 from selector.lab.experiments.models.linear import LinearGaussian
 from selector.policies.base import Floats

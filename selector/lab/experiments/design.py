@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from selector.core.names import Context
+from selector.base.names import Context
 from selector.policies.base import Floats
 
 Counts = NDArray[np.int64]

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from selector.core.errors import Refused
-from selector.core.names import Context
+from selector.base.errors import Refused
+from selector.base.names import Context
 from selector.lab.experiments.design import Counts, Design, Results, Scales
 from selector.lab.plugins import load_class
 from selector.policies.base import Floats

@@ -5,8 +5,8 @@ from numbers import Real
 
 import numpy as np
 
-from selector.core.checks import quoted, suggest
-from selector.core.errors import Refused
+from selector.base.errors import Refused
+from selector.base.validation import quoted, suggest
 from selector.lab.experiments.trial import Trial
 from selector.lab.plugins import load_class
 

@@ -7,11 +7,11 @@ from functools import partial
 
 import numpy as np
 
-from selector.core.checks import quoted
-from selector.core.errors import Refused
-from selector.core.wording import counted
+from selector.base.errors import Refused
+from selector.base.validation import quoted
+from selector.base.wording import counted
 from selector.lab import plots
-from selector.lab.comparing import Estimate, Runs, estimate_of, is_clear, paired
+from selector.lab.comparison import Estimate, Runs, estimate_of, is_clear, paired
 from selector.lab.experiments.agents import Named as NamedAgent
 from selector.lab.experiments.agents import agent_class, model_option
 from selector.lab.experiments.agents.rules import Uniform

@@ -5,10 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from selector.lab.comparing import Runs
+from selector.lab.comparison import Runs
 from selector.lab.experiments.constraints import Budget, Once
 from selector.lab.experiments.loaders.periods import from_periods
-from selector.lab.experiments.loaders.reading import File
+from selector.lab.experiments.loaders.rows import File
 from selector.lab.experiments.loaders.sites import from_sites
 from selector.lab.experiments.loaders.units import from_units
 from selector.lab.experiments.report import compare, joined

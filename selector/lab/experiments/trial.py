@@ -8,7 +8,7 @@ from functools import reduce
 import numpy as np
 from numpy.random import Generator
 
-from selector.core.errors import Refused
+from selector.base.errors import Refused
 from selector.lab.experiments.agents.base import Agent
 from selector.lab.experiments.constraints import Constraint
 from selector.lab.experiments.design import Batch, Counts, Design, Mask

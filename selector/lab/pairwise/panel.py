@@ -11,9 +11,9 @@ from random import Random
 import numpy as np
 from numpy.typing import NDArray
 
-from selector.core import checks
-from selector.core.errors import Refused
-from selector.core.wording import listed
+from selector.base import validation
+from selector.base.errors import Refused
+from selector.base.wording import listed
 
 MAX_PANEL = 1000  # the model keeps a covariance for every two arms
 
@@ -24,14 +24,14 @@ def checked_id(name: object) -> str:
     if name is None or (isinstance(name, str) and not name.strip()):
         raise Refused("an arm's id is missing or blank; fill it in")
     if not isinstance(name, str):
-        raise Refused(f"the id {checks.quoted(name)} is not text; give each arm's name as a string")
-    return checks.check_text("the id", str(name))
+        raise Refused(f"the id {validation.quoted(name)} is not text; give each arm's name as a string")
+    return validation.check_text("the id", str(name))
 
 
 def checked_panel(names: Iterable[object]) -> tuple[str, ...]:
     """Sorted, so that the order in which they came changes nothing."""
     if isinstance(names, str):
-        raise Refused(f"the panel is the one text {checks.quoted(names)}; give a list of arms")
+        raise Refused(f"the panel is the one text {validation.quoted(names)}; give a list of arms")
     places: dict[str, int] = {}
     for place, name in enumerate(names, 1):
         try:
@@ -39,7 +39,7 @@ def checked_panel(names: Iterable[object]) -> tuple[str, ...]:
         except Refused as error:
             raise Refused(f"entry {place} of the panel: {error}") from None
         if first != place:
-            raise Refused(f"entry {place} of the panel repeats {checks.quoted(name)}, entry {first}; keep one")
+            raise Refused(f"entry {place} of the panel repeats {validation.quoted(name)}, entry {first}; keep one")
     if not 2 <= len(places) <= MAX_PANEL:
         raise Refused(f"a ranking takes from two to {MAX_PANEL:,} arms, and there are {len(places):,}")
     return tuple(sorted(places))

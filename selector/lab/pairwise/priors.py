@@ -2,16 +2,15 @@
 
 from collections.abc import Collection
 
-from selector.client.backends import Backend
-from selector.client.history import call, status_of
+from selector.base import validation
+from selector.base.errors import Refused
+from selector.base.wording import counted, listed
+from selector.client.backends import Backend, call, status_of
 from selector.client.selector import Selector
-from selector.core import checks
-from selector.core.errors import Refused
-from selector.core.wording import counted, listed
-from selector.engine.history_calls import SetPriors
-from selector.engine.replies import Changed
-from selector.formats.arm_names import match_arms
+from selector.history.arm_names import match_arms
 from selector.lab.reports import Report
+from selector.operations.imports import SetPriors
+from selector.operations.messages import Changed
 
 _ORIGIN = "a pairwise ranking"
 
@@ -29,7 +28,9 @@ def arms_for(names: Collection[str], backend: Backend, worth: float, add_arms: b
     first: dict[str, str] = {}
     for name, arm in matched.items():
         if arm and first.setdefault(arm, name) != name:
-            raise Refused(f"{first[arm]!r} and {name!r} are both the bandit's {checks.quoted(arm)}; rank them as one")
+            raise Refused(
+                f"{first[arm]!r} and {name!r} are both the bandit's {validation.quoted(arm)}; rank them as one"
+            )
     if not first:
         raise Refused(f"the bandit has no arm called {listed(map(repr, names))}; take them as new ones with --add-arms")
     return {name: arm for arm, name in first.items()}

@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from selector.client.history import Progress
-from selector.core import checks
-from selector.core.errors import Refused
-from selector.core.wording import counted
+from selector.base import validation
+from selector.base.errors import Refused
+from selector.base.wording import counted
+from selector.history.progress import Progress
 from selector.lab import plots
-from selector.lab.comparing import Estimate
+from selector.lab.comparison import Estimate
 from selector.lab.logs import silent
+from selector.lab.pairwise.checkpoints import resumed
 from selector.lab.pairwise.model import Belief, expit, fit
 from selector.lab.pairwise.panel import Manifest, digest
-from selector.lab.pairwise.reading import FilePath
 from selector.lab.pairwise.reservoir import Reservoir, outcome_of
-from selector.lab.pairwise.running import Plan, Run, standard_scores
-from selector.lab.pairwise.saving import resumed
+from selector.lab.pairwise.run import Plan, Run, standard_scores
+from selector.lab.pairwise.tables import FilePath
 from selector.lab.pairwise.votes import Votes, reservoir_of
 from selector.lab.reports import Column, Report, Row
 from selector.policies.base import Floats
@@ -112,7 +112,7 @@ def _asked(judge: Judge, a: str, b: str) -> bool | str:
     except Exception as error:  # the user's own code, whose fault must not lose the judgments so far
         return f"{a!r} against {b!r}: {error if isinstance(error, Refused) else repr(error)}"
     won = outcome_of(answer)
-    return f"{a!r} against {b!r}: the judge gave {checks.quoted(answer)}, not 1 or 0" if won is None else won
+    return f"{a!r} against {b!r}: the judge gave {validation.quoted(answer)}, not 1 or 0" if won is None else won
 
 
 def _show(run: Run, progress: Progress) -> None:

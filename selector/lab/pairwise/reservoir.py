@@ -7,11 +7,11 @@ from numbers import Real
 
 import numpy as np
 
-from selector.core import checks
-from selector.core.errors import Refused
+from selector.base import validation
+from selector.base.errors import Refused
 from selector.lab.pairwise.model import tally
 from selector.lab.pairwise.panel import Manifest, checked_id, checked_panel, digest
-from selector.lab.pairwise.reading import Entry, Readable, blaming
+from selector.lab.pairwise.tables import Entry, Readable, blaming
 from selector.policies.base import Floats
 
 _IF_VOTES = "For raw votes, add --votes all to count every one, or --votes majority to reduce them to a reservoir"
@@ -65,7 +65,7 @@ def checked_sides(entry: Entry, panel: frozenset[str] | None) -> tuple[str, str]
     sides = checked_id(entry.a), checked_id(entry.b)
     for name in sides:
         if panel is not None and name not in panel:
-            raise Refused(f"{checks.quoted(name)} is not in the panel{checks.suggest(name, panel)}")
+            raise Refused(f"{validation.quoted(name)} is not in the panel{validation.suggest(name, panel)}")
     return sides
 
 
@@ -93,7 +93,7 @@ def _outcome(entry: Entry) -> bool:
     if (won := outcome_of(entry.y)) is not None:
         return won
     if entry.winner is not None:
-        problem = f"the winner is {checks.quoted(entry.winner)}, where a reservoir has a column y"
+        problem = f"the winner is {validation.quoted(entry.winner)}, where a reservoir has a column y"
     else:
-        problem = "Y is missing" if entry.y is None else f"Y is {checks.quoted(entry.y)}"
+        problem = "Y is missing" if entry.y is None else f"Y is {validation.quoted(entry.y)}"
     raise Refused(f"{problem}; give 1 or true when A wins, and 0 or false when B does. {_IF_VOTES}")

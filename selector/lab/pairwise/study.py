@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from selector.core.errors import Refused
+from selector.base.errors import Refused
 from selector.lab import plots
-from selector.lab.comparing import Runs, estimate_of, paired, standings, verdict
+from selector.lab.comparison import Runs, estimate_of, paired, standings, verdict
 from selector.lab.pairwise.model import agreement, fit
 from selector.lab.pairwise.report import rank
 from selector.lab.pairwise.reservoir import Reservoir
-from selector.lab.pairwise.running import Plan, Run
+from selector.lab.pairwise.run import Plan, Run
 from selector.lab.pairwise.strategies import STRATEGIES
 from selector.lab.pairwise.votes import Votes, reservoir_of
 from selector.lab.reports import Column, Report, Row

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from selector.core import checks
-from selector.core.errors import Refused
-from selector.core.wording import counted
-from selector.formats.arm_names import folded
+from selector.base import validation
+from selector.base.errors import Refused
+from selector.base.wording import counted
+from selector.history.arm_names import folded
 from selector.lab.pairwise.panel import Manifest, checked_panel
-from selector.lab.pairwise.reading import Entry, Readable, blaming
 from selector.lab.pairwise.reservoir import Reservoir, checked_sides, outcome_of
+from selector.lab.pairwise.tables import Entry, Readable, blaming
 from selector.policies.base import Floats
 
 _TIE = 0.5
@@ -103,5 +103,6 @@ def _share(entry: Entry, a: str, b: str) -> float:
         return meanings.pop()
     problem = "could be a side or an arm's name" if meanings else f"is not a, b, tie, {a!r} or {b!r}"
     raise Refused(
-        f"the vote {checks.quoted(vote)} {problem}; mend it, or point with --map y=COLUMN to one that is 1 when A wins"
+        f"the vote {validation.quoted(vote)} {problem}; mend it,"
+        " or point with --map y=COLUMN to one that is 1 when A wins"
     )

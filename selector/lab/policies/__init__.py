@@ -6,10 +6,10 @@ from functools import partial
 from random import Random
 from traceback import extract_tb
 
-from selector.core.checks import quoted, suggest
-from selector.core.decay import Decay
-from selector.core.errors import Refused
-from selector.core.settings import Written, resolve
+from selector.base.errors import Refused
+from selector.base.validation import quoted, suggest
+from selector.config.decay import Decay
+from selector.config.settings import Written, resolve
 from selector.lab.plugins import labelled, load_class
 from selector.lab.policies.base import Policy
 from selector.lab.policies.elimination import OptimisticPessimistic, Phased, SuccessiveElimination

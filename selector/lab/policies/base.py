@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from random import Random
 
-from selector.core.names import Context
+from selector.base.names import Context
 
 
 class Policy:

@@ -6,17 +6,17 @@ from collections.abc import Collection, Sequence
 from itertools import accumulate
 from random import Random
 
-from selector.core.events import Selected
-from selector.core.names import Context, context_key
-from selector.core.sessions import Session
-from selector.core.settings import Written
-from selector.core.state import State
-from selector.engine.configuring import configure
-from selector.engine.grading import expire, grade_session
-from selector.engine.reviewing import review
-from selector.engine.selecting import chances
-from selector.engine.turn import Turn
+from selector.base.names import Context, context_key
+from selector.config.settings import Written
+from selector.engine.drift import review
+from selector.engine.transaction import Turn
 from selector.lab.policies.base import Policy
+from selector.model.events import Selected
+from selector.model.sessions import Session
+from selector.model.state import State
+from selector.operations.endings import expire, grade_session
+from selector.operations.select import chances
+from selector.operations.settings import configure
 from selector.store.memory import MemoryLedger
 
 _START = 1_767_225_600.0  # any moment will do

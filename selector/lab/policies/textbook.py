@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from random import Random
 
-from selector.core.names import Context
+from selector.base.names import Context
 from selector.lab.policies.base import Counting
 
 

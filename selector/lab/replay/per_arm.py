@@ -1,7 +1,7 @@
 """Serve each arm's events in order. Every decision counts, and a delay only says when the policy learns."""
 
 from selector.lab.logs import Log
-from selector.lab.playing import NO_CONTEXT, Player, Run
+from selector.lab.player import NO_CONTEXT, Player, Run
 
 
 def play(log: Log, player: Player, rounds: int) -> Run:

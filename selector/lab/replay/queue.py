@@ -10,7 +10,7 @@ from random import Random
 
 from selector.lab.feedback import Lag
 from selector.lab.logs import Log
-from selector.lab.playing import NO_CONTEXT, Player, Run
+from selector.lab.player import NO_CONTEXT, Player, Run
 
 _HOPELESS = 1e-3  # a policy that keeps less of its chance for arms that can answer would need millions of passes
 

@@ -5,9 +5,9 @@ from collections import Counter
 from itertools import pairwise
 from random import Random
 
-from selector.core.errors import Refused
+from selector.base.errors import Refused
 from selector.lab.logs import Log
-from selector.lab.playing import Player, Run
+from selector.lab.player import Player, Run
 
 _FEWEST_ROUNDS = 10
 _INSTEAD = "so a rejection replay cannot be used. Use --method per-arm, or `selector lab estimate`."

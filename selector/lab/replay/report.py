@@ -7,14 +7,14 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from selector.core.checks import quoted, suggest
-from selector.core.errors import Refused
-from selector.core.wording import counted, listed
+from selector.base.errors import Refused
+from selector.base.validation import quoted, suggest
+from selector.base.wording import counted, listed
 from selector.lab import plots
-from selector.lab.comparing import Runs, estimate_of, standings, verdict, widened
+from selector.lab.comparison import Runs, estimate_of, standings, verdict, widened
 from selector.lab.feedback import Feedback, Lag
 from selector.lab.logs import Log
-from selector.lab.playing import MAX_ROUNDS, Player, Run, check_rounds, dice
+from selector.lab.player import MAX_ROUNDS, Player, Run, check_rounds, dice
 from selector.lab.policies import Maker, Named, faults_of, makers
 from selector.lab.replay import per_arm, queue, rejection
 from selector.lab.reports import Column, Report, Row

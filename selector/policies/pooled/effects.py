@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from selector.core.calibration import Calibration
-from selector.core.names import split_arm
-from selector.core.state import State
+from selector.base.names import split_arm
+from selector.model.calibration import Calibration
+from selector.model.state import State
 from selector.policies.base import Floats
 
 # The prior spreads, as standard deviations, in units of `scale`.

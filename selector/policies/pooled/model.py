@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from selector.core.arms import Arm
-from selector.core.calibration import Calibration
-from selector.core.evidence import Evidence
-from selector.core.measures import COST
-from selector.core.names import Context, context_key, facets_of
-from selector.core.state import State
+from selector.base.names import Context, context_key, facets_of
+from selector.model.arms import Arm
+from selector.model.calibration import Calibration
+from selector.model.evidence import Evidence
+from selector.model.measures import COST
+from selector.model.state import State
 from selector.policies.base import Floats
 from selector.policies.costs import Expected, cost_beliefs, side_value
 from selector.policies.pooled import effects

@@ -6,8 +6,8 @@ the root of a logarithm of the sessions to come over those that the arm's eviden
 
 import numpy as np
 
-from selector.core.names import Context, context_key
-from selector.core.state import State
+from selector.base.names import Context, context_key
+from selector.model.state import State
 from selector.policies.base import Beliefs, Floats
 from selector.policies.grid import capped
 from selector.policies.pooled.model import Model, Picture

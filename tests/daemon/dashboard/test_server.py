@@ -11,9 +11,9 @@ from urllib.parse import urlsplit
 import pytest
 
 from selector import Selector
-from selector.cli import watching
+from selector.base.errors import TryLater
+from selector.cli import watch
 from selector.cli.common import Target
-from selector.core.errors import TryLater
 from selector.daemon.dashboard import demo
 from tests.support import SELECTOR, connect, wait_until
 
@@ -116,9 +116,9 @@ def test_watch_gives_each_finding_its_cause_and_fix_and_counts_those_left_out(st
     selector = Selector.open(state)
     selector.set_decay("global")
     [finding] = selector.audit().findings
-    monkeypatch.setattr(watching, "time", Mock(sleep=Mock(side_effect=KeyboardInterrupt)))
+    monkeypatch.setattr(watch, "time", Mock(sleep=Mock(side_effect=KeyboardInterrupt)))
     shown = " ".join(cli("--state", state, "status", "--watch").out.split())
     assert f"{finding.message} fix: selector --state {state} rebuild" in shown
     assert "warning: global decay" not in shown
-    monkeypatch.setattr(watching, "_FIRST_FINDINGS", 0)
+    monkeypatch.setattr(watch, "_FIRST_FINDINGS", 0)
     assert "and 1 more: selector audit" in cli("status", "--watch").out

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from selector.core.errors import Refused
+from selector.base.errors import Refused
 from selector.lab import Runs
 from selector.lab.experiments import Agent, Batch, Belief, Environment, Model, Results, compare
 from selector.lab.experiments.agents import MODELS, RULES, agent_class

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from selector.core.errors import Refused
+from selector.base.errors import Refused
 from selector.lab.experiments import compare, from_periods, from_sites, from_tasks, from_units
 
 PERIODS = "period,count_c,count_t,mean_c,mean_t,variance_c,variance_t"

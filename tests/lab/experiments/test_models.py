@@ -3,7 +3,7 @@ import pytest
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 
-from selector.core.errors import Refused
+from selector.base.errors import Refused
 from selector.lab.experiments import Environment, Results
 from selector.lab.experiments.models.beta import Beta
 from selector.lab.experiments.models.linear import LinearGaussian, Logistic

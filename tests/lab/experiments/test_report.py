@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from selector.core.errors import Refused
+from selector.base.errors import Refused
 from selector.lab import Runs
 from selector.lab.experiments import Agent, Bound, Budget, Environment, Objective, Once, compare
 

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from selector.core.errors import Refused
+from selector.base.errors import Refused
 from selector.lab.pairwise import Reservoir, Votes, rank
 
 ROWS = [("x", "y", 1), ("z", "y", 0)]

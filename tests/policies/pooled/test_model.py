@@ -5,10 +5,10 @@ from random import Random
 import numpy as np
 import pytest
 
-from selector.core.snapshot import ArmSnapshot, Cell, Snapshot
-from selector.core.state import State
+from selector.model.snapshots import ArmSnapshot, Cell, Snapshot
+from selector.model.state import State
 from selector.policies.pooled import effects
-from tests.engine.bandits import DAY, RULES, A, B, C, every_scope, take_over
+from tests.bandits import DAY, RULES, A, B, C, every_scope, take_over
 from tests.policies.worlds import TRUTH, belief, chances, coins, judge, teach, usual, width
 from tests.support import ARMS
 

@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
-from selector.core.checks import quoted, suggest
-from selector.core.errors import Refused
+from selector.base.errors import Refused
+from selector.base.validation import quoted, suggest
 from selector.lab.experiments.agents import rules
 from selector.lab.experiments.agents.base import Agent
 from selector.lab.experiments.agents.daemon import Daemon

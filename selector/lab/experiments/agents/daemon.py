@@ -5,8 +5,8 @@ from random import Random
 import numpy as np
 from numpy.random import Generator
 
-from selector.core.errors import Refused
-from selector.core.settings import Written
+from selector.base.errors import Refused
+from selector.config.settings import Written
 from selector.lab.experiments.agents.base import Agent
 from selector.lab.experiments.design import Batch, Design, Results
 from selector.lab.experiments.models.base import require_grades

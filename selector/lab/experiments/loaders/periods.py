@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 from numpy.random import Generator
 
-from selector.core.checks import quoted, suggest
-from selector.core.errors import Refused
-from selector.core.wording import counted
-from selector.formats.tables import Row, open_table
+from selector.base.errors import Refused
+from selector.base.validation import quoted, suggest
+from selector.base.wording import counted
 from selector.lab.experiments.environment import MAX_ARMS, Environment, Source
-from selector.lab.experiments.loaders.reading import File, lookalikes, number, rows_of
+from selector.lab.experiments.loaders.rows import File, lookalikes, number, rows_of
 from selector.policies.base import Floats
+from selector.tables.reader import Row, open_table
 
 READINGS = ("plain", "cumulative", "differences")
 _FIGURES = {

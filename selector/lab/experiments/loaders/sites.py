@@ -7,13 +7,12 @@ from pathlib import Path
 import numpy as np
 from numpy.random import Generator
 
-from selector.core.checks import quoted
-from selector.core.errors import Refused
-from selector.core.wording import counted
-from selector.formats.tables import Row
+from selector.base.errors import Refused
+from selector.base.validation import quoted
+from selector.base.wording import counted
 from selector.lab.experiments.design import Counts, Results
 from selector.lab.experiments.environment import MAX_ARMS, Environment, Source
-from selector.lab.experiments.loaders.reading import (
+from selector.lab.experiments.loaders.rows import (
     File,
     Pools,
     complete_rows,
@@ -24,6 +23,7 @@ from selector.lab.experiments.loaders.reading import (
     unit_cells,
 )
 from selector.policies.base import Floats
+from selector.tables.reader import Row
 
 MAX_DRAWN = 20_000_000
 SCORES = ("effect", "mean")

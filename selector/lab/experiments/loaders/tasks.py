@@ -5,12 +5,12 @@ from collections import defaultdict
 import numpy as np
 from numpy.random import Generator
 
-from selector.core.errors import Refused
-from selector.core.names import context_key
-from selector.core.wording import counted
+from selector.base.errors import Refused
+from selector.base.names import context_key
+from selector.base.wording import counted
 from selector.lab.experiments.design import Counts, Results
 from selector.lab.experiments.environment import Environment, Source
-from selector.lab.experiments.loaders.reading import File, Pools, summed, unit_cells
+from selector.lab.experiments.loaders.rows import File, Pools, summed, unit_cells
 from selector.lab.logs import Log
 from selector.policies.base import Floats
 

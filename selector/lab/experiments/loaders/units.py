@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 from numpy.random import Generator
 
-from selector.core.checks import quoted
-from selector.core.errors import Refused
-from selector.core.wording import counted
-from selector.formats.tables import Row
+from selector.base.errors import Refused
+from selector.base.validation import quoted
+from selector.base.wording import counted
 from selector.lab.experiments.environment import MAX_ARMS, Environment, Source
-from selector.lab.experiments.loaders.reading import File, complete_rows, lookalikes, names, number, outcomes_of
+from selector.lab.experiments.loaders.rows import File, complete_rows, lookalikes, names, number, outcomes_of
 from selector.lab.experiments.loaders.tasks import MAX_KINDS
 from selector.policies.base import Floats
+from selector.tables.reader import Row
 
 MAX_LEVELS = 50
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from numpy.random import Generator
 
-from selector.core.errors import Refused
+from selector.base.errors import Refused
 from selector.lab.experiments.design import Design, Results
 from selector.policies.base import Floats
 

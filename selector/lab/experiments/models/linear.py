@@ -11,7 +11,7 @@ from numpy.random import Generator
 from scipy.linalg import cho_solve, cholesky, solve_triangular
 from scipy.special import expit, log_expit, logit
 
-from selector.core.errors import Refused
+from selector.base.errors import Refused
 from selector.lab.experiments.design import Design, Results
 from selector.lab.experiments.models.base import Belief, Model, require_grades
 from selector.policies.base import Floats

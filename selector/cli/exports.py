@@ -1,0 +1,82 @@
+"""Evidence out, and over again: export and rebuild."""
+
+import io
+import json
+import sys
+from collections.abc import Callable
+from contextlib import closing
+
+import click
+
+from selector.base.errors import Refused
+from selector.base.validation import check_text, clean_word
+from selector.cli.common import Body, F, Target, command
+from selector.cli.decay import SCOPES, half_life_option, rate_option
+from selector.cli.progress import progress_bar
+from selector.cli.tables import print_shifts
+
+
+def _keys(ctx: click.Context, param: click.Parameter, text: str | None) -> list[str]:
+    keys = [] if text is None else [check_text("a name in --context-keys", clean_word(key)) for key in text.split(",")]
+    if len(set(keys)) < len(keys):
+        raise Refused("--context-keys repeats a name; give each position its own")
+    return keys
+
+
+def context_keys_option(help: str) -> Callable[[F], F]:
+    return click.option("--context-keys", metavar="A,B", callback=_keys, help=help)
+
+
+@command("export")
+@click.option("--format", "form", type=click.Choice(("gptme", "csv", "jsonl")), default="gptme", show_default=True)
+@context_keys_option("For gptme: the keys of its contexts' positions, in order.")
+def export_command(target: Target, form: str, context_keys: list[str]) -> None:
+    """Print the sessions as a table, or the posteriors for gptme.
+
+    csv and jsonl have a row for each session. gptme is a gptme-sessions state file.
+    """
+    import msgspec
+
+    from selector.history import gptme_state
+    from selector.model.snapshots import Snapshot
+
+    if form == "gptme":
+        snapshot = msgspec.convert(target.read("export")["snapshot"], Snapshot)
+        click.echo(json.dumps(gptme_state.render(snapshot, context_keys), indent=2))
+    elif context_keys:
+        raise Refused(f"--context-keys is for --format gptme; {form} has a column for every key")
+    else:
+        _export_sessions(target, form)
+
+
+def _export_sessions(target: Target, form: str) -> None:
+    from selector.client.backends import OverTransport
+    from selector.history.exports import session_rows, write_sessions
+
+    with closing(OverTransport(target.transport())) as backend, progress_bar() as progress:
+        backend.hold()
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8")
+        write_sessions(sys.stdout, session_rows(backend, progress), form)
+
+
+@command("rebuild")
+@click.option("--decay", "scope", type=SCOPES, help="The scope to replay under.")
+@rate_option
+@half_life_option
+@click.option("--apply", is_flag=True, help="Make it so, and keep that rule from now on.")
+def rebuild_command(target: Target, **fields: object) -> None:
+    """Show the posteriors had another decay rule always applied.
+
+    With no rule, it replays the ledger under the rules as they were recorded.
+    """
+    target.show(target.change("rebuild", **fields), _print_rebuilt)
+
+
+def _print_rebuilt(reply: Body) -> None:
+    before, after = (" ".join(map(str, reply[when].values())) for when in ("before", "after"))
+    click.echo(f"before: as it stood, with decay {before}\nafter:  replayed from the ledger, with decay {after}\n")
+    print_shifts(reply["arms"])
+    for arm, why in reply["not_replayed"].items():
+        click.echo(f"not replayed: {arm}: {why}")
+    click.echo("Applied." if reply["applied"] else "Nothing has changed. To make it so, repeat it with --apply.")

@@ -1,0 +1,71 @@
+"""`selector status --watch`."""
+
+import json
+import sys
+import time
+from contextlib import nullcontext, redirect_stdout, suppress
+from io import StringIO
+
+import click
+from rich.console import Console
+from rich.live import Live
+from rich.text import Text
+
+from selector.base.errors import StorageFailed, TryLater
+from selector.cli.common import Body, Target
+from selector.cli.status_view import print_status
+from selector.cli.tables import print_prose
+
+_EVERY = 2.0  # seconds
+_FIRST_FINDINGS = 3  # more would push the arms off the screen
+
+
+def watch_status(target: Target) -> None:
+    """A terminal is redrawn. Anything else gets the status again whenever it has changed."""
+    on_screen, shown = sys.stdout.isatty() and not target.json, None
+    live = Live(console=Console(file=sys.stdout), screen=True, auto_refresh=False, redirect_stdout=False)
+    with suppress(KeyboardInterrupt), live if on_screen else nullcontext():
+        while True:
+            try:
+                text = _frame(target, on_screen)
+            except (TryLater, StorageFailed) as error:
+                if shown is None:
+                    raise
+                text = json.dumps(error.problem()) if target.json else f"error: {error}\n"
+            if on_screen:
+                live.update(Text.from_ansi(f"{time.strftime('%X')}  Ctrl-C ends this.\n\n{text}"), refresh=True)
+            elif text != shown:
+                click.echo(text)
+            shown = text
+            time.sleep(_EVERY)
+
+
+def _frame(target: Target, on_screen: bool) -> str:
+    if target.json:
+        return json.dumps(target.read("status"))
+    overview = json.loads(target.transport().send("overview", b"{}"))
+    with redirect_stdout(_Screen() if on_screen else StringIO()) as captured:
+        _print_overview(target, overview)
+    return captured.getvalue()
+
+
+class _Screen(StringIO):
+    """Passes for the terminal, so that tables are fitted to its width."""
+
+    def isatty(self) -> bool:
+        return True
+
+
+def _print_overview(target: Target, overview: Body) -> None:
+    findings, status = overview["report"]["findings"], overview["status"]
+    for each in findings[:_FIRST_FINDINGS]:
+        title = f"{each['severity']}: {each['check']} {each['arm'] or each['harness'] or ''}"
+        print_prose([title, f"  {each['message']}", f"  fix: {target.addressed(each['fix'])}"])
+    if later := findings[_FIRST_FINDINGS:]:
+        print_prose([f"and {len(later)} more: {target.addressed('selector audit')}"])
+    warnings = overview["warnings"] + status["warnings"]
+    if any(each["check"] == "decay-scope" for each in findings):
+        warnings = [each for each in warnings if not each.startswith("global decay")]
+    print_prose(f"warning: {warning}" for warning in warnings)
+    print_prose([f"{overview['plateau']['state']}: {overview['plateau']['evidence']}", ""])
+    print_status(status)

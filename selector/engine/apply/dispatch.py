@@ -1,0 +1,264 @@
+"""The only code that changes a bandit. It is deterministic, so a ledger always adds up to the same state."""
+
+from copy import deepcopy
+from typing import assert_never
+
+from selector.base.names import context_key
+from selector.config.decay import WIPE, Decay
+from selector.engine.apply import imports, outcomes, spending, usage
+from selector.model.arms import Arm, Loss, Runs
+from selector.model.batches import Stage
+from selector.model.events import (
+    Audited,
+    Began,
+    Blocked,
+    Calibrated,
+    Configured,
+    Decayed,
+    Ending,
+    Event,
+    Expired,
+    Finished,
+    Graded,
+    Imported,
+    Merge,
+    Ordered,
+    Outcome,
+    Primed,
+    Rebuilt,
+    Reset,
+    Restored,
+    Selected,
+    Shifted,
+    Silenced,
+    Staged,
+    Unblocked,
+    Voided,
+)
+from selector.model.evidence import Evidence
+from selector.model.regimes import Watch
+from selector.model.state import Pending, State
+
+_UPSETS_THE_FIT = frozenset((Configured, Decayed, Reset, Restored, Rebuilt, Imported, Primed))
+
+
+def apply(state: State, event: Event) -> None:
+    pass_time(state, event.at)
+    state.seq = event.seq
+    if isinstance(event, Ending):
+        spending.note_spending(state, event)
+        usage.note_ending(state, event)
+    elif type(event) in _UPSETS_THE_FIT:
+        state.unfitted += outcomes.REFIT
+    match event:
+        case Selected():
+            _select(state, event)
+        case Graded():
+            _undo_ending(state, event)
+            _absorb(state, event.outcome, event.seq)
+        case Voided():
+            _undo_ending(state, event)
+            _leave_ungraded(state, event, event.reason)
+        case Expired():
+            _undo_ending(state, event)
+            _leave_ungraded(state, event, "expired")
+        case Finished():
+            spending.note_report(state, event)
+            usage.note_finish(state, event)
+        case Blocked():
+            usage.block(state, event)
+        case Unblocked():
+            usage.unblock(state, event.scopes)
+        case Configured():
+            _configure(state, event)
+        case Decayed():
+            _fade_by_hand(state, event.arms, Decay("per-arm", event.rate).per_grade, "by-hand")
+        case Reset():
+            _fade_by_hand(state, event.arms, WIPE, "reset")
+            for name in event.arms:
+                state.arms[name].regime, state.arms[name].watch = None, Watch()
+                state.arms[name].runs = Runs()
+        case Restored():
+            _restore(state, event)
+        case Began():
+            state.stage = Stage(event.seq, event.at)
+        case Staged():
+            imports.stage(state, event)
+        case Imported():
+            imports.activate(state, event)
+        case Primed():
+            for name, prior in event.arms.items():
+                state.arms[name].prior = prior
+        case Rebuilt():
+            state.arms, state.merges, state.rounds = deepcopy(event.arms), list(event.merges), event.rounds
+            state.rebuilt = (event.seq, event.rule) if event.rule else state.rebuilt
+        case Calibrated():
+            state.calibration, state.unfitted = event.calibration, 0
+        case Shifted():
+            outcomes.shift(state, event)
+        case Ordered():
+            _order(state, event.arms[0], event.sessions)
+        case Audited():
+            state.audited, state.findings = event.at, event.findings + event.silenced
+        case Silenced():
+            others = [old for old in state.silences if (old.check, old.arm) != (event.silence.check, event.silence.arm)]
+            state.silences = [silence for silence in (*others, event.silence) if silence.until > event.at]
+        case _:
+            assert_never(event)
+
+
+def pass_time(state: State, now: float) -> None:
+    if state.settings.decay.scope == "time":
+        step = state.settings.decay.per_second * (now - state.at)
+        for arm in state.arms.values():
+            arm.fade(step, "time")
+    state.at = now
+
+
+def _select(state: State, event: Selected) -> None:
+    state.picks += 1
+    spending.note_pick(state, event)
+    usage.note_pick(state, event)
+    state.pending[event.id] = Pending(event.arms, event.at, state.picks)
+    if event.forced:
+        state.arms[event.arms[0]].forced += 1
+    for name in event.arms:
+        if event.forced == "ordered":
+            _order(state, name, state.orders.get(name, 0) - 1)
+        state.arms[name].selections += 1
+        state.arms[name].pending += 1
+
+
+def _order(state: State, name: str, sessions: int) -> None:
+    state.orders.pop(name, None)
+    if sessions > 0:
+        state.orders[name] = sessions
+
+
+def _absorb(state: State, outcome: Outcome, seq: int) -> None:
+    """Decay first, then add. An amended grade keeps its old place, and so decays nothing a second time."""
+    decay = state.settings.decay
+    if outcome.credits[0].place.rounds > state.rounds:
+        state.rounds += 1
+        state.traffic.add(outcome.occurred)
+        if decay.scope == "global":
+            step = decay.per_grade
+            for arm in state.arms.values():
+                arm.fade(step, "global")
+    context = context_key(outcome.context)
+    for credit in outcome.credits:
+        if credit.place.seq == seq:
+            arm = state.arms[credit.arm]
+            arm.turns += 1
+            arm.traffic.add(outcome.occurred)
+            if decay.scope == "per-arm":
+                arm.fade(decay.per_grade, "per-arm")
+            elif decay.rate:
+                arm.due *= decay.rate
+            arm.fruitless = arm.forced = 0
+            arm.runs.add(crashed=False)
+            outcomes.watch_for_drop(state, arm, credit, context)
+        name, weight = state.surviving(credit, outcome.occurred)
+        arm = state.arms[name]
+        outcomes.count_outcome(state, arm, credit, outcome, context, weight, 1)
+        if credit.place.seq == seq:
+            arm.lose(1 - weight, "time" if decay.scope == "time" else "global")
+        else:
+            arm.retracted -= 1
+            arm.lose(-weight, "retracted")
+
+
+def _undo_ending(state: State, event: Ending) -> None:
+    if event.was in ("pending", "expired"):
+        _count_ending(state, event)
+    if event.was == "pending":
+        for name in state.pending.pop(event.id).arms:
+            state.arms[name].pending -= 1
+    elif event.replaces:
+        context = context_key(event.replaces.context)
+        for credit in event.replaces.credits:
+            name, weight = state.surviving(credit, event.replaces.occurred)
+            arm = state.arms[name]
+            outcomes.count_outcome(state, arm, credit, event.replaces, context, weight, -1)
+            arm.retracted += 1
+            arm.lose(weight, "retracted")
+    elif event.was:
+        for name in event.picked:
+            state.arms[name].tally_ungraded(event.was, -1)
+
+
+def _count_ending(state: State, event: Ending) -> None:
+    arms = [state.arms[name] for name in event.picked]
+    holders: list[State | Arm] = [state, *arms]
+    for holder in holders:
+        if event.was == "pending":
+            holder.endings.add(heard=type(event) is not Expired)
+        else:
+            holder.endings.hear_late()
+    reason = event.reason if isinstance(event, Voided) else None
+    for arm in arms if event.was == "pending" else ():
+        # Undone at once if this arm gets the grade, and not if another ran in its place. A rate limit will pass.
+        arm.fruitless += reason != "rate-limit"
+        if reason == "crash":
+            arm.runs.add(crashed=True)
+
+
+def _leave_ungraded(state: State, event: Ending, reason: str) -> None:
+    for name in event.picked:
+        state.arms[name].tally_ungraded(reason, 1)
+
+
+def _configure(state: State, event: Configured) -> None:
+    if event.ledger:
+        state.ledger, state.created = event.ledger, event.at
+    if (event.settings.decay, event.settings.aliases) != (state.settings.decay, state.settings.aliases):
+        state.stage = None  # its sums were made under the old ones
+    if (event.settings.permissions, event.settings.harnesses) != (state.settings.permissions, state.settings.harnesses):
+        usage.forget_denials(state)
+    state.settings, state.written = event.settings, event.written
+    if event.settings.policy == "thompson":  # which watches for no drops, and so would never end one
+        state.calibration = None
+        for arm in state.arms.values():
+            arm.regime, arm.watch = None, Watch()
+    for name in event.settings.arms:
+        if name not in state.arms:
+            state.arms[name] = _new_arm(state)
+    for alias, name in event.settings.aliases.items():
+        if alias in state.arms:
+            _merge(state, alias, name)
+    state.orders = {name: owed for name, owed in state.orders.items() if name in event.settings.arms}
+    usage.follow_settings(state)
+
+
+def _new_arm(state: State) -> Arm:
+    """Its clock starts at what it would read by now, which a replay under one rule relies on."""
+    clock = state.settings.decay.clock_at(0, state.rounds, state.at - state.created)
+    return Arm(added=state.at, evidence=Evidence(clock=clock))
+
+
+def _restore(state: State, event: Restored) -> None:
+    for name, given in event.arms.items():
+        arm = state.arms.setdefault(name, _new_arm(state))
+        arm.disinherit()
+        arm.take_over(given)
+        arm.prior = given.prior
+    state.inherited, state.stage = state.inherited + event.sessions, None
+    state.imports = [*state.imports, event.digest] if event.digest else state.imports
+    state.context_keys = event.context_keys or state.context_keys
+
+
+def _merge(state: State, alias: str, name: str) -> None:
+    old, arm = state.arms.pop(alias), state.arms[name]
+    outcomes.merge_regimes(arm, old)
+    arm.take_over(old)
+    state.arrivals.pop(alias, None)
+    _order(state, name, state.orders.get(name, 0) + state.orders.pop(alias, 0))
+    state.merges.append(Merge(state.seq, alias, name, arm.clock - old.clock))
+    for pending in state.pending.values():
+        pending.arms = [name if picked == alias else picked for picked in pending.arms]
+
+
+def _fade_by_hand(state: State, names: list[str], step: float, cause: Loss) -> None:
+    for name in names:
+        state.arms[name].fade(step, cause)
+        state.arms[name].by_hand += step

@@ -1,0 +1,54 @@
+"""The parts of `apply` that bring history in. model/batches.py says how."""
+
+import math
+
+from selector.base.names import context_key
+from selector.config.decay import Decay, Place
+from selector.model.arms import Arm
+from selector.model.batches import Batch, Stage
+from selector.model.events import Imported, Staged
+from selector.model.state import State
+
+
+def stage(state: State, event: Staged) -> None:
+    staged, decay = state.stage, state.settings.decay
+    assert staged
+    staged.rounds += 1
+    context, weight = context_key(event.context), math.exp(decay.per_second * (event.occurred - staged.began))
+    share = None if event.cost is None else event.cost / len(event.grades)
+    for name, grade, turn in event.grades:
+        arm = staged.arms.get(name) or staged.arms.setdefault(name, Arm(added=staged.began))
+        _age(arm, decay, 1, decay.clock_at(turn, staged.rounds, 0.0) - arm.clock)
+        arm.count(grade, context, weight, 1, event.occurred)
+        arm.count_measures(share, event.metrics, weight, 1)
+        arm.timeline.add(event.occurred, sessions=1.0, spend=share or 0.0)
+        arm.lose(1 - weight, "time")
+
+
+def activate(state: State, event: Imported) -> None:
+    staged, decay = state.stage or Stage(0, 0.0), state.settings.decay
+    for name in event.replaced:
+        state.inherited = max(state.inherited - state.arms[name].inherited, 0)
+        state.arms[name].disinherit()
+    places = {}
+    for name, arm in state.arms.items():
+        new = staged.arms.get(name)
+        turns = new.turns if new else 0
+        if new:
+            places[name] = Place(event.seq, arm.clock, arm.turns, state.rounds, arm.by_hand)
+        _age(arm, decay, turns, decay.clock_at(turns, staged.rounds, 0.0))
+        if new:
+            _age(new, decay, 0, decay.clock_at(turns, staged.rounds, event.at - staged.began) - new.clock)
+            arm.take_over(new)
+            arm.fruitless = arm.forced = 0
+    state.batches[staged.batch] = Batch(event.origin, event.digest, event.at, decay, places)
+    state.rounds, state.stage = state.rounds + staged.rounds, None
+
+
+def _age(arm: Arm, decay: Decay, turns: int, step: float) -> None:
+    """Make way for so many more grades of the arm's own, while its clock moves on by `step`."""
+    arm.turns += turns
+    if decay.scope != "none":
+        arm.fade(step, decay.scope)
+    if decay.scope == "global" and decay.rate:
+        arm.due *= decay.rate**turns

@@ -1,0 +1,65 @@
+"""The part of `apply` that counts picks and dollars, for budgets and timelines."""
+
+from selector.base.times import DAY
+from selector.model.days import day_of
+from selector.model.events import Ending, Expired, Finished, Graded, Outcome, Selected
+from selector.model.measures import COST
+from selector.model.state import State
+
+_LATEST_KEPT = 30
+
+
+def note_pick(state: State, event: Selected) -> None:
+    day_of(state.days, event.at, event.at).picks[int(event.at % DAY // 3600)] += 1
+    state.latest.append(event.id)
+    del state.latest[:-_LATEST_KEPT]
+    for name in event.arms:
+        state.arms[name].timeline.add(event.at, sessions=1.0)
+    if len(state.arrivals) < len(state.arms):
+        rank = len(state.arrivals)
+        for name in event.probabilities:
+            state.arrivals.setdefault(name, rank)
+
+
+def note_spending(state: State, event: Ending) -> None:
+    """Call it before the ending is applied. Taking a grade back does not take the money back."""
+    if isinstance(event, Expired):
+        if not state.pending[event.id].priced:
+            _spend(state, state.pending[event.id].at, event.picked, None, 1)
+    elif event.was == "expired" and COST not in event.reported:
+        _spend(state, event.began, event.picked, None, -1)
+    if isinstance(event, Graded) and not event.outcome.imported:
+        outcome = event.outcome
+        if COST in event.reported and outcome.credits[0].place.rounds > state.rounds:
+            _spend(state, outcome.occurred, event.picked, event.reported[COST], -1)
+        for name in () if event.was else _ran(state, outcome):  # observed, and so not counted as a pick
+            state.arms[name].timeline.add(outcome.occurred, sessions=1.0)
+        if old := event.replaces:
+            _spend(state, old.occurred, _ran(state, old), old.cost, -1)
+        if old or outcome.credits[0].place.rounds > state.rounds:
+            _spend(state, outcome.occurred, _ran(state, outcome), outcome.cost, 1)
+
+
+def note_report(state: State, event: Finished) -> None:
+    if event.cost is not None:
+        _spend(state, event.began, event.picked, event.cost, 1)
+        if event.id in state.pending:
+            state.pending[event.id].priced = True
+        else:
+            _spend(state, event.began, event.picked, None, -1)
+
+
+def _ran(state: State, outcome: Outcome) -> list[str]:
+    return [state.follow(credit.arm, credit.place.seq)[0] for credit in outcome.credits]
+
+
+def _spend(state: State, moment: float, arms: list[str], cost: float | None, sign: int) -> None:
+    day = day_of(state.days, moment, state.at)
+    if cost is not None:
+        day.spent += sign * cost
+        for name in arms:
+            day.spent_by[name] = day.spent_by.get(name, 0.0) + sign * cost / len(arms)
+            state.arms[name].timeline.add(moment, spend=sign * cost / len(arms))
+        return
+    for arm in arms:
+        day.unpriced[arm] = max(day.unpriced.get(arm, 0.0) + sign, 0.0)

@@ -1,0 +1,55 @@
+"""The audit's checks. To add one, write its file and add a line to the list below.
+
+A check is a function that takes a `Subject` and yields `Finding`s.
+"""
+
+from collections.abc import Callable, Iterator
+
+from selector.health.audits import (
+    breaker_open,
+    change_detected,
+    crashing,
+    declines,
+    denied_tools,
+    duplicate_arms,
+    guardrail,
+    impossible_evidence,
+    lost_evidence,
+    missing_rewards,
+    saturated_rewards,
+    settings_changed,
+    substituted_model,
+)
+from selector.health.subject import Subject
+from selector.model.findings import Finding
+
+# Each function, with the names of the findings that it gives. Findings are shown in this order.
+CHECKS: dict[Callable[[Subject], Iterator[Finding]], tuple[str, ...]] = {
+    lost_evidence.decay_scope: ("decay-scope",),
+    impossible_evidence.impossible_evidence: ("impossible-evidence",),
+    lost_evidence.frozen_posterior: ("frozen-posterior",),
+    lost_evidence.forgotten_evidence: ("forgotten-evidence",),
+    lost_evidence.inflated_posterior: ("inflated-posterior",),
+    missing_rewards.missing_rewards: ("missing-rewards",),
+    missing_rewards.never_graded: ("never-graded",),
+    saturated_rewards.saturated_rewards: ("saturated-rewards",),
+    declines.declines: ("declining", "harness-drop"),
+    crashing.crashing_arms: ("crashing",),
+    breaker_open.open_breakers: ("breaker-open",),
+    denied_tools.denied_tools: ("denied-tools",),
+    substituted_model.substituted_models: ("substituted-model",),
+    guardrail.guardrails: ("guardrail",),
+    change_detected.detected_changes: ("change-detected",),
+    duplicate_arms.duplicate_arms: ("duplicate-arms",),
+    settings_changed.settings_changed: ("settings-changed",),
+}
+# "ledger-mismatch" has to read files, so it is found in service/inspection.py.
+CHECK_NAMES = ("ledger-mismatch", *(name for names in CHECKS.values() for name in names))
+
+
+def run_checks(subject: Subject) -> list[Finding]:
+    """Run every check, and return the findings with the faults first."""
+    findings = [finding for check in CHECKS for finding in check(subject)]
+    for finding in findings:
+        finding.figures = {name: round(float(figure), 4) for name, figure in finding.figures.items()}
+    return sorted(findings, key=lambda finding: finding.severity != "fault")

@@ -1,0 +1,25 @@
+"""A circuit breaker that stays open."""
+
+from collections.abc import Iterator
+
+from selector.base.wording import command
+from selector.health.subject import Subject
+from selector.model.findings import Finding
+from selector.model.rests import scopes_of, spoken
+
+
+def open_breakers(subject: Subject) -> Iterator[Finding]:
+    """One trip is a hiccup. This waits for a probe to fail too."""
+    state = subject.state
+    in_use = {scope for arm in state.settings.arms for scope in scopes_of(state.settings.pools, arm)}
+    for scope, breaker in state.breakers.items():
+        if breaker.trips > 1 and scope in in_use:
+            kind, _, name = scope.partition(":")
+            message = (
+                f"Sessions on {spoken(scope)} keep failing ({breaker.reason}), so it gets only one probe at a time."
+                " Most likely its login, its quota, its permissions or its installation needs you. A probe that runs"
+                " ends this; unblock it to end it sooner."
+            )
+            arm, shared = (name, None) if kind == "arm" else (None, name)
+            fix = command("arms", "unblock", name)
+            yield Finding("breaker-open", "fault", arm, message, fix, shared, {"failures": breaker.failures})

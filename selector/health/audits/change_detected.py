@@ -1,0 +1,24 @@
+"""An arm whose grades the policy saw drop."""
+
+from collections.abc import Iterator
+
+from selector.base.times import iso
+from selector.base.wording import command
+from selector.health.drops import NEWS_FOR
+from selector.health.subject import Subject
+from selector.model.findings import Finding
+
+
+def detected_changes(subject: Subject) -> Iterator[Finding]:
+    """The policy acts on less evidence than `declining` needs, so this is only ever a note."""
+    state, declared = subject.state, {arm for drop in subject.drops for arm in drop.arms}
+    for name in state.settings.arms:
+        regime = state.arms[name].regime
+        if regime and name not in declared and state.rounds - regime.rounds < NEWS_FOR:
+            since = f"It recovered at {iso(regime.recovered)}." if regime.recovered else "It is tried now and then."
+            message = (
+                f"At {iso(regime.at)} the policy saw {name} drop from {regime.before:.2f} to {regime.after:.2f}, most"
+                f" likely because its model changed, and it goes by the grades since. {since}"
+            )
+            figures = {"before": regime.before, "after": regime.after}
+            yield Finding("change-detected", "note", name, message, command("explore", name), figures=figures)

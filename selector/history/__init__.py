@@ -1,0 +1,1 @@
+"""Bringing past sessions into a bandit, and writing its sessions out."""

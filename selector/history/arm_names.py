@@ -1,0 +1,80 @@
+"""Which arm a file means by each of its names, and the editable file that says so."""
+
+import json
+import unicodedata
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+
+from selector.base import validation
+from selector.base.errors import Refused
+from selector.base.names import split_arm
+
+Facet = tuple[str, str]  # a key of the context, and its value
+
+
+def match_arms(
+    names: Collection[str], known: Mapping[str, str], given: Mapping[str, str], add: bool
+) -> dict[str, str | None]:
+    """Each name's arm, or None where its rows are left out. `known` leads from every arm and alias to its arm."""
+    by_spelling: dict[str, set[str]] = {}
+    for name, arm in known.items():
+        by_spelling.setdefault(folded(name), set()).add(arm)
+    added: dict[str, str] = {}
+    matched: dict[str, str | None] = {}
+    for name in names:
+        wanted = given.get(name, name)
+        forms = (wanted,) if name in given else (wanted, *_shorter(wanted))
+        alike = next((by_spelling[form] for form in map(folded, forms) if form in by_spelling), set())
+        matched[name] = known.get(wanted) or (next(iter(alike)) if len(alike) == 1 else None)
+        if matched[name] is None and add:
+            with suppress(Refused):
+                matched[name] = added.setdefault(folded(wanted), validation.check_arm(wanted))
+        elif matched[name] is None and given.get(name):
+            raise Refused(
+                f"--names leads to {validation.quoted(wanted)}, which is no arm{validation.suggest(wanted, known)}"
+                " A new one needs --add-arms."
+            )
+    return matched
+
+
+def folded(text: str) -> str:
+    """Without the differences of case and width."""
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
+def usual_spellings(used: Mapping[Facet, int], known: Collection[Facet]) -> dict[Facet, str]:
+    """One spelling for a context's values that differ only in case: the bandit's own, or else the file's commonest."""
+    best: dict[Facet, str] = {}
+    for key, value in [*sorted(known), *sorted(used, key=lambda facet: (-used[facet], facet[1].swapcase()))]:
+        best.setdefault((key, folded(value)), value)
+    return {(key, value): best[key, folded(value)] for key, value in used if (key, value) not in known}
+
+
+def _shorter(name: str) -> list[str]:
+    """Logs often have the provider in front of the model.
+
+    >>> _shorter("gptme:openrouter/anthropic/claude-opus-4-7")
+    ['gptme:anthropic/claude-opus-4-7', 'gptme:claude-opus-4-7', 'gptme:opus-4-7']
+    """
+    harness, model = split_arm(name)
+    if not (harness and model):
+        return []
+    parts = model.split("/")
+    models = ["/".join(parts[n:]) for n in range(1, len(parts))] + [parts[-1].removeprefix("claude-")]
+    return [f"{harness}:{each}" for each in models]
+
+
+def read_names(source: str, written: Mapping[str, object]) -> dict[str, str]:
+    for name, arm in written.items():
+        if not isinstance(arm, str):
+            raise Refused(
+                f'{source}: {validation.quoted(name)} should be a line like "gptme:x/gpt-5.4" = "gptme:gpt-5.4"'
+            )
+    return {validation.clean_word(name): validation.clean_word(str(arm)) for name, arm in written.items()}
+
+
+def render_names(matched: Mapping[str, str | None], rows: Mapping[str, int]) -> str:
+    def toml(text: str) -> str:
+        return json.dumps(text, ensure_ascii=False)
+
+    return "\n".join(f"{toml(name)} = {toml(matched[name] or '')}  # {rows[name]:,} graded" for name in sorted(matched))

@@ -1,0 +1,85 @@
+"""A table's sessions in time order, each under an id, sorted on disk so that memory stays constant."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from hashlib import blake2b
+from itertools import groupby
+from operator import itemgetter
+
+import msgspec
+
+from selector.base.errors import StorageFailed
+from selector.history.rows import SessionLine
+
+_encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(SessionLine).decode
+
+# Rows that share an id stay together. Rows with none that look alike are numbered in the order of the file.
+_IN_ORDER = """
+SELECT CASE WHEN given THEN id ELSE id || '-' || row_number() OVER alike END, body,
+       CASE WHEN given THEN max(time) OVER whole ELSE time END AS moment,
+       CASE WHEN given THEN min(line) OVER whole ELSE line END AS place
+FROM sessions
+WINDOW alike AS (PARTITION BY id ORDER BY line),
+       whole AS (alike ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
+ORDER BY moment NULLS LAST, place, line
+"""
+_SHARED_ID = "SELECT id FROM sessions WHERE given GROUP BY id HAVING count(*) > 1 AND count(DISTINCT arm(graded)) > 1"
+
+
+class SortedSessions:
+    def __init__(self, database: sqlite3.Connection, origin: str) -> None:
+        self._db, self._origin = database, origin
+        self._db.execute(
+            "CREATE TABLE sessions (line INTEGER PRIMARY KEY, id TEXT, given INT, time REAL, graded TEXT, body BLOB)"
+        )
+        self._nameless = blake2b(digest_size=8)
+        self.rows = self.without_id = self._without_anything = 0
+
+    def add(self, sessions: Iterable[SessionLine]) -> None:
+        self._db.executemany("INSERT INTO sessions VALUES (?, ?, ?, ?, ?, ?)", map(self._entry, sessions))
+
+    @property
+    def digest(self) -> str:
+        """Of the rows that are known only by their file's name, if there are any."""
+        return self._nameless.hexdigest() if self._without_anything else ""
+
+    def __iter__(self) -> Iterator[tuple[str, list[SessionLine]]]:
+        """Each id with its rows. Those with no time come last, in the order of the file."""
+        for session_id, rows in groupby(self._db.execute(_IN_ORDER), key=itemgetter(0)):
+            yield session_id, [_decode(row[1]) for row in rows]
+
+    def shared_id(self, arms: Mapping[str, str | None]) -> tuple[str, int, int] | None:
+        """An id that is graded for two arms, with a line of each. `arms` leads from the file's names to arms."""
+        self._db.create_function("arm", 1, arms.get, deterministic=True)
+        if not (found := self._db.execute(_SHARED_ID).fetchone()):
+            return None
+        firsts = "SELECT min(line) FROM sessions WHERE id = ? AND arm(graded) NOTNULL GROUP BY arm(graded) ORDER BY 1"
+        (first,), (second,) = self._db.execute(f"{firsts} LIMIT 2", found)
+        return found[0], first, second
+
+    def _entry(self, session: SessionLine) -> tuple[int, str, bool, float | None, str | None, bytes]:
+        self.rows += 1
+        known_by, graded = session.id or self._likeness(session), None if session.grade is None else session.name
+        return session.line, known_by, bool(session.id), session.time, graded, _encode(session)
+
+    def _likeness(self, session: SessionLine) -> str:
+        """What stays the same when a file grows, moves or is regraded. The time leads, for a quick index."""
+        self.without_id += 1
+        nameless = session.time is None and session.task is None
+        if nameless:
+            self._without_anything += 1
+            self._nameless.update(_encode((session.name, session.grade, session.context, session.cost)))
+        marks = _encode((session.name.casefold(), session.time, session.task, self._origin * nameless))
+        return f"{int(session.time or 0):x}-{blake2b(marks, digest_size=8).hexdigest()}"
+
+
+@contextmanager
+def sorted_sessions(origin: str) -> Iterator[SortedSessions]:
+    try:
+        with closing(sqlite3.connect("")) as database:  # a temporary file, which is gone even after a kill
+            yield SortedSessions(database, origin)
+    except sqlite3.Error as error:
+        raise StorageFailed(
+            f"cannot sort the rows in a temporary file: {error}. Free some space, or set TMPDIR."
+        ) from error

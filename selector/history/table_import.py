@@ -1,0 +1,206 @@
+"""Bringing a table of past sessions to a bandit. The whole file is read and checked before anything is sent."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from statistics import mean
+from typing import Literal
+
+from selector.base.errors import Refused
+from selector.base.names import parse_context_key
+from selector.base.validation import MAX_ARMS
+from selector.base.wording import counted, listed
+from selector.client.backends import Backend, call
+from selector.history.arm_names import Facet, folded, match_arms, usual_spellings
+from selector.history.progress import Progress
+from selector.history.row_sorter import SortedSessions, sorted_sessions
+from selector.history.rows import Reading, SessionLine, open_sessions
+from selector.operations.imports import (
+    MAX_CHANGED,
+    ActivatedHistory,
+    ActivateHistory,
+    PastSession,
+    SetPriors,
+    StagedHistory,
+    StageHistory,
+)
+from selector.operations.messages import Changed
+from selector.operations.status import Status
+from selector.tables.text_files import TextFile
+
+CHUNK = 100  # sessions in one commit: a selection waits for at most one of these
+_SPELLINGS_KEPT = 10_000
+
+
+@dataclass(frozen=True)
+class Plan:
+    reading: Reading = field(default_factory=Reading)
+    names: Mapping[str, str] = field(default_factory=dict)
+    add_arms: bool = False
+    snapshot: Literal["replace", "keep"] | None = None
+    prior: float | None = None
+    dry_run: bool = False
+
+
+class ImportReport(Changed, kw_only=True):
+    """What became of the file's rows. `names` leads from its names to arms, and `graded` counts the rows of each."""
+
+    applied: bool
+    rows: int = 0
+    new: int = 0
+    changed: int = 0
+    known: int = 0
+    repeated: int = 0
+    outages: int = 0
+    ungraded: int = 0
+    unknown_arm: int = 0
+    in_snapshot: int = 0
+    names: dict[str, str | None] = {}
+    graded: dict[str, int] = {}
+
+
+class HistoryImport:
+    """`connect` is given the arms that a new bandit would need, and is called once the file is known to be sound."""
+
+    def __init__(self, file: TextFile, plan: Plan, status: Status | None, progress: Progress) -> None:
+        self._file, self._plan, self._status, self._progress = file, plan, status, progress
+        self._origin = Path(file.name).name
+        self._report = ImportReport([], applied=not plan.dry_run)
+        self._facets: Counter[Facet] = Counter()
+        self._many = bool(status and status.kind == "many-of")
+
+    def run(self, connect: Callable[[list[str]], Backend]) -> ImportReport:
+        with sorted_sessions(self._origin) as table:
+            self._read(table)
+            self._match()
+            self._check_ids(table)
+            arms = list(dict.fromkeys(filter(None, self._report.names.values())))
+            if self._plan.prior is not None:
+                self._prime(table, connect(arms) if arms else None, self._plan.prior)
+            elif arms or self._status:
+                self._learn(table, connect(arms))
+            else:
+                sum(1 for _ in self._sessions(table))  # for the counts
+        return self._report
+
+    def _read(self, table: SortedSessions) -> None:
+        graded: Counter[str] = Counter()
+
+        def counting(lines: Iterator[SessionLine]) -> Iterator[SessionLine]:
+            for line in lines:
+                if line.grade is not None:
+                    graded[line.name] += 1
+                    if len(self._facets) < _SPELLINGS_KEPT:
+                        self._facets.update(line.context.items())
+                if len(graded) > MAX_ARMS:
+                    raise self._file.refuse(f"it names over {MAX_ARMS:,} arms; is that the right column?", line.line)
+                if not table.rows % CHUNK:
+                    self._progress("Reading", source.progress)
+                yield line
+
+        with open_sessions(self._file, self._plan.reading, time.time()) as (source, lines):
+            table.add(counting(lines))
+        if not table.rows:
+            raise self._file.refuse("it has no rows under its header; is it the right file?")
+        self._report.rows, self._report.graded = table.rows, dict(graded)
+
+    def _match(self) -> None:
+        plan, status, report = self._plan, self._status, self._report
+        known = {arm: arm for arm in status.arms} | status.aliases if status else {}
+        report.names = match_arms(report.graded, known, plan.names, plan.add_arms)
+        if unknown := [name for name, arm in report.names.items() if arm is None and name not in plan.names]:
+            names = listed(map(repr, unknown))
+            said = (
+                f"{names} cannot be an arm's name. Mend those rows"
+                if plan.add_arms
+                else f"no arm is called {names}. Take them as new arms with --add-arms"
+            ) + ", or save and edit what --dry-run prints, and pass it with --names."
+            if not (plan.dry_run or any(report.names.values())):
+                raise self._file.refuse(said)
+            report.warnings.append(f"{counted(sum(report.graded[name] for name in unknown), 'row')} left out: {said}")
+
+    def _check_ids(self, table: SortedSessions) -> None:
+        """A benchmark's ids often name its tasks, and taking the last row of each would leave one arm's grades."""
+        if not self._many and (shared := table.shared_id(self._report.names)):
+            session_id, first, second = shared
+            raise self._file.refuse(
+                f"the id {session_id!r} is graded for another arm on line {first}, and a session runs one arm. Delete"
+                " one of the two rows, or if the ids name tasks, pass their column as --map task=COLUMN.",
+                second,
+            )
+
+    def _sessions(self, table: SortedSessions) -> Iterator[PastSession]:
+        """A later row of an id replaces an earlier one; in a many-of bandit, only that of the same arm."""
+        report = self._report
+        keys = {key for view in self._status.arms.values() for key in view.contexts} if self._status else set()
+        spelled = usual_spellings(self._facets, {facet for key in keys for facet in parse_context_key(key).items()})
+        done = 0
+        for session_id, lines in table:
+            latest = list({folded(line.name): line for line in lines}.values()) if self._many else lines[-1:]
+            report.repeated += len(lines) - len(latest)
+            marks, strange = dict[str, list[float]](), 0
+            for line in latest:
+                if line.grade is None:
+                    report.outages += line.outage
+                    report.ungraded += not line.outage
+                elif arm := report.names[line.name]:
+                    marks.setdefault(arm, []).append(line.grade)
+                else:
+                    strange += 1
+            report.unknown_arm += strange
+            # Arms that were merged have the mean of their grades, as they do in the ledger.
+            grades = {arm: mean(several) if len(several) > 1 else several[0] for arm, several in marks.items()}
+            if not (done := done + len(lines)) % CHUNK:
+                self._progress("Importing", done / table.rows)
+            if grades or not strange:
+                last = next((line for line in reversed(latest) if line.grade is not None), latest[-1])
+                context = {key: spelled.get((key, value), value) for key, value in last.context.items()}
+                yield PastSession(session_id, grades, last.time, context, last.cost, last.metrics)
+
+    def _learn(self, table: SortedSessions, backend: Backend) -> None:
+        plan, report, sessions = self._plan, self._report, self._sessions(table)
+        batch, changed, replace = 0, list[PastSession](), set[str]()
+        while chunk := list(islice(sessions, CHUNK)):
+            request = StageHistory(chunk, self._origin, batch, plan.snapshot, table.digest, plan.dry_run)
+            staged = call(backend, request, StagedHistory)
+            batch, differing = staged.batch, set(staged.changed)
+            report.new += staged.new
+            report.known += staged.known
+            report.in_snapshot += staged.in_snapshot
+            replace.update(staged.replace)
+            changed += [session for session in chunk if session.id in differing]
+            if len(changed) > MAX_CHANGED:
+                raise Refused(
+                    f"over {MAX_CHANGED:,} sessions differ from when they were imported, which is the limit for"
+                    " one import. Check --scale, --map and --context-keys, or split the file."
+                )
+        report.changed = len(changed)
+        if not plan.dry_run:
+            last = ActivateHistory(self._origin, batch, changed, sorted(replace), table.digest)
+            done = call(backend, last, ActivatedHistory)
+            self._note(done)
+            report.known += report.changed - done.regraded - done.retracted
+            report.changed = done.regraded + done.retracted
+        if report.changed and table.without_id:
+            report.warnings.append(
+                f"rows with no id were matched by arm, time and task, and {report.changed:,} differed from an earlier"
+                " import's. If they are other sessions, give both files a column of ids."
+            )
+
+    def _prime(self, table: SortedSessions, backend: Backend | None, worth: float) -> None:
+        totals: dict[str, float] = {}
+        counts: Counter[str] = Counter()
+        for session in self._sessions(table):
+            for arm, grade in session.grades.items():
+                totals[arm] = totals.get(arm, 0.0) + grade
+                counts[arm] += 1
+        if backend:
+            means = {arm: min(totals[arm] / count, 1.0) for arm, count in counts.items()}
+            self._note(call(backend, SetPriors(means, worth, self._origin, self._plan.dry_run), Changed))
+
+    def _note(self, reply: Changed) -> None:
+        self._report.changes, self._report.arms = reply.changes, reply.arms
+        self._report.warnings += reply.warnings

@@ -1,0 +1,111 @@
+"""Running contenders on the same seeds, and telling a difference from noise."""
+
+import math
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from selector.base.errors import Refused
+from selector.history.progress import Progress
+from selector.lab.logs import silent
+
+K = TypeVar("K", bound=Hashable)
+T = TypeVar("T")
+
+ALPHA = 0.05
+MAX_SEEDS = 100_000
+
+
+@dataclass(frozen=True)
+class Runs:
+    """Each contender runs on `seeds` seeds, from `seed` on. `jobs` changes no result.
+
+    With no `jobs`, joblib's `parallel_config` decides, and so a Dask or Ray cluster can take the work.
+    """
+
+    seeds: int = 10
+    seed: int = 0
+    jobs: int | None = None
+    progress: Progress = silent
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.seeds <= MAX_SEEDS or self.seed < 0:
+            raise Refused(f"ask for 1 to {MAX_SEEDS:,} seeds, starting from a seed of 0 or more")
+        if self.jobs is not None and not (self.jobs and -1 <= self.jobs <= 1024):
+            raise Refused(f"{self.jobs} jobs is out of range; ask for 1 to 1,024, or -1 for one on each core")
+
+    def of(self, trials: Mapping[K, Callable[[int], T]]) -> dict[K, list[T]]:
+        """Each trial's results, in the order of the seeds."""
+        from joblib import Parallel, delayed, effective_n_jobs
+
+        work = [(key, seed) for key in trials for seed in range(self.seed, self.seed + self.seeds)]
+        results: dict[K, list[T]] = {key: [] for key in trials}
+        with Parallel(n_jobs=self.jobs) as parallel:
+            workers = effective_n_jobs(self.jobs)
+            size = 1 if workers == 1 else 4 * workers  # in waves, since not every backend can stream its results
+            for start in range(0, len(work), size):
+                self.progress("Running", start / len(work))
+                wave = work[start : start + size]
+                for (key, _), result in zip(
+                    wave, parallel(delayed(trials[key])(seed) for key, seed in wave), strict=True
+                ):
+                    results[key].append(result)
+        return results
+
+
+class Estimate(NamedTuple):
+    """A mean over seeds. With one seed there is no interval."""
+
+    mean: float
+    interval: tuple[float, float] | None
+
+
+def estimate_of(values: Sequence[float], alpha: float = ALPHA) -> Estimate:
+    from scipy.special import stdtrit
+
+    mean = float(np.mean(values))
+    if len(values) < 2:
+        return Estimate(mean, None)
+    reach = float(stdtrit(len(values) - 1, 1 - alpha / 2) * np.std(values, ddof=1) / np.sqrt(len(values)))
+    return Estimate(mean, (mean - reach, mean + reach))
+
+
+def paired(values: Sequence[float], baseline: Sequence[float], comparisons: int = 1) -> Estimate:
+    """The difference, seed by seed. The interval allows for its being one of several."""
+    return estimate_of(np.subtract(values, baseline).tolist(), ALPHA / max(comparisons, 1))
+
+
+def widened(estimate: Estimate, error: float, comparisons: int = 1) -> Estimate:
+    """With a standard error that no number of seeds would shrink, such as that of the one log which they all share."""
+    from scipy.special import ndtri
+
+    if estimate.interval is None:
+        return estimate
+    reach = math.hypot(estimate.interval[1] - estimate.mean, ndtri(1 - ALPHA / 2 / max(comparisons, 1)) * error)
+    return Estimate(estimate.mean, (estimate.mean - reach, estimate.mean + reach))
+
+
+def is_clear(difference: Estimate) -> bool:
+    return difference.interval is not None and not difference.interval[0] <= 0 <= difference.interval[1]
+
+
+def standings(scores: Mapping[str, Sequence[float]], lower_is_better: bool = False) -> dict[str, Estimate]:
+    """How far each contender is behind the leader, the leader first."""
+    sign = -1 if lower_is_better else 1
+    order = sorted(scores, key=lambda name: -sign * float(np.mean(scores[name])))
+    signed = {name: [sign * score for score in scores[name]] for name in order}
+    return {name: paired(signed[order[0]], signed[name], len(order) - 1) for name in order}
+
+
+def verdict(behind: Mapping[str, Estimate]) -> list[str]:
+    if len(behind) < 2:
+        return []
+    leader, *others = behind
+    if behind[leader].interval is None:
+        return [f"{leader} leads, but one seed cannot tell that from noise."]
+    close = [name for name in others if not is_clear(behind[name])]
+    return [
+        f"{leader} leads, " + (f"but its lead over {', '.join(close)} is within noise." if close else "beyond noise.")
+    ]

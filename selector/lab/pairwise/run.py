@@ -1,0 +1,126 @@
+"""One adaptive run. Its next step depends only on its plan and on the judgments so far, so it resumes anywhere."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from random import Random
+
+import numpy as np
+
+from selector.base import validation
+from selector.base.errors import Refused
+from selector.base.wording import listed
+from selector.history.arm_names import match_arms
+from selector.lab.pairwise.model import Belief, agreement, fit, tally
+from selector.lab.pairwise.panel import Manifest
+from selector.lab.pairwise.strategies import STRATEGIES
+from selector.policies.base import Floats
+
+STABLE = 0.95  # Spearman's correlation with the ranking of as many judgments ago as there are arms
+_FITS_A_ROUND = 4
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How to choose pairs, and when to stop. A `reliability` of 1 is never reached.
+
+    `warm` gives arms a score to start from, on any scale on which more is better.
+    """
+
+    strategy: str = "even"
+    seed: int = 0
+    budget: int | None = None
+    reliability: float = 0.9
+    warm: Mapping[str, float] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.strategy not in STRATEGIES:
+            raise Refused(
+                f"there is no strategy {validation.quoted(self.strategy)}; choose from {', '.join(STRATEGIES)}"
+            )
+        if not 0 <= self.seed < 2**63:
+            raise Refused("the seed is out of range; give a whole number from 0 up, of at most 18 digits")
+        if self.budget is not None and self.budget < 1:
+            raise Refused(f"a budget of {self.budget} judgments is out of range; give 1 or more")
+        if not 0 < self.reliability <= 1:
+            raise Refused(f"the reliability {self.reliability:g} is outside (0, 1]; give one such as 0.9")
+        for arm, score in self.warm.items():
+            if not abs(score) < 1e100:
+                raise Refused(f"the warm start gives {validation.quoted(arm)} the score {score}; give a finite number")
+
+
+def standard_scores(warm: Mapping[str, float], panel: Sequence[str]) -> Floats:
+    """An arm with no score starts as an average one."""
+    arms = match_arms(warm, {arm: arm for arm in panel}, {}, add=False)
+    scores = {arm: warm[name] for name, arm in sorted(arms.items()) if arm}
+    if not warm:
+        return np.zeros(len(panel))
+    if len(set(scores.values())) < 2:
+        raise Refused(f"a warm start needs different scores for at least two of {listed(map(repr, panel))}")
+    mean, deviation = np.mean(list(scores.values())), np.std(list(scores.values()))
+    return np.array([(scores.get(arm, mean) - mean) / deviation for arm in panel])
+
+
+class Run:
+    """Asking for the next pair changes nothing: only `record` uses one up."""
+
+    def __init__(self, manifest: Manifest, plan: Plan) -> None:
+        self.manifest, self.plan = manifest, plan
+        self.warm = standard_scores(plan.warm, manifest.panel)
+        self.tree = manifest.spanning_tree(plan.seed)
+        self.judged: list[int] = []  # places in the manifest
+        self.outcomes: list[bool] = []
+        self._unused = np.ones(len(manifest.pairs), dtype=bool)
+        self._met = np.zeros(len(manifest.panel))
+        self._stride = math.ceil(len(manifest.panel) / _FITS_A_ROUND)
+        self._latest: tuple[int, Belief] | None = None
+
+    def next_pair(self) -> int:
+        step = len(self.judged)
+        if step < len(self.tree):
+            return self.tree[step]
+        unused = np.flatnonzero(self._unused)
+        a, b = self.manifest.sides[:, unused]
+        scores = STRATEGIES[self.plan.strategy](self._belief(), a, b, self._met)
+        best = unused[scores >= scores.max() - 1e-6]
+        return int(best[Random(f"step {self.plan.seed} {step}").randrange(len(best))])
+
+    def record(self, pair: int, won: bool) -> None:
+        self.judged.append(pair)
+        self.outcomes.append(won)
+        self._unused[pair] = False
+        self._met[list(self.manifest.pairs[pair])] += 1
+
+    def stop(self) -> str | None:
+        """Why the run is over, if it is."""
+        if self._is_reliable():
+            return "reliable"
+        if len(self.judged) == len(self.manifest.pairs):
+            return "exhausted"
+        return "budget" if self.plan.budget is not None and len(self.judged) >= self.plan.budget else None
+
+    def wins(self, steps: int) -> Floats:
+        return tally(len(self._met), self.manifest.sides[:, self.judged[:steps]], self.outcomes[:steps])
+
+    def fitted(self, steps: int) -> Belief:
+        """The whole fit to the first so many judgments."""
+        return fit(self.wins(steps), self.warm)
+
+    def _is_reliable(self) -> bool:
+        steps = len(self.judged)
+        earlier = steps - len(self._met)
+        if earlier < len(self.tree) or self._last_fit() != steps or self._belief().reliability < self.plan.reliability:
+            return False
+        return agreement(self._belief().mean, self.fitted(earlier).mean) >= STABLE
+
+    def _last_fit(self) -> int:
+        return len(self.judged) - (len(self.judged) - len(self.tree)) % self._stride
+
+    def _belief(self) -> Belief:
+        """The last whole fit, brought up to date one judgment at a time."""
+        last = self._last_fit()
+        done, belief = self._latest if self._latest and self._latest[0] >= last else (last, self.fitted(last))
+        for pair, won in zip(self.judged[done:], self.outcomes[done:], strict=True):
+            belief = belief.after(*self.manifest.pairs[pair], won)
+        self._latest = len(self.judged), belief
+        return belief

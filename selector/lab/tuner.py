@@ -1,0 +1,141 @@
+"""Which decay would have done best on a bandit's own history, or that it makes no difference."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import msgspec
+
+from selector.base.errors import Refused
+from selector.base.times import DAY
+from selector.base.wording import counted
+from selector.config.decay import Decay
+from selector.config.settings import resolve
+from selector.lab import plots
+from selector.lab.comparison import Estimate, Runs, estimate_of, is_clear, paired
+from selector.lab.feedback import Feedback, Lag
+from selector.lab.logs import Log
+from selector.lab.player import check_rounds
+from selector.lab.policies import label_of, live_settings, makers
+from selector.lab.reports import Column, Report
+from selector.lab.simulation import play
+from selector.lab.worlds import Likeness
+
+_FEWEST_GRADES = 50
+_MOST_ROUNDS = 5000
+_WORTH_A_CHANGE = 0.002  # of mean grade
+_BY_COUNT = (
+    "none",
+    "per-arm=0.999",
+    "per-arm=0.997",
+    "per-arm=0.99",
+    "per-arm=0.97",
+    "per-arm=0.9",
+    "global=0.999",
+    "global=0.99",
+)
+
+
+def tune(
+    log: Log,
+    policy: str | None = None,
+    *,
+    decays: Sequence[str] = (),
+    rounds: int | None = None,
+    feedback: Feedback | None = None,
+    runs: Runs | None = None,
+) -> Report:
+    """Hold `decays`, such as per-arm=0.99, against the decay of `policy`: by default, the bandit's own of both."""
+    feedback, runs = feedback or Feedback(), runs or Runs(seeds=20)
+    if len(log) < _FEWEST_GRADES or len(log.arms) < 2:
+        raise Refused(
+            f"{counted(len(log), 'grade')} on {counted(len(log.arms), 'arm')} is too thin to tune on; keep your"
+            f" settings until there are {_FEWEST_GRADES} on two or more"
+        )
+    name, current = _standing(log, policy)
+    rounds = check_rounds(min(len(log), _MOST_ROUNDS) if rounds is None else rounds)
+    if rounds < _FEWEST_GRADES:
+        raise Refused(
+            f"the last {counted(rounds, 'grade')} would be too thin to tune on; ask for {_FEWEST_GRADES} or more"
+        )
+    log = log.taking(range(max(len(log) - rounds, 0), len(log)))
+    times = [time for time in log.times if time is not None]
+    span = times[-1] - times[0] if len(times) == len(log) else 0.0
+    by_time = [f"time={max(round(span / DAY / part), 1)}d" for part in (3, 10)] if span >= 3 * DAY else []
+    rules = {label_of(name, current): current}
+    for text in decays or (*_BY_COUNT, *by_time):
+        rule = _standing(log, f"{name}:{text}")[1]
+        rules[label_of(name, rule)] = rule
+    world = Likeness(log)
+    lag = Lag(feedback, world.arms, max(range(len(world.arms)), key=world.means.__getitem__))
+    trial = partial(play, world, rounds, lag, None)
+    played = runs.of(
+        {label: partial(trial, make) for label, make in makers(rules, span / len(log) or lag.seconds).items()}
+    )
+    scores = {label: [run.mean for run in some] for label, some in played.items()}
+    gains = {label: paired(some, scores[label_of(name, current)], len(scores) - 1) for label, some in scores.items()}
+    order = sorted(gains, key=lambda label: -gains[label].mean)
+    winner = next((each for each in order if is_clear(gains[each]) and gains[each].mean >= _WORTH_A_CHANGE), None)
+    rows = [
+        {
+            "decay": str(rules[label]),
+            "current": rules[label] == current,
+            "mean_reward": estimate_of(scores[label]).mean,
+            "gain": gains[label].mean,
+            "interval": gains[label].interval,
+            "steps_per_round": 1.0,
+        }
+        for label in order
+    ]
+    found = (
+        f"Its arms clearly changed {counted(world.changes, 'time')}." if world.changes else "No arm clearly changed."
+    )
+    return Report(
+        f"Decay for {name} on the last {counted(len(log), 'grade')}, against {current}; {counted(runs.seeds, 'seed')}",
+        rows,
+        [found, *_advice(current, rules[winner] if winner else None, gains[winner or order[0]], world.changes)],
+        list(log.notes),
+        {
+            "policy": name,
+            "current": msgspec.to_builtins(current),
+            "recommended": msgspec.to_builtins(rules[winner]) if winner else None,
+            "changes": world.changes,
+            "seeds": runs.seeds,
+        },
+        (
+            Column("decay", "decay"),
+            Column("mean_reward", "reward", ".4f"),
+            Column("gain", "gain", "+.4f"),
+            Column("interval", "95% interval", "+.4f"),
+        ),
+        partial(
+            plots.intervals,
+            rows={str(rules[each]): gains[each] for each in order},
+            label="gain in mean grade",
+            mark=0.0,
+        ),
+    )
+
+
+def _standing(log: Log, policy: str | None) -> tuple[str, Decay]:
+    name = policy or log.settings.get("policy", "pooled")
+    if (written := live_settings(name)) is None:
+        raise Refused(f"only pooled, thompson and top-two decay, and {name!r} does not; name one of those")
+    decay = resolve(written | {"arms": ["any"]}).decay
+    return written["policy"], decay if written["decay"] else log.settings.get("decay", decay)
+
+
+def _advice(current: Decay, better: Decay | None, gain: Estimate, changes: int) -> list[str]:
+    if gain.interval is None:
+        return ["One seed cannot tell a gain from noise; ask for more with --seeds."]
+    if better is None:
+        return [f"Any gain over {current} is noise, or under {_WORTH_A_CHANGE} a session. Keep your settings."]
+    fields = ", ".join(
+        f"{key} = {msgspec.json.encode(value).decode()}" for key, value in msgspec.to_builtins(better).items()
+    )
+    caution = [] if changes else ["That holds only while your models stay as they are."]
+    return [
+        f"{better} earns {gain.mean:.3f} more a session.",
+        *caution,
+        "For selector.toml:",
+        f"decay = {{ {fields} }}",
+    ]

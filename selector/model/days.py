@@ -1,0 +1,26 @@
+"""What was spent and how busy it was, day by day in UTC, for as far back as a budget needs."""
+
+from msgspec import Struct, field
+
+from selector.base.times import DAY
+
+_DAYS_KEPT = 40
+
+
+class Day(Struct, array_like=True):
+    spent: float = 0.0
+    unpriced: dict[str, float] = {}  # sessions that ran and reported no cost, by arm
+    picks: list[int] = field(default_factory=lambda: [0] * 24)  # by the hour
+    spent_by: dict[str, float] = {}  # by arm
+
+
+def day_of(days: dict[int, Day], moment: float, now: float) -> Day:
+    """The day's record. One too old to matter gets a record that is not kept."""
+    if (number := int(moment // DAY)) in days:
+        return days[number]
+    oldest = now // DAY - _DAYS_KEPT
+    if number < oldest:
+        return Day()
+    for old in [old for old in days if old < oldest]:
+        del days[old]
+    return days.setdefault(number, Day())

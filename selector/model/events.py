@@ -1,0 +1,271 @@
+"""Everything that can happen to a bandit. The ledger holds these.
+
+An event's `tag` and the names of its fields are the disk format, which tests/released/stored.txt pins. A class may be
+renamed freely. A field may be renamed only with `field(name="old")`, and its meaning never changes.
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from selector.base.names import Context
+from selector.config.decay import Decay, Place
+from selector.config.settings import Settings, Written
+from selector.model.arms import Arm
+from selector.model.calibration import Calibration
+from selector.model.findings import Finding, Silence
+from selector.model.quotas import QuotaReport
+
+VoidReason = Literal["rate-limit", "auth", "crash", "not-run", "cancelled", "bad-grade", "denied"]
+
+
+Cause = Literal["auto", "by-hand", "ordered"]
+
+
+class Merge(Struct, frozen=True, array_like=True):
+    """From event `seq` on, what stood under `arm` stands under `into`, whose clock was `offset` ahead."""
+
+    seq: int
+    arm: str
+    into: str
+    offset: float
+
+
+class Credit(Struct, frozen=True, array_like=True, gc=False):
+    arm: str
+    grade: float
+    place: Place
+
+
+class Outcome(Struct, frozen=True, omit_defaults=True, gc=False):
+    """What a graded session taught."""
+
+    credits: list[Credit]
+    occurred: float
+    context: Context = {}
+    cost: float | None = None
+    metrics: dict[str, float] = {}
+    imported: bool = False  # it came from a file, and so was never picked here, nor paid for
+    estimated: bool = False  # the cost was worked out from tokens
+    denied: bool = False  # its harness refused it a tool
+    served: str = ""  # the model that answered, if that is not the credited arm's
+
+
+class Base(Struct, kw_only=True, omit_defaults=True, gc=False, tag_field="type"):
+    """`seq` counts a ledger's events from 1. `at` is the time of record, and never decreases."""
+
+    seq: int = 0
+    at: float = 0.0
+
+
+class Configured(Base, tag="configured"):
+    """New settings. The first event of a ledger is one of these, and gives the ledger its identity."""
+
+    settings: Settings
+    written: Written
+    changes: list[str]
+    source: Literal["file", "command"]
+    ledger: str = ""
+    retired: list[str] = []
+    former_decay: Decay | None = None  # if it changed
+
+
+class Selected(Base, tag="selected"):
+    """A pick, with the very vector that it was drawn from."""
+
+    id: str
+    arms: list[str]
+    probabilities: dict[str, float]
+    policy: str
+    reason: str
+    context: Context = {}
+    left_out: dict[str, str] = {}
+    forced: Cause | None = None  # of the first arm
+    launcher: str = ""  # who asked for it in order to run it
+
+
+class Finished(Base, tag="finished"):
+    """The harness has ended, with no grade yet. It is `sound` unless the session is voided next.
+
+    `ran` is the arm that answered in the pick's place. `estimated`, `denied` and `served` are as in Outcome.
+    """
+
+    id: str
+    picked: list[str]
+    began: float
+    sound: bool
+    cost: float | None = None
+    metrics: dict[str, float] = {}
+    estimated: bool = False
+    denied: bool = False
+    served: str = ""
+    ran: str = ""
+    quotas: list[QuotaReport] = []
+
+
+class Ending(Base, kw_only=True):
+    """The end of a session, or a correction of its end. It carries all that has to be undone."""
+
+    id: str
+    picked: list[str] = []
+    was: str = ""  # "pending", "expired", "graded" or a void's reason; empty for a session not known before
+    replaces: Outcome | None = None
+    began: float = 0.0  # when it was picked, if it had expired
+    reported: dict[str, float] = {}  # the cost and the metrics that its finish has already put on the books
+    origin: str = ""  # the file that said so, if an import did
+
+
+class Graded(Ending, tag="graded"):
+    outcome: Outcome
+
+
+class Voided(Ending, tag="voided"):
+    reason: VoidReason
+    blames: list[str] = []  # the scopes whose breakers count it
+
+
+class Expired(Ending, tag="expired"):
+    pass
+
+
+class Decayed(Base, tag="decayed"):
+    arms: list[str]
+    rate: float
+
+
+class Reset(Base, tag="reset"):
+    arms: list[str]
+
+
+class Restored(Base, tag="restored"):
+    """Evidence that comes without its history."""
+
+    arms: dict[str, Arm]
+    sessions: int
+    origin: str
+    digest: str = ""
+    context_keys: list[str] = []
+
+
+class Began(Base, tag="began"):
+    """An import of history begins, and calls off any that has not taken effect."""
+
+    origin: str
+
+
+class Staged(Base, tag="staged"):
+    """A past session, which counts only once its batch is imported. `round` and each turn count within the batch."""
+
+    id: str
+    batch: int
+    round: int
+    grades: list[tuple[str, float, int]]  # arm, grade and turn
+    occurred: float
+    context: Context = {}
+    cost: float | None = None
+    metrics: dict[str, float] = {}
+
+
+class Imported(Base, tag="imported"):
+    """The staged batch takes effect."""
+
+    origin: str
+    arms: list[str]
+    sessions: int
+    replaced: list[str] = []  # arms whose snapshots made way for it
+    digest: str = ""
+
+
+class Primed(Base, tag="primed"):
+    arms: dict[str, tuple[float, float]]
+    worth: float
+    origin: str
+
+
+class Rebuilt(Base, tag="rebuilt"):
+    """The arms as a replay gave them: under `rule` throughout, or with none, under the rules as recorded."""
+
+    rule: Decay | None
+    arms: dict[str, Arm]
+    merges: list[Merge]
+    rounds: int
+
+
+class Calibrated(Base, tag="calibrated"):
+    calibration: Calibration
+
+
+class Shifted(Base, tag="shifted"):
+    """The policy saw an arm change. A drop is withdrawn when the grades that showed it are amended or taken back."""
+
+    arms: list[str]
+    change: Literal["dropped", "recovered", "withdrawn"]
+    before: float
+    after: float
+
+
+class Ordered(Base, tag="ordered"):
+    """The next sessions for which the arm is eligible go to it."""
+
+    arms: list[str]
+    sessions: int
+
+
+class Audited(Base, tag="audited"):
+    findings: list[Finding]
+    raised: list[Finding]
+    cleared: list[Finding]
+    silenced: list[Finding]  # raised before, and silenced since
+
+
+class Silenced(Base, tag="silenced"):
+    """Replaces any silence of the same check and arm. One that ends at once lifts it."""
+
+    silence: Silence
+
+
+class Blocked(Base, tag="blocked"):
+    scope: str
+    until: float
+    reason: str
+    tripped: bool = False
+    arms: list[str] = []
+
+
+class Unblocked(Base, tag="unblocked"):
+    scopes: list[str]
+    arms: list[str]
+
+
+Event = (
+    Configured
+    | Selected
+    | Graded
+    | Voided
+    | Expired
+    | Decayed
+    | Reset
+    | Restored
+    | Rebuilt
+    | Ordered
+    | Audited
+    | Silenced
+    | Calibrated
+    | Shifted
+    | Finished
+    | Blocked
+    | Unblocked
+    | Began
+    | Staged
+    | Imported
+    | Primed
+)
+OF_A_SESSION = (Selected, Finished, Ending, Staged)
+
+
+def type_of(event: Event | type[Event]) -> str:
+    return str(event.__struct_config__.tag)
+
+
+def session_of(event: Event) -> str | None:
+    return event.id if isinstance(event, OF_A_SESSION) else None

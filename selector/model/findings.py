@@ -1,0 +1,59 @@
+"""What an audit finds."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from selector.base.records import Record
+
+Severity = Literal["fault", "note"]
+Check = Literal[
+    "decay-scope",
+    "forgotten-evidence",
+    "inflated-posterior",
+    "impossible-evidence",
+    "frozen-posterior",
+    "ledger-mismatch",
+    "never-graded",
+    "missing-rewards",
+    "saturated-rewards",
+    "declining",
+    "harness-drop",
+    "change-detected",
+    "guardrail",
+    "crashing",
+    "breaker-open",
+    "denied-tools",
+    "substituted-model",
+    "duplicate-arms",
+    "settings-changed",
+]
+
+
+class Finding(Record):
+    """`message` has the figures and the likely cause, and `fix` is a command to paste."""
+
+    check: Check
+    severity: Severity
+    arm: str | None
+    message: str
+    fix: str
+    harness: str | None = None
+    figures: dict[str, float] = {}
+
+    @property
+    def identity(self) -> tuple[str, str, str | None, str | None]:
+        """What makes it the same finding from one audit to the next, while its figures move."""
+        return self.check, self.severity, self.arm, self.harness
+
+
+class Silence(Struct, frozen=True):
+    """With no `arm`, it covers every finding of the check."""
+
+    check: Check
+    arm: str | None
+    reason: str
+    until: float
+
+    def covers(self, finding: Finding, now: float) -> bool:
+        return now < self.until and self.check == finding.check and self.arm in (None, finding.arm)

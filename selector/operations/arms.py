@@ -1,0 +1,141 @@
+"""`arms add`, `retire`, `restore`, `reset`, `alias` and `limit`."""
+
+from typing import Any
+
+import msgspec
+
+from selector.base import validation
+from selector.base.errors import Conflict, Refused
+from selector.config.settings import Limit
+from selector.engine.transaction import Turn
+from selector.model.events import Decayed, Reset
+from selector.model.state import State
+from selector.operations.descriptions import summarise
+from selector.operations.messages import Change, Changed
+from selector.operations.settings import edit
+
+
+class ArmsChange(Change):
+    arms: list[str]
+
+    def verify(self) -> None:
+        if not self.arms:
+            raise Refused("no arm was named; name at least one")
+        for arm in self.arms:
+            validation.check_arm(arm)
+
+
+class AddArms(ArmsChange):
+    """Add arms. Each starts with no evidence of its own."""
+
+
+class RetireArms(ArmsChange):
+    """Stop picking arms, and keep their evidence."""
+
+
+class RestoreArms(ArmsChange):
+    """Pick retired arms again, with the evidence that they kept."""
+
+
+class ResetArms(ArmsChange):
+    """Return arms to their priors. Their history stays in the ledger."""
+
+
+class AliasArm(Change):
+    """Make one name stand for an arm. If the name is an arm itself, its evidence is merged in."""
+
+    alias: str
+    arm: str
+
+    def verify(self) -> None:
+        validation.check_arm(self.alias)
+
+
+class LimitArm(Change):
+    """Limit an arm to some contexts (`only`) or bar it from some (`never`). `clear` first drops its limits."""
+
+    arm: str
+    only: dict[str, list[str]] = {}
+    never: dict[str, list[str]] = {}
+    clear: bool = False
+
+    def verify(self) -> None:
+        if not (self.only or self.never or self.clear):
+            raise Refused("no context was named; give one as KEY=VALUE, or clear the arm's limits")
+
+
+def add_arms(turn: Turn, request: AddArms) -> Changed:
+    settings = turn.state.settings
+    for arm in request.arms:
+        if arm in settings.aliases:
+            raise Conflict(f"{arm!r} stands for {settings.aliases[arm]!r}; remove it from [aliases] to make it an arm")
+    return edit(turn, arms=list(dict.fromkeys([*settings.arms, *request.arms])))
+
+
+def restore_arms(turn: Turn, request: RestoreArms) -> Changed:
+    return add_arms(turn, AddArms(known_arms(turn.state, request.arms)))
+
+
+def retire_arms(turn: Turn, request: RetireArms) -> Changed:
+    retired = known_arms(turn.state, request.arms)
+    remaining = [arm for arm in turn.state.settings.arms if arm not in retired]
+    if not remaining:
+        raise Refused("that would leave no arm to pick; add or restore another one first")
+    return edit(turn, arms=remaining)
+
+
+def reset_arms(turn: Turn, request: ResetArms) -> Changed:
+    return fade(turn, Reset(arms=known_arms(turn.state, request.arms)))
+
+
+def alias_arm(turn: Turn, request: AliasArm) -> Changed:
+    state, settings = turn.state, turn.state.settings
+    alias, arm = request.alias, state.known_arm(request.arm)
+    if alias == arm:
+        raise Refused(f"{alias!r} cannot stand for itself; name the other arm")
+    before = turn.posteriors([arm] if alias in state.arms else [])
+    changed = edit(
+        turn,
+        arms=_with_merged(settings.arms, alias, arm),
+        aliases={name: arm if to == alias else to for name, to in settings.aliases.items()} | {alias: arm},
+        limits={name: limit for name, limit in state.written.get("limits", {}).items() if name != alias},
+        pools={name: _with_member_merged(pool, alias, arm) for name, pool in state.written.get("pools", {}).items()},
+    )
+    changed.arms = turn.shifts(before)
+    return changed
+
+
+def limit_arm(turn: Turn, request: LimitArm) -> Changed:
+    arm = turn.state.known_arm(request.arm)
+    old = Limit() if request.clear else turn.state.settings.limits.get(arm, Limit())
+    new = Limit(_union(old.only, request.only), _union(old.never, request.never))
+    limits = turn.state.written.get("limits", {}) | {arm: msgspec.to_builtins(new)}
+    return edit(turn, limits={name: limit for name, limit in limits.items() if limit})
+
+
+def fade(turn: Turn, event: Decayed | Reset) -> Changed:
+    before = turn.posteriors(event.arms)
+    turn.emit(event)
+    return Changed([summarise(event)], turn.shifts(before))
+
+
+def known_arms(state: State, names: list[str]) -> list[str]:
+    return list(dict.fromkeys(map(state.known_arm, names)))
+
+
+def _with_merged(active: list[str], alias: str, arm: str) -> list[str]:
+    """The merged arm is active if either of the two was."""
+    if arm in active:
+        return [name for name in active if name != alias]
+    return [arm if name == alias else name for name in active]
+
+
+def _with_member_merged(pool: Any, alias: str, arm: str) -> Any:
+    """A pool as it is written: a table, or only its members."""
+    if isinstance(pool, list):
+        return _with_merged(pool, alias, arm)
+    return pool | {"members": _with_merged(pool["members"], alias, arm)}
+
+
+def _union(old: dict[str, list[str]], new: dict[str, list[str]]) -> dict[str, list[str]]:
+    return {key: list(dict.fromkeys(old.get(key, []) + new.get(key, []))) for key in old | new}

@@ -1,0 +1,145 @@
+"""`audit`, with the reports that are kept and the findings that are silenced."""
+
+from itertools import islice, takewhile
+
+from selector.base import validation
+from selector.base.errors import Refused
+from selector.base.records import Record
+from selector.base.times import DAY, iso, parse_deadline
+from selector.engine.transaction import Turn
+from selector.health.audits import run_checks
+from selector.health.drops import find_drops
+from selector.health.subject import Subject
+from selector.health.window import Sample, recent_grades
+from selector.model.events import Audited, Configured, Graded, Silenced, Staged, Voided
+from selector.model.findings import Check, Finding, Silence
+from selector.model.state import State
+from selector.operations.descriptions import summarise
+from selector.operations.messages import Change, Changed, Reply, Request, check_limit
+
+EDITS_NOTED_FOR = 7 * DAY
+
+
+class Audit(Request):
+    """Run every check. It changes nothing."""
+
+
+class RecordAudit(Change):
+    """Keep an audit's findings as a report, and call the hooks for those that are new or have cleared."""
+
+    findings: list[Finding]
+    silenced: list[Finding] = []
+
+
+class GetReports(Request):
+    """The latest reports that were kept, oldest first."""
+
+    limit: int = 20
+
+    def __post_init__(self) -> None:
+        check_limit(self.limit)
+
+
+class SilenceCheck(Change):
+    """Silence a check, or its finding on one arm, until a time or for a duration. `clear` lifts that."""
+
+    check: Check
+    arm: str | None = None
+    reason: str | None = None
+    until: str | None = None
+    clear: bool = False
+
+    def verify(self) -> None:
+        if self.clear == bool(self.reason or self.until) or (not self.clear and not (self.reason and self.until)):
+            raise Refused("give a reason and an end (--reason TEXT --until 30d), or lift the silence with --clear")
+        if self.reason:
+            validation.check_text("the reason", self.reason, validation.MAX_NOTE)
+
+
+class SilencedFinding(Record):
+    finding: Finding
+    reason: str
+    until: str
+
+
+class Report(Reply):
+    at: str
+    findings: list[Finding]
+    silenced: list[SilencedFinding]
+
+
+class KeptReport(Reply):
+    seq: int
+    at: str
+    findings: list[Finding]
+    raised: list[Finding]
+    cleared: list[Finding]
+
+
+class Reports(Reply):
+    reports: list[KeptReport]
+
+
+def audit(turn: Turn, request: Audit) -> Report:
+    state, stored = turn.state, turn.inspect_storage()
+    replayable = all(finding.arm is not None for finding in stored)  # or else the events cannot be judged either
+    return report(state, [*stored, *run_checks(subject_of(turn) if replayable else Subject(state, turn.now))], turn.now)
+
+
+def subject_of(turn: Turn) -> Subject:
+    state, samples = turn.state, _samples(turn)
+    latest = takewhile(
+        lambda event: event.at > turn.now - EDITS_NOTED_FOR, turn.history.latest(state.seq + 1, (Configured,))
+    )
+    edits = [event for event in latest if isinstance(event, Configured)]
+    return Subject(state, turn.now, samples, find_drops(samples, state.rounds), edits)
+
+
+def report(state: State, findings: list[Finding], now: float) -> Report:
+    heard, silenced = [], []
+    for finding in findings:
+        if silence := next((each for each in state.silences if each.covers(finding, now)), None):
+            silenced.append(SilencedFinding(finding, silence.reason, iso(silence.until)))
+        else:
+            heard.append(finding)
+    return Report(at=iso(now), findings=heard, silenced=silenced)
+
+
+def record_audit(turn: Turn, request: RecordAudit) -> KeptReport:
+    """A finding is raised when it is first seen, and cleared when it is gone. Silencing it does neither."""
+    state = turn.state
+    known, found = ({each.identity: each for each in findings} for findings in (state.findings, request.findings))
+    gone = [finding for identity, finding in known.items() if identity not in found]
+    silenced = {each.identity for each in request.silenced}
+    event = Audited(
+        findings=request.findings,
+        raised=[finding for identity, finding in found.items() if identity not in known],
+        cleared=[finding for finding in gone if finding.identity not in silenced],
+        silenced=[finding for finding in gone if finding.identity in silenced],
+    )
+    turn.emit(event)
+    return _kept(event)
+
+
+def reports(turn: Turn, request: GetReports) -> Reports:
+    events = islice(turn.history.latest(types=(Audited,)), request.limit)
+    return Reports([_kept(event) for event in events if isinstance(event, Audited)][::-1])
+
+
+def silence(turn: Turn, request: SilenceCheck) -> Changed:
+    arm = None if request.arm is None else turn.state.known_arm(request.arm)
+    until = parse_deadline(request.until, turn.now) if request.until else turn.now
+    if not request.clear and until <= turn.now:
+        raise Refused(f"{iso(until)} has passed; give a later end, or a duration such as 30d")
+    if request.clear and not any((each.check, each.arm) == (request.check, arm) for each in turn.state.silences):
+        return Changed([])
+    turn.emit(event := Silenced(silence=Silence(request.check, arm, request.reason or "", until)))
+    return Changed([summarise(event)])
+
+
+def _samples(turn: Turn) -> list[Sample]:
+    return recent_grades(turn.state, turn.counted(turn.history.latest(turn.state.seq + 1, (Graded, Voided, Staged))))
+
+
+def _kept(event: Audited) -> KeptReport:
+    return KeptReport(event.seq, iso(event.at), event.findings, event.raised, event.cleared)

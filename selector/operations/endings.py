@@ -1,0 +1,214 @@
+"""How a session ends, for all the operations that end one: graded, voided or expired, and corrected afterwards."""
+
+from statistics import mean
+from typing import Any, NamedTuple
+
+from selector.base.errors import Conflict, NotFound
+from selector.base.names import Context, context_key, overlay
+from selector.base.times import parse_deadline, parse_duration
+from selector.base.validation import check_context_size, check_metrics, quoted
+from selector.base.wording import command
+from selector.config.decay import Place
+from selector.engine.transaction import Turn
+from selector.model.events import Credit, Expired, Graded, Outcome, Voided, VoidReason
+from selector.model.posteriors import Shift
+from selector.model.sessions import Session
+from selector.model.state import State
+from selector.operations.messages import Reply
+from selector.operations.rests import back_at, back_off, counts_as_failure, rest, said_of, scopes_after, trip_if_due
+
+
+class Receipt(Reply):
+    """How a session ended. `result` is graded, amended, voided, retracted, pending, or unchanged for a repeat.
+
+    `until` is when the rests that `resting` lists are all over.
+    """
+
+    id: str
+    result: str
+    arms: dict[str, Shift]
+    resting: list[str] = []
+    until: str | None = None
+
+
+class Extras(NamedTuple):
+    """What may come with a grade."""
+
+    context: Context
+    cost: float | None
+    metrics: dict[str, float]
+    origin: str = ""
+    estimated: bool = False  # of `cost`
+
+
+NO_EXTRAS = Extras({}, None, {})
+
+
+def deadline(turn: Turn, until: str | None) -> float | None:
+    return None if until is None else parse_deadline(until, turn.now)
+
+
+def overdue(state: State, now: float) -> list[str]:
+    if not state.pending:
+        return []
+    cutoff = now - parse_duration(state.settings.expire_after)
+    late = []
+    for session_id, pending in state.pending.items():
+        if pending.at > cutoff:
+            break
+        late.append(session_id)
+    return late
+
+
+def expire(turn: Turn) -> None:
+    """Stop waiting for overdue grades. No posterior moves, and a grade that comes later still counts."""
+    for session_id in overdue(turn.state, turn.now):
+        turn.emit(Expired(id=session_id, picked=turn.state.pending[session_id].arms, was="pending"))
+
+
+def known_session(turn: Turn, session_id: str) -> Session:
+    session = turn.session(session_id)
+    if not session.standing:
+        raise NotFound(
+            f"no session has the id {quoted(session_id)}; check the id and the bandit with `selector log`,"
+            " or record a session that was never selected with `selector observe ARM GRADE`"
+        )
+    return session
+
+
+def grades_of(state: State, outcome: Outcome) -> dict[str, float]:
+    """A session's grades, under today's names for its arms. Arms that were merged since have the mean of theirs."""
+    grades: dict[str, list[float]] = {}
+    for credit in outcome.credits:
+        grades.setdefault(state.follow(credit.arm, credit.place.seq)[0], []).append(credit.grade)
+    return {arm: mean(several) if len(several) > 1 else several[0] for arm, several in grades.items()}
+
+
+def arms_of(state: State, session: Session) -> list[str]:
+    """The arms that ran, as far as anyone has said."""
+    if session.outcome:
+        return list(grades_of(state, session.outcome))
+    if session.report and session.report.ran:
+        return [state.follow(session.report.ran, session.report.seq)[0]]
+    return _picked(state, session)
+
+
+def grade_session(
+    turn: Turn, session: Session, grades: dict[str, float], amend: bool, extras: Extras = NO_EXTRAS
+) -> Receipt:
+    """Record the grades. What the caller leaves out stays as the session had it."""
+    state, old, decision = turn.state, session.outcome, session.decision
+    context = overlay(old.context if old else decision.context if decision else {}, extras.context)
+    check_context_size(context)
+    known = old or session.report
+    cost = known.cost if known and extras.cost is None else extras.cost
+    metrics = known.metrics | extras.metrics if known else extras.metrics
+    check_metrics(metrics)
+    replaces = old if session.standing == "graded" else None
+    if (
+        replaces
+        and grades == grades_of(state, replaces)
+        and (context, cost, metrics) == (replaces.context, replaces.cost, replaces.metrics)
+    ):
+        return Receipt(session.id, "unchanged", turn.shifts(turn.posteriors(grades)))
+    if (replaces or session.voided) and not amend:
+        raise _conflict(state, session, command("reward", session.id, "GRADE", "--amend"))
+    occurred = old.occurred if old else decision.at if decision else turn.now
+    before = turn.posteriors({**grades, **grades_of(state, replaces)} if replaces else grades)
+    outcome = Outcome(
+        _credits(state, grades, old, occurred),
+        occurred,
+        context,
+        cost,
+        metrics,
+        imported=bool(old and old.imported),
+        estimated=known.estimated if known and extras.cost is None else extras.estimated,
+        denied=bool(known and known.denied),
+        served=known.served if known and list(grades) == arms_of(state, session) else "",
+    )
+    turn.emit(Graded(**_undoing(state, session), outcome=outcome, origin=extras.origin))
+    return Receipt(session.id, "amended" if replaces else "graded", turn.shifts(before))
+
+
+def void_session(
+    turn: Turn,
+    session: Session,
+    reason: VoidReason,
+    amend: bool,
+    until: float | None = None,
+    origin: str = "",
+    *,
+    whole_account: bool = False,
+    backoff: bool = False,
+) -> Receipt:
+    """With `until`, what failed rests until then. Without it, nobody knows for how long, so its breaker counts it.
+
+    With `backoff`, `until` is only a guess: the breaker counts it too, and each repeat rests longer.
+    """
+    state, repeat = turn.state, session.standing == reason
+    before, pending = turn.posteriors(arms_of(state, session)), state.pending.get(session.id)
+    replaces = session.outcome if session.standing == "graded" else None
+    if (replaces or session.voided) and not (amend or repeat):
+        raise _conflict(state, session, command("void", session.id, "--reason", reason, "--amend"))
+    # It is the pick that must rest, since picking it again would lead to the same substitute.
+    failed = list(before) if session.outcome else _picked(state, session)
+    scopes = scopes_after(state, failed, reason, whole_account and reason == "rate-limit")
+    blames = scopes if pending and (until is None or backoff) and counts_as_failure(state, reason) else []
+    if not repeat:
+        turn.emit(Voided(**_undoing(state, session), reason=reason, blames=blames, origin=origin))
+    for scope in scopes:
+        if until is not None and pending and blames:
+            back_off(turn, scope, pending.number, until, reason)
+        elif until is not None:
+            rest(turn, scope, until, reason)
+        elif pending and blames:
+            trip_if_due(turn, scope, pending.number, reason)
+    result = "unchanged" if repeat else "retracted" if replaces else "voided"
+    return Receipt(session.id, result, turn.shifts(before), said_of(turn, scopes), back_at(turn, scopes))
+
+
+def _undoing(state: State, session: Session) -> dict[str, Any]:
+    """The fields by which an ending undoes the session's last one."""
+    return {
+        "id": session.id,
+        "picked": _picked(state, session),
+        "was": session.standing,
+        "replaces": session.outcome if session.standing == "graded" else None,
+        "began": session.decision.at if session.decision and session.standing == "expired" else 0.0,
+        "reported": session.reported,
+    }
+
+
+def _picked(state: State, session: Session) -> list[str]:
+    decision = session.decision
+    return [state.follow(arm, decision.seq)[0] for arm in decision.arms] if decision else []
+
+
+def _credits(state: State, grades: dict[str, float], old: Outcome | None, occurred: float) -> list[Credit]:
+    """A grade for an arm that the session had before takes the old one's place. Any other gets a new place."""
+    credits, placed = [], set()
+    for credit in old.credits if old else ():
+        if (name := state.follow(credit.arm, credit.place.seq)[0]) in grades:
+            credits.append(Credit(credit.arm, grades[name], credit.place))
+            placed.add(name)
+    decay, rounds = state.settings.decay, old.credits[0].place.rounds if old else state.rounds + 1
+    ahead = decay.clock_at(1, rounds - state.rounds, occurred - state.at)
+    for name, grade in grades.items():
+        if name not in placed:
+            arm = state.arms[name]
+            place = Place(state.seq + 1, arm.clock + ahead, arm.turns + 1, rounds, arm.by_hand)
+            credits.append(Credit(name, grade, place))
+    return credits
+
+
+def _conflict(state: State, session: Session, mend: str) -> Conflict:
+    if session.standing == "graded" and session.outcome:
+        grades = ", ".join(f"{grade:g} for {arm}" for arm, grade in grades_of(state, session.outcome).items())
+        cost, context = session.outcome.cost, context_key(session.outcome.context)
+        record = (
+            f"is already graded ({grades}; cost {'unknown' if cost is None else f'${cost:g}'};"
+            f" context {context or 'none'}), and this call says otherwise"
+        )
+    else:
+        record = f"is already voided ({session.standing})"
+    return Conflict(f"session {session.id!r} {record}. To replace that: {mend}")

@@ -1,0 +1,152 @@
+"""Why a session got its arm, and why an arm stands where it does."""
+
+from selector.base.errors import NotFound
+from selector.base.records import Record
+from selector.base.validation import quoted, suggest
+from selector.base.wording import command, counted, dollars
+from selector.config.decay import Decay
+from selector.engine.transaction import Turn
+from selector.health.exploration import given_up
+from selector.model.arms import Loss
+from selector.model.sessions import Session
+from selector.operations.descriptions import LogEntry, entry
+from selector.operations.messages import Reply, Request
+from selector.operations.select import Decision, decision_of
+from selector.operations.status import ArmView, arm_views, memory_days
+from selector.selection.budget import budgets
+from selector.selection.exploration import needs
+
+_LOSSES: dict[Loss, str] = {
+    "per-arm": "faded as its own later grades came (per-arm decay)",
+    "global": "faded as sessions of any arm were graded (global decay)",
+    "time": "faded with time",
+    "by-hand": "went to `decay apply`",
+    "reset": "went to a reset",
+    "retracted": "were taken back",
+    "earlier": "were gone before this ledger took the evidence over",
+}
+_STANDINGS = {
+    "pending": "It is waiting for its grade.",
+    "expired": "No grade came in time. It counts for nothing, and a grade would still be taken.",
+}
+
+
+class Explain(Request):
+    """Why a session got its arm, or why an arm stands where it does."""
+
+    subject: str
+
+
+class SessionStory(Record):
+    id: str
+    standing: str
+    decision: Decision | None
+    left_out: dict[str, str]
+    weights: dict[str, float]  # what its grade weighs today, in each arm that holds it
+    events: list[LogEntry]
+
+
+class ArmStory(Record):
+    arm: str
+    view: ArmView
+    decay: Decay
+    received: int
+    kept: float
+    lost: dict[str, float]
+    memory_days: float | None
+
+
+class Explanation(Reply):
+    """`summary` says it in sentences. One of `session` and `arm` has the figures."""
+
+    summary: list[str]
+    session: SessionStory | None = None
+    arm: ArmStory | None = None
+
+
+def explain(turn: Turn, request: Explain) -> Explanation:
+    state, subject = turn.state, request.subject
+    if subject in state.arms or subject in state.settings.aliases:
+        return _explain_arm(turn, state.known_arm(subject))
+    session = turn.session(subject)
+    if not session.standing:
+        raise NotFound(f"{quoted(subject)} is neither a session's id nor an arm{suggest(subject, state.arms)}")
+    return explain_session(turn, session)
+
+
+def explain_session(turn: Turn, session: Session) -> Explanation:
+    state, decision, outcome = turn.state, session.decision, session.outcome
+    unpicked = "imported, and has no probability" if outcome and outcome.imported else "observed, not picked"
+    summary = [f"{decision.arms[0]} was picked: {decision.reason}." if decision else f"It was {unpicked}."]
+    weights: dict[str, float] = {}
+    if session.standing == "graded" and outcome:
+        for credit in outcome.credits:
+            arm, weight = state.surviving(credit, outcome.occurred)
+            weight *= state.idle_fade(turn.now)
+            weights[arm] = weights.get(arm, 0.0) + weight
+            summary.append(f"Its grade of {credit.grade:g} weighs {weight:.3g} in the posterior of {arm} today.")
+    else:
+        summary.append(_STANDINGS.get(session.standing, f"It was voided ({session.standing}), and moves no posterior."))
+    story = SessionStory(
+        id=session.id,
+        standing="voided" if session.voided else session.standing,
+        decision=decision_of(decision) if decision else None,
+        left_out=dict(decision.left_out) if decision else {},
+        weights=weights,
+        events=[entry(event) for event in turn.events_of(session.id)],
+    )
+    return Explanation(summary, session=story)
+
+
+def _explain_arm(turn: Turn, name: str) -> Explanation:
+    state, views = turn.state, arm_views(turn)
+    arm, view = state.arms[name], views[name]
+    lost = dict(arm.lost)
+    lost["time"] = lost.get("time", 0.0) + arm.evidence.weight - view.evidence
+    lost = {cause: lost[cause] for cause in _LOSSES if lost.get(cause, 0.0) > 1e-9}
+    received = view.rewards + arm.retracted
+    days = memory_days(state, arm.traffic, turn.now)
+    summary = [f"{name} received {counted(received, 'grade')} and keeps {view.evidence:,.1f} observations' worth."]
+    summary += [f"{weight:,.2f} {_LOSSES[cause]}." for cause, weight in lost.items()]
+    if days is not None:
+        summary.append(f"Under decay {state.settings.decay}, it remembers about {days:,.1f} days at today's traffic.")
+    if view.pending or view.ungraded:
+        counts = ", ".join(f"{n:,} {why}" for why, n in {"pending": view.pending, **view.ungraded}.items() if n)
+        summary.append(f"Of its {counted(view.selections, 'pick')}, these have no grade: {counts}.")
+    summary += _prospects(turn, name, views)
+    shown = {str(cause): weight for cause, weight in lost.items()}
+    return Explanation(summary, arm=ArmStory(name, view, state.settings.decay, received, view.evidence, shown, days))
+
+
+def _prospects(turn: Turn, name: str, views: dict[str, ArmView]) -> list[str]:
+    """Why the arm is being picked, or is not."""
+    state, view = turn.state, views[name]
+    if view.state == "retired":
+        return [f"It is retired, and so never picked. To pick it again: {command('arms', 'restore', name)}"]
+    said = [f"It is {state.settings.limits[name]}."] if name in state.settings.limits else []
+    said += [f"It is an exploration target: {need.detail}." for need in needs(turn) if need.arm == name]
+    if view.barred:
+        said.append(f"It is {view.barred}, and so not picked.")
+    if view.resting:
+        said.append(f"It is {view.resting}.")
+    if view.cost and view.cost > (most := min((b.allowance for b in budgets(state, turn.now)), default=view.cost)):
+        said.append(f"It costs about {dollars(view.cost)} a session, and the budget allows {dollars(most)}.")
+    if view.belief and view.belief.why:
+        said.append(
+            f"The policy believes {view.belief.mean:.2f}, and its own posterior {view.mean:.2f}: {view.belief.why}."
+        )
+    if view.ordered:
+        said.append(f"By `selector explore`, it gets the next {counted(view.ordered, 'session')} that it may run.")
+    if given_up(state.arms[name]):
+        said.append(f"Its last {state.arms[name].fruitless:,} picks brought no grade, so it is not force-explored.")
+    belief = turn.policy.reason(state, name, {}, turn.now)
+    said.append(f"With no context, its chance of the next pick is {view.chance:.1%}: {belief}.")
+    if view.barred:
+        return said
+    leader = max(state.settings.arms, key=lambda arm: views[arm].p_best)
+    if view.p_best >= views[leader].p_best:
+        return [*said, f"No arm is likelier to be the best ({view.p_best:.0%})."]
+    verdict = "clearly ahead" if view.p_best < 0.01 else "ahead, but this arm may yet be the better"
+    ahead = views[leader].belief
+    worth = f"thought to be worth {ahead.worth:.2f}" if ahead else f"with a mean of {views[leader].mean:.2f}"
+    return [*said, f"{leader}, {worth}, is {verdict}."]

@@ -1,0 +1,29 @@
+"""`explore`: give an arm the next sessions."""
+
+from selector.base.errors import Refused
+from selector.base.wording import command
+from selector.engine.transaction import Turn
+from selector.model.events import Ordered
+from selector.operations.descriptions import summarise
+from selector.operations.messages import Change, Changed
+
+MAX_ORDER = 100_000
+
+
+class Explore(Change):
+    """Give an arm the next sessions for which it is eligible. 0 calls that off."""
+
+    arm: str
+    sessions: int = 10
+
+    def verify(self) -> None:
+        if not 0 <= self.sessions <= MAX_ORDER:
+            raise Refused(f"{self.sessions} sessions is out of range; ask for 0 to {MAX_ORDER:,}")
+
+
+def explore(turn: Turn, request: Explore) -> Changed:
+    arm = turn.state.known_arm(request.arm)
+    if request.sessions and arm not in turn.state.settings.arms:
+        raise Refused(f"{arm} is retired, so it cannot be explored; first: {command('arms', 'restore', arm)}")
+    turn.emit(event := Ordered(arms=[arm], sessions=request.sessions))
+    return Changed([summarise(event)])

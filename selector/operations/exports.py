@@ -1,0 +1,98 @@
+"""The ledger as a table: a row for each arm of each session, as it stands today."""
+
+from collections.abc import Iterator
+from itertools import islice, takewhile
+
+from selector.base.errors import Refused
+from selector.base.names import Context, split_arm
+from selector.base.records import Record
+from selector.base.times import iso
+from selector.engine.transaction import Turn
+from selector.model.events import Ending, Graded, Selected
+from selector.model.sessions import fold
+from selector.operations.endings import arms_of, grades_of
+from selector.operations.imports import MAX_CHUNK
+from selector.operations.messages import Reply, Request
+
+
+class ExportSessions(Request):
+    """The sessions that began in the `limit` events after the one numbered `after`."""
+
+    after: int = 0
+    limit: int = 5000
+
+    def __post_init__(self) -> None:
+        if not (1 <= self.limit <= MAX_CHUNK and 0 <= self.after < 2**62):
+            raise Refused(f"ask for 1 to {MAX_CHUNK:,} events, after one numbered from 0 up")
+
+
+class SessionRow(Record):
+    """One arm's part in one session. `source` is selected, observed or imported; only the first has a probability."""
+
+    id: str
+    time: str
+    arm: str
+    harness: str | None
+    model: str | None
+    standing: str
+    grade: float | None
+    cost: float | None
+    source: str
+    probability: float | None
+    picked: str | None
+    policy: str | None
+    forced: bool | None
+    ended: str | None
+    context: Context
+    metrics: dict[str, float]
+    probabilities: dict[str, float] | None
+    cost_estimated: bool | None = None
+
+
+class SessionRows(Reply):
+    sessions: list[SessionRow]
+    after: int  # for the next page
+    last: int  # the ledger's latest event
+
+
+def export_sessions(turn: Turn, request: ExportSessions) -> SessionRows:
+    last = turn.state.seq
+    after = min(request.after + request.limit, last)
+    events = turn.counted(islice(turn.history.events(request.after), max(after - request.after, 0)))
+    starts = (e for e in events if isinstance(e, Selected) or (isinstance(e, Graded) and not e.was))
+    return SessionRows([row for start in starts for row in _rows(turn, start)], after, last)
+
+
+def _rows(turn: Turn, start: Selected | Graded) -> Iterator[SessionRow]:
+    """An id that selected again after a void has a row for each of its decisions."""
+    state, later = turn.state, (event for event in turn.events_of(start.id) if event.seq > start.seq)
+    events = [start, *takewhile(lambda event: not isinstance(event, Selected), later)]
+    session = fold(start.id, events)
+    decision, outcome, known = session.decision, session.outcome, session.outcome or session.report
+    grades = grades_of(state, outcome) if outcome and session.standing == "graded" else {}
+    chances: dict[str, float] = {}
+    for name, chance in decision.probabilities.items() if decision else ():
+        arm = state.follow(name, start.seq)[0]
+        chances[arm] = chances.get(arm, 0.0) + chance
+    picks = [state.follow(name, start.seq)[0] for name in decision.arms] if decision else []
+    ends = [event.at for event in events if isinstance(event, Ending) and event.was in ("pending", "expired")]
+    for arm in arms_of(state, session):
+        yield SessionRow(
+            start.id,
+            iso(outcome.occurred if outcome else start.at),
+            arm,
+            *split_arm(arm),
+            standing=session.standing,
+            grade=grades.get(arm),
+            cost=known.cost if known else None,
+            source="selected" if decision else "imported" if outcome and outcome.imported else "observed",
+            probability=chances[arm] if arm in picks else None,
+            picked=arm if arm in picks else next(iter(picks), None),
+            policy=decision.policy if decision else None,
+            forced=decision.forced is not None if decision else None,
+            ended=iso(ends[-1]) if ends else None,
+            context=dict(outcome.context if outcome else decision.context if decision else {}),
+            metrics=dict(known.metrics) if known else {},
+            probabilities=chances or None,
+            cost_estimated=known.estimated if known and known.cost is not None else None,
+        )

@@ -1,0 +1,138 @@
+"""The end of a session as a launcher sees it: what it cost, and a grade, an outage or neither."""
+
+from selector.base import validation
+from selector.base.errors import Conflict, Refused
+from selector.base.wording import command
+from selector.engine.transaction import Turn
+from selector.model.events import Finished, VoidReason
+from selector.model.quotas import QuotaReport
+from selector.model.sessions import Session
+from selector.operations.endings import (
+    Extras,
+    Receipt,
+    arms_of,
+    deadline,
+    grade_session,
+    grades_of,
+    known_session,
+    void_session,
+)
+from selector.operations.messages import Change, check_grades, check_id, check_rest
+from selector.operations.substitutes import arm_that_ran
+
+MAX_QUOTAS = 8
+
+
+def _check_quotas(quotas: list[QuotaReport]) -> None:
+    if len(quotas) > MAX_QUOTAS:
+        raise Refused(f"{len(quotas):,} quotas were given, and the limit is {MAX_QUOTAS}; send fewer")
+    for quota in quotas:
+        validation.check_text("a quota's window", quota.window)
+        if not (0 <= quota.used <= 1 and 0 <= quota.resets <= 2e11):
+            raise Refused("a quota is out of range; give `used` from 0 to 1, and `resets` in epoch seconds")
+
+
+class Finish(Change):
+    """End a session with a grade, or a reason to void it. With neither, keep its cost for the grade to come.
+
+    `picked` is the arm that the decision named. With it, the call is refused if the id has gone to another arm since.
+    `served` is the model that answered. `estimated` marks the cost, and `denied` says that a tool was refused.
+    `quotas` are the shares of a subscription that the harness says are used.
+    With `whole_account`, a rate limit rests the whole harness. With `backoff`, each repeat lengthens the rest.
+    """
+
+    id: str
+    picked: str | None = None
+    grade: float | None = None
+    reason: VoidReason | None = None
+    until: str | None = None
+    cost: float | None = None
+    metrics: dict[str, float] = {}
+    estimated: bool = False
+    denied: bool = False
+    served: str | None = None
+    quotas: list[QuotaReport] = []
+    whole_account: bool = False
+    backoff: bool = False
+
+    def verify(self) -> None:
+        check_id(self.id)
+        check_grades(self.grade)
+        check_rest(self.reason, self.until)
+        _check_quotas(self.quotas)
+        if self.served is not None:
+            validation.check_text("the model that answered", self.served)
+        validation.check_cost(self.cost)
+        validation.check_metrics(self.metrics)
+        if self.grade is not None and self.reason is not None:
+            raise Refused("a session is graded or voided, and not both; give a grade or a reason")
+
+
+def finish(turn: Turn, request: Finish) -> Receipt:
+    session, until = known_session(turn, request.id), deadline(turn, request.until)
+    if session.decision and request.picked not in (None, *session.decision.arms):
+        raise Conflict(
+            f"session {session.id!r} was selected again, and went to {session.decision.arms[0]}, so this ending is not"
+            f" its own. To count it apart: {command('observe', request.picked or '', 'GRADE')}"
+        )
+    report = _report(turn, session, request)
+    receipt = _end(turn, session, request, until, report is not None)
+    if report and report.ran:
+        receipt.warnings.append(
+            f"{request.served} answered in place of {report.picked[0]}, so the session is credited to {report.ran}"
+        )
+    elif report and report.served:
+        receipt.warnings.append(
+            f"{report.served} answered in place of {report.picked[0]}, which is credited all the same, since that"
+            " model is no arm with this harness and effort"
+        )
+    return receipt
+
+
+def _end(turn: Turn, session: Session, request: Finish, until: float | None, reported: bool) -> Receipt:
+    arms = arms_of(turn.state, session)
+    if request.grade is not None:
+        extras = Extras({}, request.cost, dict(request.metrics), estimated=request.estimated)
+        return grade_session(turn, session, dict.fromkeys(arms, request.grade), False, extras)
+    if request.reason:
+        return void_session(
+            turn, session, request.reason, False, until, whole_account=request.whole_account, backoff=request.backoff
+        )
+    if session.voided:
+        mend = command("reward", session.id, "GRADE", "--amend")
+        raise Conflict(f"session {session.id!r} is already voided ({session.standing}). To grade it after all: {mend}")
+    receipt = Receipt(session.id, "pending" if reported else "unchanged", turn.shifts(turn.posteriors(arms)))
+    if (outcome := session.outcome) and outcome.cost is None and request.cost is not None:
+        grades = grades_of(turn.state, outcome)
+        words = [f"{arm}={grade}" if len(grades) > 1 else str(grade) for arm, grade in grades.items()]
+        mend = command("reward", session.id, *words, "--cost", str(request.cost), "--amend")
+        receipt.warnings.append(f"the session was already graded, so its cost was not recorded. To add it: {mend}")
+    return receipt
+
+
+def _report(turn: Turn, session: Session, request: Finish) -> Finished | None:
+    """Record what the harness said, unless the ending holds it all. The first report stands: a repeat counts once."""
+    if session.report or not session.decision or session.standing not in ("pending", "expired"):
+        return None
+    picked, ran, served = arms_of(turn.state, session), "", ""
+    if request.served and len(picked) == 1:
+        arm = arm_that_ran(turn.state, picked[0], request.served)
+        ran, served = ("", request.served) if arm is None else ("" if arm == picked[0] else arm, "")
+    spent = request.reason is None or request.cost is not None or request.metrics
+    if not (ran or served or request.denied or request.quotas or (spent and request.grade is None)):
+        return None
+    session.report = Finished(
+        id=session.id,
+        picked=picked,
+        began=session.decision.at,
+        sound=request.reason is None,
+        cost=request.cost,
+        metrics=dict(request.metrics),
+        estimated=request.estimated and request.cost is not None,
+        denied=request.denied,
+        served=served,
+        ran=ran,
+        quotas=list(request.quotas),
+    )
+    turn.emit(session.report)
+    return session.report

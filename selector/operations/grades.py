@@ -1,0 +1,105 @@
+"""`reward`, `observe` and `void`: give a session its grade, or end it without one."""
+
+from selector.base import validation
+from selector.base.errors import Refused
+from selector.base.times import iso
+from selector.base.validation import clean_context
+from selector.engine.transaction import Turn
+from selector.model.events import VoidReason
+from selector.model.sessions import Session
+from selector.model.state import State
+from selector.operations.endings import Extras, Receipt, arms_of, deadline, grade_session, known_session, void_session
+from selector.operations.messages import Change, Grade, RawContext, check_grades, check_id, check_rest
+
+
+class Reward(Change):
+    """Grade a session that was selected: one grade, or one for each arm."""
+
+    id: str
+    grade: Grade
+    cost: float | None = None
+    ran: str | list[str] | None = None
+    context: RawContext = {}
+    amend: bool = False
+    metrics: dict[str, float] = {}
+
+    def verify(self) -> None:
+        check_id(self.id)
+        check_grades(self.grade)
+        validation.check_cost(self.cost)
+        validation.check_metrics(self.metrics)
+
+
+class Observe(Change):
+    """Grade a session that the selector did not pick."""
+
+    grade: Grade
+    arms: list[str] = []
+    id: str | None = None
+    cost: float | None = None
+    context: RawContext = {}
+    metrics: dict[str, float] = {}
+
+    def verify(self) -> None:
+        check_id(self.id)
+        check_grades(self.grade)
+        validation.check_cost(self.cost)
+        validation.check_metrics(self.metrics)
+        if not self.arms and not isinstance(self.grade, dict):
+            raise Refused("no arm was named; say which arms ran")
+
+
+class Void(Change):
+    """End a session without a grade. With `amend`, take its grade back. With `until`, rest what failed."""
+
+    id: str
+    reason: VoidReason
+    amend: bool = False
+    until: str | None = None
+
+    def verify(self) -> None:
+        check_id(self.id)
+        check_rest(self.reason, self.until)
+
+
+def reward(turn: Turn, request: Reward) -> Receipt:
+    session = known_session(turn, request.id)
+    ran = [request.ran] if isinstance(request.ran, str) else request.ran
+    grades = _grades_by_arm(turn.state, request.grade, ran, session)
+    return grade_session(turn, session, grades, request.amend, _extras(request))
+
+
+def observe(turn: Turn, request: Observe) -> Receipt:
+    session = turn.session(request.id or turn.new_id(request.key))
+    grades = _grades_by_arm(turn.state, request.grade, request.arms, session)
+    return grade_session(turn, session, grades, False, _extras(request))
+
+
+def void(turn: Turn, request: Void) -> Receipt:
+    session, until = known_session(turn, request.id), deadline(turn, request.until)
+    receipt = void_session(turn, session, request.reason, request.amend, until)
+    if until is not None and until <= turn.now:
+        receipt.warnings.append(f"{iso(until)} has passed, so no rest begins; a time with no zone is taken as UTC")
+    return receipt
+
+
+def _extras(request: Reward | Observe) -> Extras:
+    return Extras(clean_context(request.context), request.cost, dict(request.metrics))
+
+
+def _grades_by_arm(state: State, grade: Grade, ran: list[str] | None, session: Session) -> dict[str, float]:
+    arms = [state.known_arm(arm) for arm in ran] if ran else arms_of(state, session)
+    if isinstance(grade, dict):
+        grades = {state.known_arm(arm): value for arm, value in grade.items()}
+        if len(grades) < len(grade):
+            raise Refused("one arm is graded twice, under two of its names; keep one")
+        if arms and set(arms) != set(grades):
+            raise Refused(
+                f"the grades are for {', '.join(grades)}, but the session ran {', '.join(arms)};"
+                " grade each of those, or say which really ran with --ran"
+            )
+    else:
+        grades = dict.fromkeys(arms, grade)
+    if len(grades) > 1 and state.settings.kind == "one-of":
+        raise Refused(f"a one-of bandit runs one arm a session, and {len(grades)} were named; name the one that ran")
+    return grades

@@ -1,0 +1,316 @@
+"""Learning from past sessions: staged in short commits, and then made to count in one."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+from itertools import takewhile
+from typing import Literal
+
+from msgspec import Struct
+
+from selector.base import validation
+from selector.base.errors import Conflict, Refused
+from selector.base.names import Context
+from selector.base.times import DAY, iso
+from selector.base.wording import command, counted, listed
+from selector.engine.transaction import Turn
+from selector.model.batches import Stage
+from selector.model.events import Began, Graded, Imported, Primed, Selected, Staged, session_of
+from selector.model.sessions import Session
+from selector.model.snapshots import Moment
+from selector.model.state import State
+from selector.operations.descriptions import summarise
+from selector.operations.endings import Extras, grade_session, grades_of, void_session
+from selector.operations.messages import Change, Changed, Reply
+from selector.operations.settings import edit
+
+MAX_CHUNK = 10_000
+MAX_CHANGED = 100_000
+MAX_WORTH = 1e6
+
+
+class PastSession(Struct, omit_defaults=True, forbid_unknown_fields=True):
+    """With no `grades` it teaches nothing, and takes back a grade that an earlier import gave it."""
+
+    id: str
+    grades: dict[str, float] = {}
+    occurred: Moment | None = None
+    context: Context = {}
+    cost: float | None = None
+    metrics: dict[str, float] = {}
+
+
+def _check_sessions(sessions: list[PastSession], limit: int) -> None:
+    if len(sessions) > limit:
+        raise Refused(f"{len(sessions):,} sessions are over the limit of {limit:,}; send fewer at once")
+    if len({session.id for session in sessions}) < len(sessions):
+        raise Refused("two of the sessions have one id; send each once")
+    for arm in {arm for session in sessions for arm in session.grades}:
+        validation.check_arm(arm)
+    for pairs in {tuple(session.context.items()) for session in sessions}:
+        if validation.clean_context(dict(pairs)) != dict(pairs) or not all(value for _, value in pairs):
+            raise Refused(f"the context {validation.quoted(dict(pairs))} has empty or padded text; remove it")
+    for session in sessions:
+        validation.check_text("the session id", session.id)
+        validation.check_cost(session.cost)
+        validation.check_metrics(session.metrics)
+        for grade in session.grades.values():
+            validation.check_grade(grade)
+
+
+class StageHistory(Change):
+    """Stage the next past sessions, in time order. They count for nothing until import/activate.
+
+    `batch` is that of the last reply. `snapshot` says what to do with those that an imported snapshot may hold.
+    `digest` is that of a file whose sessions have nothing to be known by, so that a copy of it is noticed.
+    """
+
+    sessions: list[PastSession]
+    origin: str
+    batch: int = 0
+    snapshot: Literal["replace", "keep"] | None = None
+    digest: str = ""
+    preview: bool = False
+
+    def verify(self) -> None:
+        validation.check_text("the origin", self.origin)
+        _check_sessions(self.sessions, MAX_CHUNK)
+
+
+class ActivateHistory(Change):
+    """Make a staged batch count, all at once, along with the sessions that staging found changed."""
+
+    origin: str
+    batch: int = 0
+    changed: list[PastSession] = []
+    replace: list[str] = []  # arms whose snapshots make way
+    digest: str = ""
+
+    def verify(self) -> None:
+        validation.check_text("the origin", self.origin)
+        validation.check_text("the digest", self.digest or "none")
+        _check_sessions(self.changed, MAX_CHANGED)
+
+
+class SetPriors(Change):
+    """Give arms a prior that is `worth` so many sessions at these mean grades. It replaces their earlier one."""
+
+    means: dict[str, float]
+    worth: float
+    origin: str
+    preview: bool = False
+
+    def verify(self) -> None:
+        validation.check_text("the origin", self.origin)
+        if not 0 <= self.worth <= MAX_WORTH:
+            raise Refused(f"a prior worth {self.worth:g} sessions is out of range; give 0 to {MAX_WORTH:,.0f}")
+        for arm, mean in self.means.items():
+            validation.check_arm(arm)
+            validation.check_grade(mean)
+
+
+class StagedHistory(Reply):
+    batch: int  # 0 while nothing is staged
+    new: int = 0
+    known: int = 0
+    in_snapshot: int = 0
+    changed: list[str] = []  # ids
+    replace: list[str] = []
+
+
+class ActivatedHistory(Changed):
+    new: int = 0
+    regraded: int = 0
+    retracted: int = 0
+
+
+def stage_history(turn: Turn, request: StageHistory) -> StagedHistory:
+    state, reply, fresh = turn.state, StagedHistory(request.batch), []
+    if request.batch:
+        _current_stage(state, request.batch)
+    _check_no_copy(state, request)
+    for past in request.sessions:
+        _resolve_arms(state, past)
+        session = turn.session(past.id)
+        if session.standing:
+            _check_same_session(state, session, past, request.origin)
+            if _differs(state, session, past):
+                reply.changed.append(past.id)
+            else:
+                reply.known += bool(past.grades)
+        elif (overlap := _overlap(state, past)) and request.snapshot == "keep":
+            reply.in_snapshot += 1
+        elif past.grades:
+            reply.replace += [arm for arm in overlap if arm not in reply.replace]
+            fresh.append(past)
+    _check_replaceable(state, reply.replace, request.snapshot == "replace")
+    reply.new = len(fresh)
+    if fresh and not request.preview:
+        if not request.batch:
+            turn.emit(Began(origin=request.origin))
+            reply.batch = state.seq
+        staged = _current_stage(state, reply.batch)
+        for past in fresh:
+            turn.emit(_staged(staged, past))
+    return reply
+
+
+def activate_history(turn: Turn, request: ActivateHistory) -> ActivatedHistory:
+    state = turn.state
+    staged = _current_stage(state, request.batch) if request.batch else Stage(0, turn.now)
+    replaced = [arm for arm in request.replace if arm in staged.arms and arm in state.arms]
+    _check_replaceable(state, replaced, True)
+    if request.batch:
+        _check_ids_still_free(turn, request.batch)
+    for past in request.changed:
+        _resolve_arms(state, past)
+    changed = [(each, past) for past in request.changed if _differs(state, each := turn.session(past.id), past)]
+    changes = _add_arms(turn, [*staged.arms, *(arm for _, past in changed for arm in past.grades)])
+    before = turn.posteriors(sorted(state.arms))
+    if request.batch:
+        event = Imported(
+            origin=request.origin,
+            digest=request.digest,
+            arms=list(staged.arms),
+            sessions=staged.rounds,
+            replaced=replaced,
+        )
+        turn.emit(event)
+        changes.append(summarise(event))
+    results = Counter(_correct(turn, session, past, request.origin) for session, past in changed)
+    regraded, retracted = results["graded"] + results["amended"], results["retracted"]
+    changes += [
+        f"{verb} {counted(n, 'session')}" for verb, n in (("regraded", regraded), ("retracted", retracted)) if n
+    ]
+    moved = {arm: shift for arm, shift in turn.shifts(before).items() if shift.before != shift.after}
+    return ActivatedHistory(changes, moved, staged.rounds, regraded, retracted)
+
+
+def set_priors(turn: Turn, request: SetPriors) -> Changed:
+    turn = turn.rehearsal() if request.preview else turn
+    state, worth = turn.state, request.worth
+    priors = {
+        state.settings.aliases.get(name, name): (1 + worth * mean, 1 + worth * (1 - mean))
+        for name, mean in request.means.items()
+    }
+    changes = _add_arms(turn, priors)
+    priors = {arm: prior for arm, prior in priors.items() if prior != state.arms[arm].prior}
+    before = turn.posteriors(priors)
+    if priors:
+        turn.emit(event := Primed(arms=priors, worth=worth, origin=request.origin))
+        changes.append(summarise(event))
+    return Changed(changes, turn.shifts(before))
+
+
+def _add_arms(turn: Turn, names: Iterable[str]) -> list[str]:
+    """Those that the bandit has never had. A retired arm takes its history and stays retired."""
+    new = [name for name in dict.fromkeys(names) if name not in turn.state.arms]
+    return edit(turn, arms=[*turn.state.settings.arms, *new]).changes if new else []
+
+
+def _resolve_arms(state: State, past: PastSession) -> None:
+    if len(past.grades) > 1 and state.settings.kind == "one-of":
+        raise Refused(f"session {past.id!r} has {len(past.grades)} arms, and a one-of bandit runs one; keep one")
+    if aliases := state.settings.aliases:
+        past.grades = {aliases.get(arm, arm): grade for arm, grade in past.grades.items()}
+
+
+def _current_stage(state: State, batch: int) -> Stage:
+    if state.stage is None or state.stage.batch != batch:
+        raise Conflict(
+            "this import was called off, by another import or by a change of decay or aliases, and none of it counts."
+            " Repeat it."
+        )
+    return state.stage
+
+
+def _staged(staged: Stage, past: PastSession) -> Staged:
+    turns = {arm: staged.arms[arm].turns if arm in staged.arms else 0 for arm in past.grades}
+    return Staged(
+        id=past.id,
+        batch=staged.batch,
+        round=staged.rounds + 1,
+        grades=[(arm, grade, turns[arm] + 1) for arm, grade in past.grades.items()],
+        occurred=staged.began if past.occurred is None else min(past.occurred, staged.began),
+        context=past.context,
+        cost=past.cost,
+        metrics=past.metrics,
+    )
+
+
+def _differs(state: State, session: Session, past: PastSession) -> bool:
+    """Held against what a file last said, so that a mend by hand outlasts the next import of the same file."""
+    if session.filed is None:
+        return bool(past.grades) and session.standing in ("pending", "expired")
+    if not isinstance(session.filed, Graded):
+        return bool(past.grades)
+    old = session.filed.outcome
+    return (
+        past.grades != grades_of(state, old)
+        or (old.imported and past.context != old.context)
+        or past.cost not in (None, old.cost)
+        or not past.metrics.items() <= old.metrics.items()
+    )
+
+
+def _correct(turn: Turn, session: Session, past: PastSession, origin: str) -> str:
+    if not past.grades:
+        return void_session(turn, session, "bad-grade", True, origin=origin).result
+    dropped = dict.fromkeys(session.outcome.context, "") if session.outcome and session.outcome.imported else {}
+    extras = Extras(dropped | past.context, past.cost, past.metrics, origin)
+    return grade_session(turn, session, past.grades, True, extras).result
+
+
+def _overlap(state: State, past: PastSession) -> list[str]:
+    """The session's arms whose imported snapshots may already hold it."""
+    arms = [name for name in past.grades if name in state.arms and state.arms[name].inherited]
+    began = math.floor(past.occurred or 0.0)  # a snapshot may give its time in whole seconds
+    return [name for name in arms if began <= state.arms[name].inherited_until]
+
+
+def _check_replaceable(state: State, arms: list[str], wanted: bool) -> None:
+    if arms and not wanted:
+        until = iso(max(state.arms[arm].inherited_until for arm in arms))
+        raise Conflict(
+            f"an imported snapshot already holds the sessions of {listed(arms)} up to {until}, so this history would"
+            " count twice. Say which to believe: --snapshot replace (the history), or --snapshot keep (the snapshot,"
+            " and only the sessions after it)."
+        )
+    if learned := [arm for arm in arms if state.arms[arm].evidence.grades > state.arms[arm].inherited]:
+        raise Conflict(
+            f"{listed(learned)} has learned since its snapshot, which can no longer be taken out. Use --snapshot keep,"
+            f" or import into a bandit of its own: {command('--bandit', 'NAME', 'import', 'FILE', '--add-arms')}"
+        )
+
+
+def _check_no_copy(state: State, request: StageHistory) -> None:
+    for batch in state.batches.values() if request.digest else ():
+        if batch.digest == request.digest and batch.origin != request.origin:
+            raise Conflict(
+                f"{request.origin} has the very rows of {batch.origin}, which is imported already. If they are other"
+                " sessions, give them a column of ids or times."
+            )
+
+
+def _check_same_session(state: State, session: Session, past: PastSession, origin: str) -> None:
+    """Two files that each number their rows from 1 would otherwise regrade each other's sessions."""
+    filed = session.filed
+    if not isinstance(filed, Graded) or not filed.outcome.imported or filed.origin == origin:
+        return
+    apart = None if past.occurred is None else abs(past.occurred - filed.outcome.occurred)
+    other_arm = bool(past.grades) and past.grades.keys().isdisjoint(grades_of(state, filed.outcome))
+    # Saving a file again may drop its seconds or its time zone.
+    if other_arm if apart is None else apart > (60 if other_arm else DAY):
+        raise Conflict(
+            f"the id {past.id!r} seems to stand for another session in {filed.origin}, which had another"
+            f" {'arm' if other_arm else 'time'}. If ids are only unique within a file, pass their column as"
+            f" --map task=COLUMN. If this file corrects that one, name it {filed.origin} too."
+        )
+
+
+def _check_ids_still_free(turn: Turn, batch: int) -> None:
+    """A live session may have taken an id since it was staged."""
+    for live in takewhile(lambda event: event.seq > batch, turn.history.latest(types=(Selected, Graded))):
+        session_id = session_of(live) or ""
+        if any(isinstance(event, Staged) and event.batch == batch for event in turn.history.session(session_id)):
+            raise Conflict(f"session {session_id!r} was recorded during the import, so none of it counts. Repeat it.")

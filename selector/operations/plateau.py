@@ -1,0 +1,41 @@
+"""`plateau`: whether the bandit is still learning."""
+
+from selector.engine.transaction import Turn
+from selector.health.exploration import Need
+from selector.health.plateau import Phase, judge
+from selector.health.subject import Subject
+from selector.operations.audit import (
+    subject_of,
+)
+from selector.operations.beliefs import ChangeView, changes
+from selector.operations.messages import Reply, Request
+from selector.selection.exploration import needs
+
+
+class GetPlateau(Request):
+    """Whether the bandit is learning, has converged, is on a plateau or is declining."""
+
+
+class Plateau(Reply):
+    """`needs` says why each of the `targets` is one. With `exploring`, force-explore takes them up by itself."""
+
+    state: Phase
+    evidence: str
+    targets: list[str]
+    leader: str
+    needs: list[Need]
+    exploring: bool
+    changes: list[ChangeView]
+
+
+def plateau(turn: Turn, request: GetPlateau) -> Plateau:
+    return plateau_of(turn, subject_of(turn))
+
+
+def plateau_of(turn: Turn, subject: Subject) -> Plateau:
+    state, wanting = turn.state, needs(turn)
+    targets = [need.arm for need in wanting]
+    verdict = judge(state, subject.samples, subject.drops, targets, turn.now)
+    return Plateau(
+        verdict.state, verdict.evidence, targets, verdict.leader, wanting, state.settings.explore.auto, changes(state)
+    )

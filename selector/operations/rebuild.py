@@ -1,0 +1,65 @@
+"""Replaying the ledger: as it was recorded, or as if another decay rule had always applied."""
+
+import sys
+from collections.abc import Iterable
+
+from msgspec import structs
+
+from selector.base.wording import counted
+from selector.config.decay import Decay
+from selector.engine.apply.dispatch import apply, pass_time
+from selector.engine.transaction import Turn
+from selector.model.events import Configured, Event, Rebuilt
+from selector.model.posteriors import Shift
+from selector.model.state import State
+from selector.operations.decay import RuleChange, chosen_decay, write_decay
+from selector.operations.messages import Reply
+
+
+class Replayed(Reply):
+    applied: bool
+    before: Decay
+    after: Decay
+    arms: dict[str, Shift]
+    not_replayed: dict[str, str]
+
+
+class Rebuild(RuleChange):
+    """Replay the ledger as if this decay rule had always applied. Nothing changes unless `apply` is set."""
+
+    apply: bool = False
+
+
+def replay(events: Iterable[Event], rule: Decay | None = None) -> State:
+    state = State(rebuilt=(sys.maxsize, rule) if rule else None)
+    for event in events:
+        if rule and isinstance(event, Configured):
+            event = structs.replace(event, settings=structs.replace(event.settings, decay=rule))
+        if not (rule and isinstance(event, Rebuilt)):
+            apply(state, event)
+    return state
+
+
+def rebuild(turn: Turn, request: Rebuild) -> Replayed:
+    """Resets, merges, amendments and one-off decay are replayed where they happened. Past picks stand."""
+    former = turn.state.settings.decay
+    rule = chosen_decay(turn.state.settings, request) if request.names_rule else None
+    before = turn.posteriors(sorted(turn.state.arms))
+    replayed = replay(turn.history.events(), rule)
+    pass_time(replayed, turn.now)
+    turn = turn if request.apply else turn.rehearsal()
+    warnings = write_decay(turn, rule).warnings if rule and rule != former else []
+    turn.emit(Rebuilt(rule=rule, arms=replayed.arms, merges=replayed.merges, rounds=replayed.rounds))
+    after = turn.posteriors(before)
+    return Replayed(
+        applied=request.apply,
+        before=former,
+        after=rule or former,
+        arms={arm: Shift(before[arm], after[arm]) for arm in before},
+        not_replayed={
+            name: f"{counted(arm.inherited, 'grade')} came as a snapshot with no history, and start from there"
+            for name, arm in sorted(replayed.arms.items())
+            if arm.inherited
+        },
+        warnings=warnings,
+    )

@@ -1,0 +1,177 @@
+"""Resting arms: by hand, after an outage, and by the breaker."""
+
+from selector.base import validation
+from selector.base.errors import NotFound, Refused
+from selector.base.records import Record
+from selector.base.times import iso, parse_deadline, parse_duration
+from selector.base.validation import quoted, suggest
+from selector.engine.transaction import Turn
+from selector.model.availability import resting_arms, resting_scopes, usage_of, why_resting
+from selector.model.events import Blocked, Unblocked, VoidReason
+from selector.model.rests import FAILURES, USUAL_REST, account_scopes, scopes_hit, scopes_of, spoken
+from selector.model.state import State
+from selector.operations.messages import Change, Changed
+
+
+class RestView(Record):
+    """`kind` is arm, harness or pool. With no `until`, its breaker is open and its next session is a probe."""
+
+    kind: str
+    name: str
+    arms: list[str]
+    reason: str
+    until: str | None
+
+
+class QuotaView(Record):
+    """`used` is the share that the harness last reported. `sessions_left` is an estimate."""
+
+    window: str
+    used: float
+    resets: str
+    sessions_left: float
+
+
+class PoolView(Record):
+    """`allowed` and `used` count the sessions or the tokens of the period that ends at `resets`."""
+
+    name: str
+    arms: list[str]
+    allowed: dict[str, float]
+    used: dict[str, float]
+    resets: str | None
+    prepaid: bool = False
+    quotas: list[QuotaView] = []
+
+
+class Block(Change):
+    """Rest an arm, a harness or a pool, for a duration or until a time. It never shortens a rest."""
+
+    name: str
+    until: str
+    reason: str = "blocked by hand"
+
+    def verify(self) -> None:
+        validation.check_text("the reason", self.reason)
+
+
+class Unblock(Change):
+    """End the rest of an arm, a harness or a pool and of the arms in it, and close their breakers."""
+
+    name: str
+
+
+def block(turn: Turn, request: Block) -> Changed:
+    scopes, until = _named(turn.state, request.name), parse_deadline(request.until, turn.now)
+    if until <= turn.now:
+        raise Refused(f"{iso(until)} has passed; give a later time, or a duration such as 2h")
+    for scope in scopes:
+        rest(turn, scope, until, request.reason)
+    return Changed(said_of(turn, scopes))
+
+
+def unblock(turn: Turn, request: Unblock) -> Changed:
+    state, scopes = turn.state, _named(turn.state, request.name)
+    covered = _arms_under(state, scopes)
+    scopes += [f"arm:{arm}" for arm in covered if f"arm:{arm}" not in scopes]
+    lifted = [s for s in scopes if s in state.breakers or (s in state.rests and state.rests[s].until > turn.now)]
+    if lifted:
+        turn.emit(Unblocked(scopes=lifted, arms=_arms_under(state, lifted)))
+    still = resting_arms(state, turn.now)
+    return Changed(
+        [f"{spoken(scope)} rests no more" for scope in lifted],
+        warnings=[f"{arm} is still {why_resting(*still[arm])}" for arm in covered if arm in still][:8],
+    )
+
+
+def rest(turn: Turn, scope: str, until: float, reason: str, tripped: bool = False) -> None:
+    known = turn.state.rests.get(scope)
+    if tripped or until > max(known.until if known else 0.0, turn.now):
+        arms = _arms_under(turn.state, [scope])
+        turn.emit(Blocked(scope=scope, until=until, reason=reason, tripped=tripped, arms=arms))
+
+
+def scopes_after(state: State, arms: list[str], reason: VoidReason, whole_account: bool) -> list[str]:
+    pools, active = state.settings.pools, state.settings.arms
+    hit = (account_scopes(pools, arm, active) if whole_account else scopes_hit(pools, arm, reason) for arm in arms)
+    return list(dict.fromkeys(scope for scopes in hit for scope in scopes))
+
+
+def counts_as_failure(state: State, reason: VoidReason) -> bool:
+    """Where several arms are active at once, a failure is no sign against any one of them."""
+    return reason in FAILURES and state.settings.kind == "one-of" and state.settings.breaker.failures > 0
+
+
+def trip_if_due(turn: Turn, scope: str, number: int, reason: VoidReason) -> None:
+    """After a failure of pick `number`. Sessions that were under way when it tripped do not trip it again."""
+    rule, breaker = turn.state.settings.breaker, turn.state.breakers[scope]
+    if breaker.failures >= rule.failures and number > breaker.tripped:
+        pause = min(parse_duration(rule.backoff) * 2 ** min(breaker.trips, 40), parse_duration(rule.longest))
+        rest(turn, scope, turn.now + pause, f"{reason}: its breaker tripped after {breaker.failures:,} failures", True)
+
+
+def back_off(turn: Turn, scope: str, number: int, until: float, reason: VoidReason) -> None:
+    """Rest until then after a first failure, and twice as long after each probe that fails too."""
+    breaker, longest = turn.state.breakers[scope], parse_duration(turn.state.settings.breaker.longest)
+    if number <= breaker.tripped:  # it was under way at the last failure
+        rest(turn, scope, until, reason)
+        return
+    longer = max(min(USUAL_REST * 2 ** min(breaker.trips, 40), longest) - USUAL_REST, 0.0)
+    why = f"{reason}, {breaker.trips + 1} times in a row" if breaker.trips else reason
+    rest(turn, scope, until + longer, why, tripped=True)
+
+
+def back_at(turn: Turn, scopes: list[str]) -> str | None:
+    now = resting_scopes(turn.state, turn.now)
+    return max((iso(now[scope].until) for scope in scopes if scope in now), default=None)
+
+
+def said_of(turn: Turn, scopes: list[str]) -> list[str]:
+    now = resting_scopes(turn.state, turn.now)
+    return [f"{spoken(s)} rests until {iso(now[s].until)} ({now[s].reason})" for s in scopes if s in now]
+
+
+def rest_views(state: State, now: float) -> list[RestView]:
+    """The soonest back first. A breaker that waits for a probe comes last, with no `until`."""
+    resting: dict[str, tuple[str, str | None]] = {
+        scope: (each.reason, iso(each.until)) for scope, each in resting_scopes(state, now).items()
+    }
+    for scope, breaker in state.breakers.items():
+        if breaker.trips:
+            resting.setdefault(scope, (breaker.reason, None))
+    return [
+        RestView(scope.partition(":")[0], scope.partition(":")[2], arms, *why)
+        for scope, why in resting.items()
+        if (arms := _arms_under(state, [scope]))
+    ]
+
+
+def pool_views(state: State, now: float) -> list[PoolView]:
+    views = []
+    for name, pool in state.settings.pools.items():
+        arms, usage = _arms_under(state, [f"pool:{name}"]), usage_of(state, name, now)
+        used = {"sessions": usage.sessions, "tokens": round(usage.expected_tokens)}
+        allowed = {key: limit for key in used if (limit := getattr(pool, key)) is not None}
+        resets = iso(pool.window(now)[1]) if allowed else None
+        quotas = [
+            QuotaView(window, quota.used, iso(quota.resets), round(quota.sessions_left, 1))
+            for window, quota in state.quotas.get(name, {}).items()
+            if quota.resets > now
+        ]
+        views.append(PoolView(name, arms, allowed, {key: used[key] for key in allowed}, resets, pool.prepaid, quotas))
+    return views
+
+
+def _arms_under(state: State, scopes: list[str]) -> list[str]:
+    wanted = set(scopes)
+    return [arm for arm in state.settings.arms if not wanted.isdisjoint(scopes_of(state.settings.pools, arm))]
+
+
+def _named(state: State, name: str) -> list[str]:
+    """Every arm, harness and pool of this name."""
+    known = {scope for arm in state.arms for scope in scopes_of(state.settings.pools, arm)}
+    wanted = f"arm:{state.settings.aliases.get(name, name)}", f"harness:{name}", f"pool:{name}"
+    if scopes := [scope for scope in wanted if scope in known]:
+        return scopes
+    names = sorted(scope.partition(":")[2] for scope in known)
+    raise NotFound(f"no arm, harness or pool is called {quoted(name)}{suggest(name, names)}")

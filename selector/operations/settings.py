@@ -1,0 +1,101 @@
+"""Changes of settings, whether they come from selector.toml or from a command."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+import msgspec
+
+from selector.base.errors import Refused
+from selector.base.names import split_arm
+from selector.base.validation import quoted, suggest
+from selector.base.wording import counted
+from selector.config.fields import BadSetting
+from selector.config.launch import unused_table_warnings
+from selector.config.settings import Settings, Written, decay_warning, policy_warning, resolve
+from selector.engine.transaction import Turn
+from selector.model.events import Configured
+from selector.model.state import State
+from selector.operations.messages import Changed
+
+
+def configure(turn: Turn, written: Written, source: Literal["file", "command"] = "command") -> Changed:
+    """Take `written` as the bandit's settings from now on."""
+    state = turn.state
+    if state.seq and written == state.written:
+        return Changed([])
+    settings = resolve(written, (state.written, state.settings) if state.seq else None)
+    _check_names(state, settings)
+    changes = list(_changes(state, settings)) if state.seq else [_creation(settings)]
+    warning = decay_warning(settings) if settings.decay != state.settings.decay else None
+    ledger = "" if state.seq else turn.new_id(None)
+    named = {*settings.arms, *settings.aliases}
+    turn.emit(
+        Configured(
+            settings=settings,
+            written=written,
+            changes=changes,
+            source=source,
+            ledger=ledger,
+            retired=[arm for arm in state.settings.arms if arm not in named],
+            former_decay=state.settings.decay if state.seq and settings.decay != state.settings.decay else None,
+        )
+    )
+    warnings = [each for each in (warning, policy_warning(settings)) if each]
+    return Changed(changes, warnings=warnings + unused_table_warnings(settings.harnesses, state.arms))
+
+
+def edit(turn: Turn, **changes: object) -> Changed:
+    """Change some keys of the settings. An empty table drops its key."""
+    written = {key: value for key, value in (turn.state.written | changes).items() if value != {}}
+    try:
+        return configure(turn, written)
+    except BadSetting as error:
+        raise Refused(str(error)) from None
+
+
+def _check_names(state: State, settings: Settings) -> None:
+    """A typo in the aliases, limits or pools would otherwise do nothing, and say nothing."""
+    known = {*state.arms, *settings.arms} - settings.aliases.keys()
+    named = [(("aliases", alias), arm) for alias, arm in settings.aliases.items()]
+    for path, arm in named + [(("limits", arm), arm) for arm in settings.limits]:
+        if arm not in known:
+            raise BadSetting(path, f"no arm is called {quoted(arm)}{suggest(arm, known)}")
+    known |= {harness for arm in known if (harness := split_arm(arm)[0])}
+    for name, pool in settings.pools.items():
+        for member in set(pool.members) - known:
+            problem = f"no arm or harness is called {quoted(member)}{suggest(member, known)}"
+            raise BadSetting(("pools", name, "members"), problem)
+
+
+def _creation(settings: Settings) -> str:
+    return f"made a {settings.kind} bandit with {counted(len(settings.arms), 'arm')} and decay {settings.decay}"
+
+
+def _changes(state: State, new: Settings) -> Iterator[str]:
+    old = state.settings
+    were_active, are_named = set(old.arms), {*new.arms, *new.aliases}
+    for arm in new.arms:
+        if arm not in were_active:
+            yield f"{'restored' if arm in state.arms else 'added'} {arm}"
+    yield from (f"retired {arm}" for arm in old.arms if arm not in are_named)
+    for alias, arm in new.aliases.items():
+        if old.aliases.get(alias) != arm:
+            yield f"merged {alias} into {arm}" if alias in state.arms else f"{alias} stands for {arm}"
+    yield from (f"dropped the alias {alias}" for alias in old.aliases if alias not in new.aliases)
+    for arm in old.limits | new.limits:
+        if old.limits.get(arm) != new.limits.get(arm):
+            yield f"{arm} is {new.limits[arm]}" if arm in new.limits else f"{arm} has no limits"
+    for key, value in msgspec.structs.asdict(new).items():
+        if key in ("explore", "audit", "budget", "breaker"):  # without the values, since hooks often hold secrets
+            changed = (
+                name for name in value.__struct_fields__ if getattr(value, name) != getattr(getattr(old, key), name)
+            )
+            yield from (f"{key}.{name} changed" for name in changed)
+        elif key in ("arms", "aliases", "limits"):
+            continue
+        elif isinstance(value, dict):
+            was = getattr(old, key)
+            yield from (f"{key}.{name} changed" for name in value | was if value.get(name) != was.get(name))
+        elif value != getattr(old, key):
+            before, after = ("unset" if each is None else each for each in (getattr(old, key), value))
+            yield f"{key} changed from {before} to {after}"

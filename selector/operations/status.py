@@ -1,0 +1,201 @@
+"""The posteriors as `status` and bandit.json show them."""
+
+from copy import deepcopy
+
+from selector.base.records import Record
+from selector.base.times import DAY, iso
+from selector.config.decay import Decay
+from selector.config.launch import unused_table_warnings
+from selector.config.settings import Kind, Limit, decay_warning, policy_warning
+from selector.engine.transaction import Turn
+from selector.model.arms import Arm, Traffic
+from selector.model.availability import resting_arms, why_resting
+from selector.model.eligibility import broken_guardrail, eligible
+from selector.model.measures import COST
+from selector.model.posteriors import Posterior
+from selector.model.state import State
+from selector.operations.beliefs import Belief, ChangeView, beliefs, chance_of_best, changes
+from selector.operations.messages import Reply, Request
+from selector.operations.rests import PoolView, RestView, pool_views, rest_views
+from selector.operations.select import chances
+from selector.policies.grid import beta_intervals
+from selector.policies.thompson import posteriors
+from selector.selection.budget import BudgetView, budgets
+
+
+class GetStatus(Request):
+    """Every arm's posterior and counts."""
+
+
+class ContextView(Posterior):
+    rewards: int
+
+
+class FrontierPoint(Record):
+    arm: str
+    cost: float
+    grade: float
+
+
+class MetricView(Record):
+    mean: float
+    deviation: float
+    evidence: float
+
+
+class ArmView(Record):
+    alpha: float
+    beta: float
+    mean: float
+    selections: int
+    rewards: int
+    state: str  # active or retired
+    interval: tuple[float, float]  # 90% credible
+    p_best: float
+    chance: float
+    evidence: float
+    pending: int
+    ordered: int  # forced sessions still to come
+    ungraded: dict[str, int]
+    lifetime_mean: float | None
+    last_graded: str | None
+    spend: float
+    uncosted: int
+    cost: float | None  # the mean of those reported, after decay
+    metrics: dict[str, MetricView]
+    barred: str | None  # by a guardrail
+    resting: str | None
+    belief: Belief | None
+    prior: tuple[float, float]
+    contexts: dict[str, ContextView]
+    spend_estimated: float = 0.0  # the part of `spend` that was worked out from tokens
+
+
+class Status(Reply):
+    kind: Kind
+    policy: str
+    decay: Decay
+    memory_days: float | None
+    grades_per_day: float
+    sessions: int
+    pending: int
+    arms: dict[str, ArmView]
+    aliases: dict[str, str]
+    limits: dict[str, Limit]
+    frontier: list[FrontierPoint]
+    budgets: list[BudgetView]
+    resting: list[RestView]
+    pools: list[PoolView]
+    changes: list[ChangeView]
+
+
+def frontier(views: dict[str, ArmView]) -> list[FrontierPoint]:
+    """The arms on offer that no other beats on both cost and grade, cheapest first."""
+    points = [
+        FrontierPoint(name, view.cost, view.belief.mean if view.belief else view.mean)
+        for name, view in views.items()
+        if view.cost is not None and view.state == "active" and not view.barred
+    ]
+    best: list[FrontierPoint] = []
+    for point in sorted(points, key=lambda point: (point.cost, -point.grade)):
+        if not best or point.grade > best[-1].grade:
+            best.append(point)
+    return best
+
+
+def status(turn: Turn, request: GetStatus) -> Status:
+    return status_view(turn, with_contexts=True)
+
+
+def status_view(turn: Turn, with_contexts: bool) -> Status:
+    state, settings = turn.state, turn.state.settings
+    views = arm_views(turn, with_contexts)
+    busiest = max((state.arms[arm].traffic for arm in settings.arms), key=lambda traffic: traffic.count_at(turn.now))
+    return Status(
+        kind=settings.kind,
+        policy=settings.policy,
+        decay=settings.decay,
+        memory_days=memory_days(state, busiest, turn.now),
+        grades_per_day=state.traffic.per_day(turn.now, state.created),
+        sessions=state.sessions,
+        pending=len(state.pending),
+        arms=views,
+        aliases=dict(settings.aliases),
+        limits=deepcopy(settings.limits),
+        frontier=frontier(views),
+        budgets=budgets(state, turn.now),
+        resting=rest_views(state, turn.now),
+        pools=pool_views(state, turn.now),
+        changes=changes(state),
+        warnings=[each for each in (decay_warning(settings), policy_warning(settings), _unpriced(state)) if each]
+        + unused_table_warnings(settings.harnesses, state.arms),
+    )
+
+
+def memory_days(state: State, own_traffic: Traffic, now: float) -> float | None:
+    """Days until a grade weighs 1/e, at today's traffic. None if nothing is being forgotten."""
+    decay = state.settings.decay
+    traffic = own_traffic if decay.scope == "per-arm" else state.traffic
+    pace = decay.per_grade * traffic.per_day(now, state.created) + decay.per_second * DAY
+    return 1 / pace if pace > 1e-9 else None
+
+
+def arm_views(turn: Turn, with_contexts: bool = True) -> dict[str, ArmView]:
+    """Every arm, by name. `chance` is that of the next pick of one arm, with no context."""
+    state = turn.state
+    names, fade = sorted(state.arms), state.idle_fade(turn.now)
+    intervals = beta_intervals(posteriors(state, names, turn.now))
+    p_best, believed = chance_of_best(turn), beliefs(turn)
+    chance = chances(turn, eligible(state, {}, turn.now)[0], {})
+    resting = resting_arms(state, turn.now)
+    views = {}
+    for (name, posterior), (low, high) in zip(turn.posteriors(names).items(), intervals, strict=True):
+        arm = state.arms[name]
+        grades = arm.evidence.grades
+        views[name] = ArmView(
+            alpha=posterior.alpha,
+            beta=posterior.beta,
+            mean=posterior.mean,
+            selections=arm.selections,
+            rewards=grades,
+            state="active" if name in p_best else "retired",
+            interval=(round(low, 4), round(high, 4)),
+            p_best=round(p_best.get(name, 0.0), 4),
+            chance=round(chance.get(name, 0.0), 4),
+            evidence=posterior.evidence,
+            pending=arm.pending,
+            ordered=state.orders.get(name, 0),
+            ungraded=dict(sorted(arm.ungraded.items())),
+            lifetime_mean=arm.grade_sum / grades if grades else None,
+            last_graded=iso(arm.evidence.last) if arm.evidence.last is not None else None,
+            spend=round(arm.spend, 6),
+            spend_estimated=round(arm.estimated, 6),
+            uncosted=grades - arm.costed,
+            cost=round(cost.mean, 6) if (cost := arm.measure(COST)) else None,
+            metrics=_metric_views(arm),
+            barred=broken_guardrail(state, name),
+            resting=why_resting(*resting[name]) if name in resting else None,
+            belief=believed.get(name),
+            prior=arm.prior,
+            contexts={key: _context_view(arm, key, fade) for key in sorted(arm.contexts if with_contexts else ())},
+        )
+    return views
+
+
+def _context_view(arm: Arm, key: str, fade: float) -> ContextView:
+    cell = arm.context(key)
+    alpha, beta = arm.prior[0] + fade * cell.successes, arm.prior[1] + fade * cell.failures
+    return ContextView(alpha, beta, alpha / (alpha + beta), fade * cell.weight, cell.grades)
+
+
+def _metric_views(arm: Arm) -> dict[str, MetricView]:
+    measures = {name: measure for name in sorted(arm.measures) if name != COST and (measure := arm.measure(name))}
+    return {name: MetricView(m.mean, (m.scatter / m.weight) ** 0.5, m.weight) for name, m in measures.items()}
+
+
+def _unpriced(state: State) -> str | None:
+    settings = state.settings
+    priced = settings.cost_weight or settings.budget.daily is not None or settings.budget.monthly is not None
+    if priced and state.rounds and not any(arm.costed for arm in state.arms.values()):
+        return "no session has reported a cost, so neither cost_weight nor a budget can act; post grades with --cost"
+    return None

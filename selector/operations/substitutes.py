@@ -1,0 +1,32 @@
+"""Which arm ran, when the model that answered is not the one that was picked."""
+
+from selector.base.model_names import answers_to, same_model, split_effort
+from selector.base.names import harness_of, split_arm
+from selector.config.launch import launch_entry
+from selector.model.state import State
+
+
+def arm_that_ran(state: State, picked: str, served: str) -> str | None:
+    """The arm of that model with the pick's harness and effort, which may be the pick itself. None if there is none."""
+    if any(answers_to(name, served) for name in _model_names(state, picked)):
+        return picked
+    siblings = [
+        arm
+        for arm in dict.fromkeys([*state.settings.arms, *state.settings.aliases, *state.arms])
+        if split_arm(arm)[0] == harness_of(picked) and _effort(arm) == _effort(picked)
+    ]
+    for matches in (str.__eq__, same_model, answers_to):
+        for arm in siblings:
+            if any(matches(name, served) for name in _model_names(state, arm)):
+                return state.known_arm(arm)
+    return None
+
+
+def _effort(arm: str) -> str | None:
+    return split_effort(split_arm(arm)[1] or "")[1]
+
+
+def _model_names(state: State, arm: str) -> tuple[str, str]:
+    """The model as the arm spells it, and as its harness is given it."""
+    model = split_arm(arm)[1] or ""
+    return split_effort(model)[0], launch_entry(state.settings.harnesses, arm).model_name(model)

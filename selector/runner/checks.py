@@ -1,0 +1,59 @@
+"""Grading by `--check`: shell commands that exit with 0 once the task is done."""
+
+import re
+import subprocess
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from selector.base.errors import Refused
+from selector.base.validation import check_text, quoted
+from selector.runner.commands import missing_program
+from selector.runner.processes import Sink, supervise
+
+_SHELL = "/bin/sh"
+_CANNOT_START = (126, 127)  # the shell's codes for a program that cannot be run, and for one that is missing
+_PLAIN_START = re.compile(r"\s*(?:\w+=[\w./:,-]*\s+)*([\w./+-]+)(?:\s|$)")
+
+
+@dataclass
+class Checks:
+    lines: Sequence[str]
+    limit: float
+
+    @classmethod
+    def named(cls, lines: Sequence[str], limit: float) -> "Checks":
+        """One that plainly cannot start is refused before it costs a session."""
+        for line in lines:
+            check_text("a check", " ".join(line.split()), 10_000)
+            if problem := _why_not(line):
+                raise Refused(f"cannot use the check {quoted(line)}: {problem}")
+        return cls(lines, limit)
+
+    def first_failure(self, env: Mapping[str, str], show: Sink, signals: list[int]) -> str | None:
+        """How the first check to fail did so, or None if all pass. Raises Refused if there is no verdict."""
+        for line in self.lines:
+            try:
+                ended = supervise([_SHELL, "-c", line], env, subprocess.DEVNULL, (show, show), self.limit, signals)
+            except OSError as error:
+                raise Refused(f"{quoted(line)} could not start: {error.strerror}") from None
+            if ended.interrupted or signals:
+                raise Refused(f"{quoted(line)} was interrupted")
+            if ended.timed_out:
+                return f"{quoted(line)} was ended after {self.limit:g} s"
+            if ended.code in _CANNOT_START:
+                raise Refused(f"{quoted(line)} could not start (exit {ended.code}); check its program and the PATH")
+            if ended.code:
+                return f"{quoted(line)} exited with {ended.code}"
+        return None
+
+
+def _why_not(line: str) -> str | None:
+    def shell(*words: str) -> "subprocess.CompletedProcess[str]":
+        return subprocess.run([_SHELL, *words], stdin=subprocess.DEVNULL, capture_output=True, text=True)
+
+    if (syntax := shell("-n", "-c", line)).returncode:
+        return f"sh cannot read it ({syntax.stderr.strip()[-200:]})"
+    if not (start := _PLAIN_START.match(line)) or "PATH=" in start[0]:
+        return None
+    is_builtin = "/" not in start[1] and not shell("-c", 'command -v "$0"', start[1]).returncode
+    return None if is_builtin else missing_program(start[1])

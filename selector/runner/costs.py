@@ -1,0 +1,100 @@
+"""What a session cost: by the user's prices, else by the harness's own figure, else by list prices."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from functools import lru_cache
+from typing import NamedTuple
+
+from selector.base.model_names import bare_name, provider_of, same_model
+from selector.base.wording import listed
+from selector.config.prices import Price
+from selector.harnesses.reading import Bill, Tokens
+
+# A model under one of these runs on the user's own machine, whatever its namesake costs elsewhere.
+_LOCAL_PROVIDERS = ("local", "ollama", "ollama_chat", "lmstudio", "lm_studio", "llama.cpp", "vllm", "hosted_vllm")
+
+
+class Cost(NamedTuple):
+    dollars: float | None
+    estimated: bool = False
+    note: str | None = None
+
+
+class Pricer(NamedTuple):
+    """`launched` has the names of the launched model: as the harness was given it, and as the arm spells it."""
+
+    prices: Mapping[str, Price]
+    launched: tuple[str, ...]
+
+    def cost(self, bills: Iterable[Bill]) -> Cost:
+        known, unknown = [], []
+        for bill in bills:
+            if (cost := self._cost_of(bill)).dollars is None:
+                unknown += [self._names(model)[0] for model in bill.usage if self._price(model) is None]
+            else:
+                known.append(cost)
+        dollars = sum(cost.dollars or 0.0 for cost in known) if known else None
+        if not unknown:
+            return Cost(dollars, any(cost.estimated for cost in known))
+        how = "leaves out its tokens" if dollars else "is unknown"
+        models = listed(dict.fromkeys(model or "its model" for model in unknown))
+        note = f"the cost {how}, as there is no price for {models}; give one under [prices] in selector.toml, 0 if free"
+        return Cost(dollars or None, bool(dollars), note)
+
+    def _cost_of(self, bill: Bill) -> Cost:
+        """A harness's 0 for tokens that were used means that it has no price."""
+        used = {model: tokens for model, tokens in bill.usage.items() if any(tokens)}
+        if not used:
+            return Cost(bill.cost)
+        is_own = any(map(self._own_price, used))
+        if bill.cost and not (is_own or bill.priced_blind):
+            return Cost(bill.cost, bill.estimated)
+        priced = [_charge(price, tokens) for model, tokens in used.items() if (price := self._price(model))]
+        if len(priced) < len(used):
+            return Cost(bill.cost or None, True)
+        return Cost(sum(priced), sum(priced) > 0)
+
+    def _names(self, model: str) -> tuple[str, ...]:
+        return self.launched if not model or any(same_model(model, name) for name in self.launched) else (model,)
+
+    def _price(self, model: str) -> Price | None:
+        return self._own_price(model) or list_price(self._names(model)[0])
+
+    def _own_price(self, model: str) -> Price | None:
+        """A key with no provider in front holds for every provider."""
+        names = self._names(model)
+        exact = [key for key in names if key in self.prices]
+        alike = [
+            key
+            for key in self.prices
+            if any(same_model(key, name) and provider_of(key) in (None, provider_of(name)) for name in names)
+        ]
+        return next((self.prices[key] for key in exact + alike), None)
+
+
+def _charge(price: Price, tokens: Tokens) -> float:
+    cached = (price.input if each is None else each for each in (price.cache_read, price.cache_write))
+    return sum(rate * count for rate, count in zip((price.input, *cached, price.output), tokens, strict=True)) / 1e6
+
+
+@lru_cache(maxsize=64)
+def list_price(model: str) -> Price | None:
+    """From genai-prices, for a request of ordinary length: a session's total must not pass for one very long prompt."""
+    provider, bare = provider_of(model), bare_name(model)
+    if not bare or provider in _LOCAL_PROVIDERS:
+        return None
+    from genai_prices import Usage, calc_price  # slow to import
+
+    def per_million(name: str, seller: str | None, **tokens: int) -> float:
+        return 1000 * float(calc_price(Usage(**tokens), name, provider_id=seller).total_price)
+
+    guesses = [(model.partition("/")[2], provider)] if provider else [(model, None)]
+    for name, seller in [*guesses, (bare, None), (f"claude-{bare}", None)]:
+        with suppress(LookupError):
+            return Price(
+                input=per_million(name, seller, input_tokens=1000),
+                output=per_million(name, seller, output_tokens=1000),
+                cache_read=per_million(name, seller, input_tokens=1000, cache_read_tokens=1000),
+                cache_write=per_million(name, seller, input_tokens=1000, cache_write_tokens=1000),
+            )
+    return None

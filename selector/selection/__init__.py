@@ -1,0 +1,1 @@
+"""How a pick is made, as a list of stages. `stages.py` has the list."""

@@ -1,0 +1,108 @@
+"""Copying a ledger between SQLite and PostgreSQL, and proving the copy."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from itertools import islice, zip_longest
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from selector.base import layout
+from selector.base.errors import StorageFailed
+from selector.engine.apply.dispatch import apply
+from selector.model.events import Event
+from selector.model.state import State
+from selector.operations.status import arm_views
+from selector.service.bandit import Bandit
+from selector.service.folder import no_bandit
+from selector.service.location import check_history, connect
+from selector.service.shared_settings import LocalCopy
+from selector.store import bandit_json, settings_file, sqlite
+from selector.store.address import Address
+from selector.store.files import replace_file, sync_folder
+from selector.store.ledger import DurableLedger
+from selector.store.sqlite import SqliteLedger
+
+if TYPE_CHECKING:
+    from selector.store.postgres import PostgresLedger
+
+T = TypeVar("T")
+Progress = Callable[[str, float], None]  # the step, and the fraction of it that is done
+
+_AT_ONCE = 2000
+
+
+def quietly(step: str, done: float) -> None:
+    pass
+
+
+def last_seq(ledger: DurableLedger) -> int:
+    return next((event.seq for event in ledger.latest()), 0)
+
+
+def pages(items: Iterable[T]) -> Iterator[list[T]]:
+    rest = iter(items)
+    while page := list(islice(rest, _AT_ONCE)):
+        yield page
+
+
+def shown(step: str, ledger: DurableLedger, progress: Progress, after: int = 0) -> Iterator[Event]:
+    """The ledger's events, with word of how far they have got."""
+    total = last_seq(ledger)
+    for event in ledger.events(after):
+        if event.seq % _AT_ONCE == 0 or event.seq == total:
+            progress(step, event.seq / total)
+        yield event
+
+
+def verified(source: DurableLedger, copy: DurableLedger, progress: Progress) -> State:
+    """Read the copy back: every event and every kept reply must be the source's. Gives what the events add up to."""
+    copy.verify()
+    state = State()
+    for ours, theirs in zip_longest(shown("Verifying", source, progress), copy.events()):
+        if ours != theirs:
+            raise _differs(f"event {state.seq + 1:,}")
+        try:
+            apply(state, theirs)
+        except KeyError as error:
+            raise StorageFailed(f"the ledger is damaged: event {theirs.seq:,} speaks of {error}") from None
+    if any(ours != theirs for ours, theirs in zip_longest(source.receipts(), copy.receipts())):
+        raise _differs("the replies kept for request keys")
+    return state
+
+
+def _differs(where: str) -> StorageFailed:
+    return StorageFailed(f"the copy differs from the ledger in {where}, so it is not used. The ledger is as it was.")
+
+
+def download(source: "PostgresLedger", path: Path, progress: Progress) -> State:
+    """A verified SQLite copy of one moment."""
+    sqlite.create(path)
+    with source.frozen(), closing(SqliteLedger(path)) as copy:
+        with copy.transaction():
+            for events in pages(shown("Copying", source, progress)):
+                copy.append(events)
+            for key, receipt in source.receipts():
+                copy.add_receipt(key, receipt)
+        state = verified(source, copy, progress)
+        with copy.transaction():
+            copy.offer_snapshot(state)
+    return state
+
+
+def back_up(address: Address, bandit: str | None, source: Path, target: Path) -> int:
+    """Make `target` a bandit on SQLite. Its settings are written afresh, so that no trace of the URL comes along."""
+    with closing(connect(address, bandit)) as ledger:
+        ledger.check_unsealed()
+        check_history(source, ledger)
+        state = download(ledger, target / layout.LEDGER, quietly)
+    if not state.seq:
+        raise no_bandit(source)
+    with closing(SqliteLedger(target / layout.LEDGER)) as copy:
+        turn = Bandit(copy).view()
+        turn.now = state.at
+        bandit_json.write(target / layout.POSTERIORS, turn.state, arm_views(turn))
+    written = {key: value for key, value in state.written.items() if key != "harnesses"}
+    written |= {key: value for key, value in LocalCopy(source).written().items() if key == "harnesses"}
+    replace_file(target / layout.SETTINGS, settings_file.render(written))
+    sync_folder(target)
+    return state.seq

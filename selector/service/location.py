@@ -1,0 +1,145 @@
+"""Whether a bandit's ledger is in its folder or in PostgreSQL, and finding those that other replicas have made.
+
+Only `connect` and `join` import psycopg, so a bandit on SQLite never pays for it.
+"""
+
+import os
+import re
+from contextlib import closing, suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from selector.base import layout
+from selector.base.errors import Refused, SelectorError, StorageFailed, Unreachable
+from selector.base.validation import check_bandit
+from selector.config.settings import Written
+from selector.service.bandit import Bandit
+from selector.service.recovery import check_agreement
+from selector.store import bandit_json, settings_file
+from selector.store.address import Address
+from selector.store.files import replace_file, storage_errors, sync_folder
+
+if TYPE_CHECKING:
+    from selector.store.postgres import PostgresLedger
+
+VARIABLE = "SELECTOR_LEDGER"
+LOCAL_KEYS = (settings_file.LEDGER_KEY, "harnesses")  # of selector.toml; each machine has its own
+
+
+class Marker(msgspec.Struct, frozen=True):
+    """Left in the folder of a shared bandit, so that a process that lacks the URL starts no second history."""
+
+    place: str = "PostgreSQL"
+    agreed: str = ""  # a digest of the shared settings, when selector.toml last said the same
+    seen: tuple[int, str] | None = None  # the newest event when the database was lost; bandit.json may lack it
+
+
+def read_marker(folder: Path) -> Marker:
+    with suppress(OSError, ValueError, msgspec.MsgspecError):
+        return msgspec.json.decode((folder / layout.SHARED).read_bytes(), type=Marker)
+    return Marker()
+
+
+def write_marker(folder: Path, marker: Marker) -> None:
+    replace_file(folder / layout.SHARED, msgspec.json.encode(marker) + b"\n")
+    sync_folder(folder)
+
+
+def locate(folder: Path, bandit: str | None) -> Address | None:
+    """The bandit's own selector.toml comes first, then that of the state folder, then the environment."""
+    found = _in_settings(folder)
+    if found is None and bandit is not None and not (folder / layout.LEDGER).exists():
+        found = _in_settings(folder.parent)
+    return found or from_environment()
+
+
+def from_environment() -> Address | None:
+    return Address(url, f"${VARIABLE}") if (url := os.environ.get(VARIABLE, "").strip()) else None
+
+
+def connect(address: Address, bandit: str | None) -> "PostgresLedger":
+    from selector.store.postgres import PostgresLedger
+
+    return PostgresLedger(address, bandit)
+
+
+def check_history(folder: Path, ledger: "PostgresLedger") -> None:
+    """That the ledger holds all that this replica has seen: it is no other fleet's, and has not gone back."""
+    with suppress(bandit_json.Unsound):
+        if published := bandit_json.read(folder / layout.POSTERIORS):
+            check_agreement(folder, published, Bandit(ledger).view())
+    ledger.check(read_marker(folder).seen)
+
+
+def shared_part(written: Written) -> Written:
+    return {key: value for key, value in written.items() if key not in LOCAL_KEYS}
+
+
+def only_points(folder: Path) -> bool:
+    """Whether selector.toml names a ledger and makes no bandit itself."""
+    path = folder / layout.SETTINGS
+    with suppress(OSError, Refused):
+        written = settings_file.parse(path, settings_file.read(path) or b"")
+        return settings_file.LEDGER_KEY in written and not shared_part(written)
+    return False
+
+
+def join(root: Path, bandit: str | None = None) -> None:
+    """Give a folder to each bandit that has none yet, in the database where this one would be."""
+    if (address := locate(root / (bandit or ""), bandit)) is None:
+        return
+    from selector.store.database import Database
+
+    with closing(Database(address)) as database:
+        names = database.bandits()
+    for name in names:
+        folder = root / (name and check_bandit(name))
+        with storage_errors(f"make {folder}"):
+            known = any((folder / each).exists() for each in (layout.SHARED, layout.LEDGER, layout.POSTERIORS))
+            if not known and locate(folder, name or None) == address:
+                root.mkdir(parents=True, exist_ok=True, mode=0o700)
+                folder.mkdir(exist_ok=True)
+                (folder / layout.SHARED).touch()  # with no lock; its first call fills it in
+
+
+def check_not_shared(folder: Path) -> None:
+    """Before anything opens or makes a ledger.db."""
+    if not (folder / layout.SHARED).exists():
+        return
+    if _in_settings(folder) or from_environment():
+        raise moved(folder)
+    raise StorageFailed(
+        f"the ledger of {folder} is in {read_marker(folder).place}, and this process was not given its URL."
+        f' Set ${VARIABLE}, or put ledger = "URL" at the top of {layout.SETTINGS}.'
+    )
+
+
+def moved(folder: Path) -> SelectorError:
+    """For a folder that was open when its ledger changed places. Clients repeat the call by themselves."""
+    return Unreachable(f"the ledger of {folder} has just moved; repeat the call")
+
+
+def _in_settings(folder: Path) -> Address | None:
+    path = folder / layout.SETTINGS
+    try:
+        content = settings_file.read(path) or b""
+    except OSError:
+        return None
+    return _address_in(path, content)
+
+
+@lru_cache(maxsize=64)
+def _address_in(path: Path, content: bytes) -> Address | None:
+    if b"ledger" not in content.replace(b"\0", b""):  # in UTF-16 too
+        return None
+    # A slip elsewhere in the file must not take the ledger away, so its own line is tried alone.
+    for text in (content, *re.findall(rb"(?m)^[ \t]*ledger[ \t]*=.*", content)[:1]):
+        try:
+            url = settings_file.parse(path, text).get(settings_file.LEDGER_KEY)
+        except Refused:
+            continue
+        return None if url is None else Address(url, f"`ledger` in {path}")
+    return None

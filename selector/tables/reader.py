@@ -1,0 +1,116 @@
+"""The one table reader: CSV, TSV and JSON Lines, as people and spreadsheets save them, in constant memory.
+
+    with open_table(path, columns={"id": ("id", "session_id"), "grade": ("grade",)}, required=("id",)) as table:
+        grades = {row.text("id"): row.number("grade") for row in table}
+
+A fault is found when its row is reached. To change nothing on a refusal, read to the end before committing.
+"""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from selector.base.errors import Refused
+from selector.tables import cells
+from selector.tables.headers import Wanted
+from selector.tables.layouts import find_layout
+from selector.tables.text_files import TextFile, open_text_file, shown
+
+
+@contextmanager
+def open_table(
+    path: str | Path | TextFile, columns: Mapping[str, Sequence[str]], required: Collection[str] = ()
+) -> Iterator["Table"]:
+    """Open a table. `columns` gives each field the names that it may go by, best first.
+
+    `required` fields must have a column; their cells may still be empty.
+    """
+    with ExitStack() as readers:
+        file = path if isinstance(path, TextFile) else readers.enter_context(open_text_file(path))
+        yield Table(file, Wanted(columns, required), readers)
+
+
+class Table:
+    """The rows of a file. Each iteration starts from the top."""
+
+    def __init__(self, file: TextFile, wanted: Wanted, readers: ExitStack) -> None:
+        self._file, self._readers = file, readers
+        self._layout = find_layout(file, wanted)
+        self._column_shows = {field: cache(partial(self._survey, field)) for field in wanted.names}
+        self.columns: tuple[str, ...] = self._layout.columns  # the wanted fields that the file has
+        self.progress = 0.0  # the fraction of the file's bytes read
+
+    def __iter__(self) -> Iterator["Row"]:
+        self.progress = 0.0
+        lines = self._readers.enter_context(closing(self._file.lines(partial(setattr, self, "progress"))))
+        for line, values in self._layout.records(lines):
+            yield Row(self, line, values)
+
+    def _survey(self, field: str, convention: cells.Convention) -> bool:
+        """Whether any cell of the column proves the convention.
+
+        The proof may be a million rows further on, so this reads the file again rather than hold rows back.
+        """
+        with closing(self._file.lines()) as lines:
+            column = (values.get(field) for _, values in self._layout.records(lines))
+            return any(isinstance(cell, str) and cells.convention_of(cell.strip()) is convention for cell in column)
+
+
+class Row:
+    """One row. A field is None if its cell is empty or says NA, or if the file lacks it."""
+
+    __slots__ = ("_table", "_values", "line")
+
+    def __init__(self, table: Table, line: int, values: Mapping[str, Any]) -> None:
+        self._table, self._values = table, values
+        self.line = line  # where the row begins, counted from 1
+
+    def text(self, field: str) -> str | None:
+        value = self._values.get(field)
+        if isinstance(value, str):
+            return cells.clean(value)
+        if isinstance(value, dict | list):
+            raise self._refuse_cell(field, "is a JSON list or object; give a single value")
+        return None if value is None else str(value).lower()  # a JSON number, true or false
+
+    def number(self, field: str) -> float | None:
+        value = self._values.get(field)
+        try:
+            if isinstance(value, float):
+                return cells.finite(value)
+            if (text := self.text(field)) is None:
+                return None
+            table = self._table
+            return cells.parse_number(text, table._column_shows[field], point_is_usual=table._layout.point_is_usual)
+        except cells.Unreadable as fault:
+            raise self._refuse_cell(field, str(fault)) from None
+
+    def numbers(self, field: str) -> dict[str, float] | None:
+        """A JSON object of numbers, which a CSV holds as text."""
+        value = self._values.get(field)
+        try:
+            if isinstance(value, dict):
+                return msgspec.convert(value, dict[str, float])
+            return msgspec.json.decode(text, type=dict[str, float]) if (text := self.text(field)) else None
+        except msgspec.MsgspecError:
+            raise self._refuse_cell(field, 'is not a JSON object of numbers; write it like {"a": 0.5}') from None
+
+    def time(self, field: str) -> float | None:
+        """Seconds since the epoch."""
+        if (text := self.text(field)) is None:
+            return None
+        try:
+            return cells.parse_time(text, self._table._column_shows[field])
+        except cells.Unreadable as fault:
+            raise self._refuse_cell(field, str(fault)) from None
+
+    def refuse(self, message: str) -> Refused:
+        """An error to raise, which names this row's file and line."""
+        return self._table._file.refuse(message, self.line)
+
+    def _refuse_cell(self, field: str, fault: str) -> Refused:
+        return self.refuse(f"{field} {shown(self._values[field])} {fault}")
