@@ -14,7 +14,7 @@ import click
 
 from selector.base import validation
 from selector.base.errors import Refused, StorageFailed, TryLater
-from selector.base.times import iso, parse_duration, parse_moment
+from selector.base.times import parse_duration, parse_moment
 from selector.base.wording import command as command_line
 from selector.base.wording import dollars
 from selector.cli.common import Body, Target, arm_option, command, context_option, number_option
@@ -25,7 +25,7 @@ from selector.runner.attempts import OUTAGES, attempt, check_not_run, report_of,
 from selector.runner.checks import Checks
 from selector.runner.claims import claimed, launcher_name
 from selector.runner.commands import Commands
-from selector.runner.ending import Facts, account, classify, read, reader_by_content
+from selector.runner.external import Told, ending_of
 from selector.runner.grader import Grader
 from selector.runner.processes import deferred_signals
 from selector.runner.prompts import Prompt
@@ -34,7 +34,6 @@ from selector.runner.settings import launch_settings
 from selector.runner.transcripts import prune, transcript_folder
 
 _FAILED = 1
-_CLOCK_SLACK = 120.0  # seconds by which this machine's clock may be behind the bandit's
 
 
 def _seconds(ctx: click.Context, param: click.Parameter, text: str | None) -> float | None:
@@ -101,11 +100,12 @@ def run_command(
     tests = Checks.named(lines, grader_timeout) if lines else None
     with ExitStack() as stack:
         prompt = _prompt(text, prompt_file, Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="selector-"))))
+        status = target.read("status")
         commands = Commands(_settings(target), words, prompt, reader)
         if pick["id"] is not None and not dry_run:
             stack.enter_context(claimed(target.root, target.name, validation.check_text("the session id", pick["id"])))
             pick["launcher"] = launcher_name(target.root)
-        pick["only"] = runnable(target, commands, pick["only"], pick["exclude"], pick["id"] or "id")
+        pick["only"] = runnable(target, status, commands, pick["only"], pick["exclude"], pick["id"] or "id")
         if pick["id"] is not None:
             check_not_run(target, commands, pick["id"])
         if dry_run:
@@ -156,20 +156,7 @@ def finish_command(
     is_pipe = bool(transcript and transcript.exists() and not transcript.is_file())
     arm, picked_at = _pick_of(target, session_id, reader, is_pipe)
     commands = Commands(_settings_if_readable(target), reader=reader)
-    preset = commands.reader_of(arm) if arm or reader else reader_by_content(transcript)
-    reading = read(preset, transcript, exit_code != 0, os.environ | launch_entry(commands.settings.harnesses, arm).env)
-    ending = classify(preset, reading, Facts(exit_code, changed=bool(grade) or None, shows_work=bool(grade)))
-    account(ending, reading, commands.settings, arm)
-    ending.set_cost(cost)
-    ending.grade = None if ending.reason else grade
-    ending.metrics |= {} if duration is None else {"duration": duration}
-    if picked_at and (last := min(reading.written, reading.dated or reading.written)) < picked_at - _CLOCK_SLACK:
-        ending.notes.append(
-            f"the transcript ends at {iso(last)}, before this session was picked, so it may be another session's."
-            " It was read all the same; `reward --amend` or `void --amend` corrects the ending"
-        )
-    if ending.reason and grade is not None:
-        ending.notes.append(f"the grade {grade:g} was not counted, since the session is void")
+    ending = ending_of(Told(exit_code, transcript, grade, cost, duration), commands, arm, picked_at)
     posted = target.post(ending.request(session_id), keep_refused=False)
     report = report_of(session_id, Result(ending, exit_code, transcript=transcript), posted)
     _tell(target, report)

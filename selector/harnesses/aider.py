@@ -27,10 +27,14 @@ def read(text: Iterable[str], reading: Reading) -> None:
             reading.failed(line)
         elif line.startswith("Tokens: ") and (tokens := _tokens(line[:200])):
             reading.recognised, error = True, []
-            if tokens.output or not reading.failure:  # it also prints this line, with none received, after a failure
+            if tokens.output:  # it also prints this line, with none received, after a failure
                 reading.answered()
             used = Tokens(*map(sum, zip(used, tokens, strict=True)))
             reading.bill("total", Bill({"": used}, estimated=True))
+        elif line.startswith("Empty response received from LLM"):
+            reading.failure, error = Failure("crash", line), []
+        elif line.startswith("Failed to generate commit message"):  # the work itself was done
+            reading.failure, error = None, []
         elif re.match(r"Model \S+ has hit a token limit", line):
             reading.failure, error = Failure(None, line), []
         elif error and line and len(error) < _ERROR_LINES and not line.startswith(("The API provider", "Retrying")):

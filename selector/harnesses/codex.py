@@ -20,23 +20,24 @@ _PATCH, _SHELL = "apply_patch", "shell"
 
 
 def read(text: Iterable[str], reading: Reading) -> None:
-    turn = 0
+    turn, has_failed = 0, False
     for event in events(text):
         kind = word(event, "type")
         reading.recognised |= kind.startswith(("thread.", "turn.", "item."))
         if kind == "thread.started":
-            reading.session = word(event, "thread_id")
+            reading.session, turn, has_failed = word(event, "thread_id"), 0, False
         elif kind == "turn.started":
-            turn += 1
+            turn, has_failed = turn + 1, False
         elif kind.startswith("item."):
             _item(event.get("item"), kind == "item.started", reading)
         elif kind == "turn.completed":
-            reading.answered()
+            if not has_failed:
+                reading.answered()
             reading.unfinished = False
             _bill(reading, turn, Tokens.under(event.get("usage"), *_USAGE))
         elif kind in ("turn.failed", "error"):  # which has no code, only a sentence
             reading.failed(word(event, "error", "message") or word(event, "message"))
-            reading.unfinished = False
+            reading.unfinished, has_failed = False, kind == "turn.failed"
 
 
 def _item(item: object, started: bool, reading: Reading) -> None:
@@ -59,7 +60,7 @@ def _item(item: object, started: bool, reading: Reading) -> None:
 
 
 def _bill(reading: Reading, turn: int, tokens: Tokens) -> None:
-    reading.bill(turn, Bill({next(iter(reading.answers), ""): tokens.without_cached()}))
+    reading.bill((reading.session, turn), Bill({next(iter(reading.answers), ""): tokens.without_cached()}))
 
 
 def read_errors(text: Iterable[str], reading: Reading) -> None:

@@ -24,8 +24,12 @@ _ACCOUNT = _any_of(
     r"(?:spend(?:ing)?|monthly|weekly|key|credit) (?:cap|limit)|usage limit|payment required|out of extra usage",
     r"billing (?:error|hard limit|\w{0,3} ?not active|\w{0,3} ?disabled)|budget (?:has been )?exceeded",
     r"hit your (?:5 hour |session )?limit|5 hour limit|quota exceeded\. check your plan",
+    r"OpenAIException.{0,5}You exceeded your current quota",  # Google says the same of one model's quota
 )
-_ONE_MODEL = _any_of(r"(?:another|different) model|for (?:this|the) model|\b(?:opus|sonnet) (?:\w+ ){0,2}limit")
+_ONE_MODEL = _any_of(
+    r"(?:another|different) model|for (?:this|the) model|\b(?:opus|sonnet) (?:\w+ ){0,2}limit",
+    r"limit (?:reached )?for [a-z-]+\d",
+)
 _AUTH = _any_of(
     r"(?:invalid|incorrect|missing|expired|no) (?:x )?(?:api key|bearer token|auth|credentials)",
     r"(?:api key|token|credentials?) (?:\w+ ){0,3}(?:not valid|invalid|expired|revoked|missing|leaked|not found)",
@@ -33,10 +37,13 @@ _AUTH = _any_of(
     r"missing environment variable|(?:organization|account) (?:\w+ ){0,3}(?:disabled|suspended|deactivated)",
     r"PermissionDeniedError",
 )
-_LIMIT = _any_of(r"rate limit|quota|too many requests|resource (?:has been )?exhausted|hit your \w+ limit")
+_LIMIT = _any_of(
+    r"rate limit|quota|too many requests|resource (?:has been )?exhausted|hit your \w+ limit",
+    r"tokens per (?:min|day)|throttl|please wait",
+)
 _OWN_DOING = _any_of(
     r"(?:prompt|input|request|message|image)s? (?:is |was )?too (?:long|large)|exceeds? (?:the )?context",
-    r"context (?:window|length|overflow)|token count .{0,40}exceeds|too many (?:input )?tokens",
+    r"context (?:window|length|overflow)|token count .{0,40}exceeds|too many input tokens",
     r"max output tokens|output (?:length|token maximum)|content (?:policy|filter)|usage policy|invalid prompt",
     r"tool use.{0,80}tool result|malformed function call",
 )

@@ -35,6 +35,8 @@ def read(text: Iterable[str], reading: Reading) -> None:
             tools[word(event, "tool_id")] = word(event, "tool_name")
         elif kind == "tool_result":
             _tool_result(event, tools.pop(word(event, "tool_id"), ""), reading)
+        elif kind == "error" and word(event, "severity") == "error" and "API Error" in word(event, "message"):
+            reading.failed(word(event, "message"))
         elif closing:
             _closing(event, reading)
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from selector.base.model_names import answers_to
 from selector.harnesses.preset import USUAL_EXITS, Options, Preset
 from selector.harnesses.reading import Bill, Reading, Tokens
 from selector.harnesses.transcript import amount, dig, events, moment, word
@@ -26,9 +27,11 @@ def read(text: Iterable[str], reading: Reading) -> None:
         elif role == "system":
             reading.edited |= bool(_EDITED.match(word(event, "content")))
             reading.denied.update(_NO_SANDBOX.findall(word(event, "content")[:100]))
-        usage = {word(about, "model"): Tokens.under(dig(about, "usage"), *_USAGE)}
+        asked, served = word(about, "model"), word(about, "served_model")
+        is_other = bool(asked and served) and not answers_to(asked, served)  # and it prices the one that it asked for
+        usage = {served if is_other else asked: Tokens.under(dig(about, "usage"), *_USAGE)}
         when = word(event, "timestamp") or len(reading.bills)
-        reading.bill((when, hash(word(event, "content"))), Bill(usage, amount(about, "cost")))
+        reading.bill((when, hash(word(event, "content"))), Bill(usage, amount(about, "cost"), priced_blind=is_other))
 
 
 def read_errors(text: Iterable[str], reading: Reading) -> None:

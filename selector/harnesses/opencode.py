@@ -24,7 +24,7 @@ def read(text: Iterable[str], reading: Reading) -> None:
             reading.unfinished = True
             _tool(event.get("part"), reading)
         elif kind == "step_finish":
-            reading.unfinished = False
+            reading.unfinished = word(event, "part", "reason") == "tool-calls" and not reading.denied
             _step(event.get("part"), reading)
         elif is_error and word(event, "error", "name") != "MessageAbortedError":  # which a time-out causes
             _error(event, reading)

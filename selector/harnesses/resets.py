@@ -17,16 +17,18 @@ _SECONDS = re.compile(r"(?:resets?_in_seconds|retry[-_]after)\W{1,6}(\d{1,8})\b(
 _EPOCH = re.compile(r"(?:resets?_?(?:at)?\W{1,6}|reached\|)(\d{10})(?:\d{3})?\b", re.IGNORECASE)
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_WEEKDAY = r"(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?\b"
 _ORDINAL = r"\d\d?(?:st|nd|rd|th)?"
 _DATE = rf"\d{{4}}-\d\d-\d\d|(?:{_MONTH} {_ORDINAL}|{_ORDINAL} {_MONTH})(?:,? \d{{4}})?"
 _MOMENT = re.compile(
-    rf"{_CUE}:? (?:(?:at|on|after) )?(?:(?P<tomorrow>tomorrow)|(?P<weekday>(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*))?"
+    rf"{_CUE}:? (?:(?:at|on|after) )?(?:(?P<tomorrow>tomorrow)|(?P<weekday>{_WEEKDAY}))?"
     rf"[, ]*(?P<date>{_DATE})?(?:,? ?at |[T, ]*)"
-    r"(?P<time>\d\d?(?::\d\d){0,2} ?[ap]m\b|\d\d?(?::\d\d){1,2}(?:\.\d+)?)?"
-    r" ?\(?(?P<zone>(?:UTC|GMT)?[+-]\d\d?(?::?\d\d)?|[a-z]+(?:/[\w+-]+)+|(?-i:Z|UTC|GMT|[ECMP][SD]?T|CES?T)\b)?",
+    r"(?P<time>midnight|noon|\d\d?(?::\d\d){0,2} ?[ap]m\b|\d\d?(?::\d\d){1,2}(?:\.\d+)?)?"
+    r" ?\(?(?P<zone>(?:UTC|GMT)?[+-]\d\d?(?::?\d\d)?|[a-z]+(?:/[\w+-]+)+|(?-i:Z|UTC|[A-Z]{1,4}T)\b)?",
     re.IGNORECASE,
 )
 _ZONES = {"P": "America/Los_Angeles", "M": "America/Denver", "C": "America/Chicago", "E": "America/New_York"}
+_ZONES["CE"] = "Europe/Berlin"
 
 
 def reset_time(text: str, now: float) -> float | None:
@@ -42,7 +44,7 @@ def reset_time(text: str, now: float) -> float | None:
     if found := _SECONDS.search(text):
         return now + float(found[1])
     for found in _MOMENT.finditer(text):
-        if found["date"] or found["time"]:
+        if any(found[part] for part in ("date", "time", "weekday", "tomorrow")):
             with suppress(ValueError, OverflowError, LookupError, OSError):
                 return _moment(found, now)
     return None
@@ -57,8 +59,9 @@ def _moment(found: re.Match[str], now: float) -> float:
     from dateutil.parser import parse
 
     today = datetime.fromtimestamp(now, _zone(found["zone"]))
-    words = " ".join(filter(None, (found["date"] or (found["weekday"] or "")[:3], found["time"])))
-    moment = parse(words, default=today.replace(hour=0, minute=0, second=0, microsecond=0))
+    clock = {"midnight": "0:00", "noon": "12:00"}.get((found["time"] or "").lower(), found["time"])
+    words = " ".join(filter(None, (found["date"] or (found["weekday"] or "")[:3], clock)))
+    moment = parse(words or "0:00", default=today.replace(hour=0, minute=0, second=0, microsecond=0))
     if found["tomorrow"]:
         moment += timedelta(days=1)
     elif moment < today - timedelta(hours=1) and not found["date"]:
@@ -76,4 +79,4 @@ def _zone(name: str | None) -> tzinfo | None:
         return datetime.strptime(f"{offset[1]}{offset[2]:0>2}{offset[3] or '00'}", "%z").tzinfo
     if name in ("Z", "UTC", "GMT"):
         return UTC
-    return ZoneInfo(name if "/" in name else "Europe/Berlin" if name.startswith("CE") else _ZONES[name[0]])
+    return ZoneInfo(name if "/" in name else _ZONES[re.sub("[SD]?T$", "", name)])  # others, such as IST, are ambiguous

@@ -37,9 +37,10 @@ class Caller(Protocol):
     def warn(self, warning: str) -> None: ...
 
 
-def runnable(caller: Caller, commands: Commands, only: Sequence[str], exclude: Sequence[str], id: str) -> list[str]:
+def runnable(
+    caller: Caller, status: Body, commands: Commands, only: Sequence[str], exclude: Sequence[str], id: str
+) -> list[str]:
     """The arms to pick among. A name that is no active arm stays in, for the bandit to say what is wrong with it."""
-    status = caller.read("status")
     for warning in unused_table_warnings(commands.settings.harnesses, status["arms"]):
         caller.warn(warning)
     active = [arm for arm, view in status["arms"].items() if view["state"] == "active"]

@@ -17,7 +17,7 @@ from selector.harnesses import preset_of
 from selector.harnesses.preset import Options, Preset
 from selector.runner.prompts import Prompt
 
-USUAL_IDLE_TIMEOUT = "1h"
+USUAL_IDLE_TIMEOUT = "30m"
 _PROMPTS = {"prompt", "prompt_file"}
 
 
@@ -127,9 +127,13 @@ class Commands:
         """A flag or a variable of the user's own wins: some harnesses refuse to be told twice."""
         own = {word.partition("=")[0] for word in entry.args}
         mode = self.settings.permissions and preset.modes.get(self.settings.permissions)
-        if not mode or not own.isdisjoint(preset.mode_flags):
+        if not mode:
             return Options()
-        args = tuple(word for word in mode.args if not (word.startswith("--skip-") and word in own))
+        is_overruled = not own.isdisjoint(preset.mode_flags)
+        # A --skip flag only lets the harness start in this folder, which it must in any mode.
+        args = tuple(
+            word for word in mode.args if (word not in own if word.startswith("--skip-") else not is_overruled)
+        )
         return Options(args, {name: value for name, value in mode.env.items() if name not in os.environ})
 
     def _values(self, arm: str, session_id: str, needs: set[str]) -> dict[str, str]:

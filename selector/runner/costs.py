@@ -5,13 +5,14 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
-from selector.base.model_names import bare_name, provider_of, same_model
+from selector.base.model_names import answers_to, bare_name, provider_of, same_model
 from selector.base.wording import listed
 from selector.config.prices import Price
 from selector.harnesses.reading import Bill, Tokens
 
 # A model under one of these runs on the user's own machine, whatever its namesake costs elsewhere.
 _LOCAL_PROVIDERS = ("local", "ollama", "ollama_chat", "lmstudio", "lm_studio", "llama.cpp", "vllm", "hosted_vllm")
+_FREE = ":free"  # OpenRouter's mark on a free variant of a paid model
 
 
 class Cost(NamedTuple):
@@ -55,7 +56,9 @@ class Pricer(NamedTuple):
         return Cost(sum(priced), sum(priced) > 0)
 
     def _names(self, model: str) -> tuple[str, ...]:
-        return self.launched if not model or any(same_model(model, name) for name in self.launched) else (model,)
+        if not model or any(same_model(model, name) for name in self.launched):
+            return self.launched
+        return (model, *(name for name in self.launched if answers_to(name, model)))
 
     def _price(self, model: str) -> Price | None:
         return self._own_price(model) or list_price(self._names(model)[0])
@@ -64,12 +67,13 @@ class Pricer(NamedTuple):
         """A key with no provider in front holds for every provider."""
         names = self._names(model)
         exact = [key for key in names if key in self.prices]
-        alike = [
-            key
-            for key in self.prices
-            if any(same_model(key, name) and provider_of(key) in (None, provider_of(name)) for name in names)
-        ]
+        alike = [key for key in self.prices if any(_is_sold_as(key, name) for name in names)]
         return next((self.prices[key] for key in exact + alike), None)
+
+
+def _is_sold_as(key: str, model: str) -> bool:
+    is_same_seller = provider_of(key) in (None, provider_of(model)) and key.endswith(_FREE) == model.endswith(_FREE)
+    return is_same_seller and same_model(key, model)
 
 
 def _charge(price: Price, tokens: Tokens) -> float:
@@ -81,7 +85,7 @@ def _charge(price: Price, tokens: Tokens) -> float:
 def list_price(model: str) -> Price | None:
     """From genai-prices, for a request of ordinary length: a session's total must not pass for one very long prompt."""
     provider, bare = provider_of(model), bare_name(model)
-    if not bare or provider in _LOCAL_PROVIDERS:
+    if not bare or provider in _LOCAL_PROVIDERS or model.endswith(_FREE):
         return None
     from genai_prices import Usage, calc_price  # slow to import
 

@@ -4,6 +4,7 @@ import os
 import stat
 import time
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,7 +19,7 @@ from selector.base.validation import MAX_COST, MAX_METRIC, MAX_NAME
 from selector.base.wording import listed
 from selector.config.launch import LaunchSettings, launch_entry
 from selector.harnesses import PRESETS, plain
-from selector.harnesses.failures import Cause, Failure
+from selector.harnesses.failures import Cause, Failure, diagnose
 from selector.harnesses.preset import Preset
 from selector.harnesses.reading import Reading
 from selector.harnesses.transcript import lines
@@ -28,6 +29,7 @@ from selector.runner.costs import Pricer
 
 _LONGEST_REST = 40 * DAY  # no quota's period is longer, so a later reset is a misreading
 _CANCELLED = 130
+_TAIL = 4096  # bytes in which a last line is looked for
 _CAUSES = {
     "rate-limit": "it hit a rate limit",
     "auth": "its login was refused",
@@ -107,12 +109,31 @@ def read(reader: Preset, transcript: Path | None, failed: bool = False, env: Map
             reading.written = max(reading.written, errors.stat().st_mtime)
             with errors.open("rb") as file:
                 reader.read_errors(lines(file), reading)
+        if is_file and failed and reading.unfinished and not reading.failure:
+            reading.failure = _parting_error(transcript, reading.written)
     except OSError as error:
         raise Refused(f"cannot read the transcript {transcript}: {error.strerror}; check its path") from None
     if reader.read_log:
         reader.read_log(reading, env)
     reading.unread = reader is not plain.PRESET and not reading.recognised and (not is_file or status.st_size > 0)
     return reading
+
+
+def _parting_error(transcript: Path, now: float) -> Failure | None:
+    """A harness that dies in mid-session may give the cause only as a last line of plain text, on either stream."""
+    for last in map(last_line, (transcript, transcript.with_suffix(".err"))):
+        if last and not last.startswith("{") and (failure := diagnose(last, None, now)).cause and not failure.vague:
+            return failure
+    return None
+
+
+def last_line(path: Path) -> str:
+    with suppress(OSError, IndexError), path.open("rb") as file:
+        size = file.seek(0, os.SEEK_END)
+        file.seek(max(size - _TAIL, 0))
+        whole_lines = file.read().decode(errors="replace").strip().splitlines()[size > _TAIL :]
+        return printable(whole_lines[-1])
+    return ""
 
 
 def reader_by_content(transcript: Path | None) -> Preset:
@@ -143,7 +164,11 @@ def classify(reader: Preset, reading: Reading, facts: Facts) -> Ending:
         ending.void("denied", f"it was denied {tools}, and changed nothing")
     elif not worked:
         ending.void("crash", f"it {how} with no sign of work")
-    ending.notes += _doubts(reader, reading, ending, failed)
+    ending.notes += _doubts(reader, reading, ending, cut_short)
+    if (reading.read_only or facts.cannot_write) and not (ending.reason or changed):
+        ending.notes.append(
+            "the harness had no way to write; if the task needs that, set `permissions` in selector.toml"
+        )
     return ending
 
 
@@ -186,14 +211,14 @@ def _outage(failure: Failure | None, by_exit_code: Cause | None) -> Failure | No
     return failure if failure and failure.cause else None
 
 
-def _doubts(reader: Preset, reading: Reading, ending: Ending, failed: bool) -> Iterable[str]:
+def _doubts(reader: Preset, reading: Reading, ending: Ending, cut_short: bool) -> Iterable[str]:
     yield from sorted(reading.notes)
     if reading.unread and ending.reason in (None, "crash"):
         yield (
             f"the output is not in {reader.name}'s format, so no outage, denial or cost could be read from it;"
             " if it never is, use --reader plain"
         )
-    elif reading.unfinished and not (failed or ending.reason):
+    elif reading.unfinished and not (cut_short or ending.reason):
         yield f"the output lacks the event with which {reader.name} ends a session, so an outage may have gone unseen"
     elif reading.failure and not ending.reason:
         said = f" ({printable(reading.failure.text)})" if reading.failure.text else ""

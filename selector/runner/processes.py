@@ -5,6 +5,7 @@ import os
 import select
 import shutil
 import signal
+import stat
 import subprocess
 import threading
 import time
@@ -26,6 +27,7 @@ class Exit(NamedTuple):
     timed_out: bool
     interrupted: bool
     silent: bool  # it was ended for printing nothing
+    quiet_for: float  # seconds since it last printed
 
 
 @contextmanager
@@ -76,6 +78,7 @@ def supervise(
                 timed_out = limit is not None and time.monotonic() - start >= limit
                 silent = idle_limit is not None and time.monotonic() - max(pump.heard for pump in pumps) >= idle_limit
             seconds, cut_short, interrupted = time.monotonic() - start, process.poll() is None, bool(signals)
+            quiet_for = max(time.monotonic() - max(pump.heard for pump in pumps), 0.0)
         finally:
             _end_all(process, signals)
             gone.set()
@@ -83,7 +86,7 @@ def supervise(
             pump.join()
     code = process.returncode if process.returncode >= 0 else 128 - process.returncode
     by_limit = cut_short and not interrupted
-    return Exit(code, seconds, by_limit and not silent, cut_short and interrupted, by_limit and silent)
+    return Exit(code, seconds, by_limit and not silent, cut_short and interrupted, by_limit and silent, quiet_for)
 
 
 @contextmanager
@@ -158,6 +161,16 @@ def _signal(groups: set[int], number: int) -> set[int]:
             os.killpg(group, number)
             reached.add(group)
     return reached
+
+
+def files_being_written() -> set[Path]:
+    """By us, or by another program of our pipeline, such as tee. Empty where there is no /proc."""
+    files = set()
+    for pid in (each.pid for each in _process_table() if each.group == os.getpgrp()):
+        for link in Path(f"/proc/{pid}/fd").glob("*"):
+            with suppress(OSError):
+                files |= {link.readlink()} if link.lstat().st_mode & stat.S_IWUSR else set()
+    return files
 
 
 class _Process(NamedTuple):

@@ -12,7 +12,7 @@ from selector.base.errors import Refused
 from selector.runner import workspace
 from selector.runner.checks import Checks
 from selector.runner.commands import Commands, Launch
-from selector.runner.ending import Ending, Facts, account, classify, printable, read
+from selector.runner.ending import Ending, Facts, account, classify, last_line, read
 from selector.runner.grader import Grader
 from selector.runner.processes import Exit, Sink, supervise
 from selector.runner.transcripts import Tape, new_transcript
@@ -24,6 +24,7 @@ Keep = Callable[[Ending], None]  # takes the ending that should count if this pr
 # claude will not start inside another claude, and an agent that prints its environment must not leak a secret.
 _NOT_FOR_HARNESSES = ("CLAUDECODE", "SELECTOR_TOKEN", "SELECTOR_LEDGER")
 _CHECKPOINT_EVERY = 2.0  # seconds, at the least
+_HUNG_AFTER = 600.0  # seconds of silence before a time-out, after which it is the silence that counts
 
 
 @dataclass
@@ -143,10 +144,11 @@ class Runner:
         except Refused as error:
             result.problem = str(error) if self.checks else None
         result.changed = workspace.has_changed(before, after, self.root) if before and after else None
+        is_hung = ended.timed_out and launch.idle_limit is not None and ended.quiet_for >= _HUNG_AFTER
         facts = Facts(
             exit_code=ended.code,
             timed_out=ended.timed_out,
-            silent_for=launch.idle_limit if ended.silent else None,
+            silent_for=round(ended.quiet_for, 1) if ended.silent or is_hung else None,
             changed=result.changed,
             shows_work=bool(before and after and before.commit != after.commit),
             must_write=self.checks is not None,
@@ -155,7 +157,7 @@ class Runner:
         )
         result.ending = ending = classify(launch.reader, reading, facts)
         account(ending, reading, self.commands.settings, arm)
-        if ending.why.endswith("no sign of work") and (last := _last_line(result.transcript.with_suffix(".err"))):
+        if ending.why.endswith("no sign of work") and (last := last_line(result.transcript.with_suffix(".err"))):
             ending.why += f" ({last})"
 
     def _grade(self, decision: Decision, result: Result, env: Mapping[str, str], before: Snapshot | None) -> None:
@@ -217,10 +219,3 @@ def _variables(decision: Decision) -> dict[str, str]:
 
 def _as_word(value: object) -> str:
     return "" if value is None else str(int(value) if isinstance(value, bool) else value)
-
-
-def _last_line(path: Path) -> str:
-    with suppress(OSError, IndexError), path.open("rb") as file:
-        file.seek(max(path.stat().st_size - 4096, 0))
-        return printable(file.read().decode(errors="replace").strip().splitlines()[-1])
-    return ""

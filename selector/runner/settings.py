@@ -4,7 +4,6 @@ from contextlib import closing
 from pathlib import Path
 
 from selector.base import layout, validation
-from selector.base.errors import Refused
 from selector.config.fields import BadSetting
 from selector.config.launch import LaunchSettings, read_launch_settings
 from selector.config.settings import Settings
@@ -15,30 +14,25 @@ from selector.store.sqlite import SqliteLedger
 
 
 def launch_settings(root: Path, bandit: str | None, is_remote: bool) -> tuple[LaunchSettings, list[str]]:
-    """With what to warn of. After a bad edit the last good settings hold, if this machine has the ledger with them.
+    """The settings, and what to warn of. Call the bandit first, so that it has taken in any edit of the file.
 
-    Only the keys for launching are read, so a machine that calls a daemon by URL needs no others in its file.
+    They are the last good ones in this machine's ledger. Where there is none, they are the keys for launching in
+    selector.toml, so a machine that calls a daemon by URL needs no other keys in its file.
     """
     folder = root if bandit is None else root / validation.check_bandit(bandit)
+    if not is_remote and (recorded := _last_good(folder)):
+        return recorded, []
     path = folder / layout.SETTINGS
     with storage_errors(f"read {path}"):
-        content = settings_file.read(path)
+        content = settings_file.read(path) or b""
     try:
-        written = settings_file.parse(path, content or b"")
-        try:
-            settings = read_launch_settings(written)
-        except BadSetting as error:
-            raise settings_file.located(path, content or b"", error) from None
-    except Refused:
-        if is_remote or (last := _last_good(folder)) is None:
-            raise
-        return last, []  # the bandit's replies name the fault
+        settings = read_launch_settings(written := settings_file.parse(path, content))
+    except BadSetting as error:
+        raise settings_file.located(path, content, error) from None
     known = (*Settings.__struct_fields__, settings_file.LEDGER_KEY)
     unknown = [key for key in written if key not in known]
-    if not is_remote and (unknown or content is None):
-        return _last_good(folder) or settings, []
     return settings, [
-        f"{path} has the unknown key {validation.quoted(key)}{validation.suggest(key, known)}" for key in unknown
+        f"{path} has the unknown key {validation.quoted(k)}{validation.suggest(k, known)}" for k in unknown
     ]
 
 

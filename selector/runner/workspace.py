@@ -14,12 +14,21 @@ from typing import NamedTuple
 from selector.base import layout
 from selector.base.errors import Refused
 from selector.harnesses import PRESETS
+from selector.runner.processes import files_being_written
 
 _MOST_FILES = 50_000  # that are looked at outside git
 _SUBMODULE = b"160000"
 _CACHES = ("__pycache__/*", ".pytest_cache/*", ".mypy_cache/*", ".ruff_cache/*", ".coverage", ".DS_Store")
 _DROPPINGS = (*_CACHES, *(pattern for preset in PRESETS.values() for pattern in preset.droppings))
-_WRITTEN_ON_PURPOSE = (".*/agents/*", ".*/command*/*", ".*/skills/*", ".*/rules/*", ".*/hooks/*", ".aider.conf.yml")
+_WRITTEN_ON_PURPOSE = (
+    ".*/agents/*",
+    ".*/command*/*",
+    ".*/skills/*",
+    ".*/rules/*",
+    ".*/hooks/*",
+    ".*/[A-Z]*.md",
+    ".aider.conf.yml",
+)
 _IGNORE_LINES = {line.encode() for preset in PRESETS.values() for line in preset.ignore_lines}
 _OURS = (f"{layout.LEDGER}*", layout.POSTERIORS, "transcripts.d/*", "outbox.d/*", "running.d/*")
 
@@ -52,7 +61,17 @@ def has_changed(before: Snapshot, after: Snapshot, state: Path) -> bool | None:
     if after.in_git != before.in_git:
         return True
     differing = {name for name, _ in before.files.items() ^ after.files.items()}
-    return any(_is_work(before, name, name not in after.files, state) for name in differing)
+    differing -= {name for name in differing if _is_aiders(name, before.files, after.files)}
+    logs = files_being_written() if differing else set()
+    return any(
+        _is_work(before, name, name not in after.files, state) for name in differing if before.top / name not in logs
+    )
+
+
+def _is_aiders(name: str, before: dict[str, bytes], after: dict[str, bytes]) -> bool:
+    """Whether all that differs is the lines that aider adds to a .gitignore by itself."""
+    old, new = (set(files.get(name, b"").splitlines()) - {b""} for files in (before, after))
+    return Path(name).name == ".gitignore" and b".aider*" in new and old <= new <= old | _IGNORE_LINES
 
 
 def _is_work(before: Snapshot, name: str, is_gone: bool, state: Path) -> bool:
@@ -80,8 +99,12 @@ def _is_ours(path: Path, top: Path, state: Path) -> bool:
 
 
 def _is_in_repository(folder: Path) -> bool:
+    """A folder that the repository around it ignores is not."""
     try:
-        return _git(folder, "rev-parse", "--is-inside-work-tree").strip() == b"true"
+        if _git(folder, "rev-parse", "--is-inside-work-tree").strip() != b"true":
+            return False
+        is_below_top = bool(_git(folder, "rev-parse", "--show-prefix").strip())
+        return not (is_below_top and _git(folder, "check-ignore", ".", fine=(0, 1)))
     except Refused as error:
         if "not a git repository" in str(error):
             return False
@@ -121,8 +144,7 @@ def _is_plain_folder(path: Path) -> bool:
 
 def _ignore_rules(top: Path, name: str) -> Iterator[tuple[str, bytes]]:
     with suppress(OSError):
-        if rules := [line for line in (top / name).read_bytes().splitlines() if line and line not in _IGNORE_LINES]:
-            yield name, b"\n".join(rules)
+        yield name, (top / name).read_bytes()
 
 
 def _file_times(top: Path) -> Iterator[tuple[str, bytes]]:
@@ -133,7 +155,9 @@ def _file_times(top: Path) -> Iterator[tuple[str, bytes]]:
                 yield str(path.relative_to(top)), b"%d %d" % (status.st_size, status.st_mtime_ns)
 
 
-def _git(folder: Path, *arguments: str, index: Path | None = None, stdin: bytes = b"") -> bytes:
+def _git(
+    folder: Path, *arguments: str, index: Path | None = None, stdin: bytes = b"", fine: tuple[int, ...] = (0,)
+) -> bytes:
     env = os.environ | {"LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0"} | ({"GIT_INDEX_FILE": str(index)} if index else {})
     # With fsmonitor, a session that could only edit files could have us run a command of its choosing.
     command = ["git", "-c", "core.fsmonitor=false", "-c", "core.splitIndex=false", *arguments]
@@ -141,6 +165,6 @@ def _git(folder: Path, *arguments: str, index: Path | None = None, stdin: bytes 
         ran = subprocess.run(command, cwd=folder, env=env, input=stdin, capture_output=True, process_group=0)
     except OSError as error:
         raise Refused(f"git could not start in {folder}: {error.strerror}") from None
-    if ran.returncode:
+    if ran.returncode not in fine:
         raise Refused(f"git cannot read {folder}: {' '.join(ran.stderr.decode(errors='replace').split())[:300]}")
     return ran.stdout

@@ -44,6 +44,8 @@ def test_the_grade_is_1_if_every_check_passes_and_so_is_the_exit_status_0(checks
         "rm task.md; mkdir task.md; touch task.md/inner",
         "echo '*.log' > .gitignore",
         "mkdir -p .claude/commands && touch .claude/commands/mine.md",
+        "mkdir .claude; touch .claude/CLAUDE.md",
+        "echo .env > .gitignore",
         "echo more >> inner/file",
         "touch ../sibling",
     ],
@@ -142,3 +144,13 @@ def test_a_prompt_given_as_text_reaches_the_harness(served, cli):
     assert Path("seen").read_text() == "Réparez {id} $HOME"
     assert "keep one" in cli("run", "--prompt", "a", "--prompt-file", os.devnull, status=2).err
     assert "is empty" in cli("run", "--prompt", " ", status=2).err
+
+
+def test_output_that_goes_through_tee_is_no_change(served, checkout, on_path):
+    assert b"changed nothing" in shell("selector run --check true -- sh -c 'echo a; sleep 0.1' 2>&1 | tee run.log")
+
+
+def test_a_folder_that_its_repository_ignores_is_like_one_outside_git(checkout, checked, monkeypatch):
+    shell("mkdir scratch; echo scratch > .gitignore")
+    monkeypatch.chdir("scratch")
+    assert checked("touch made")["grade"] == 1

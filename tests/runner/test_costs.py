@@ -53,6 +53,8 @@ def test_the_harnesss_figure_stands_unless_the_user_has_a_price():
         ("opus-4-7", {}, 5),
         ("ollama/deepseek-chat", {}, None),
         ("ollama/mine", {"ollama/mine": 0}, 0),
+        ("seller/mine", {"seller/mine:free": 0}, None),
+        ("openrouter/moonshotai/kimi-k2:free", {}, None),
         ("seller/mine", {"ollama/mine": 0}, None),
     ],
 )
@@ -99,7 +101,13 @@ def test_a_repeated_or_empty_closing_event_neither_doubles_nor_erases(harness):
 
     last = printed(f"{harness}-answer").splitlines(keepends=True)[-1]
     assert spent()[0] > 0
-    assert spent(last) == spent(EMPTY[harness]) == spent(last, EMPTY[harness], last) == spent()
+    assert (
+        spent(last)
+        == spent(EMPTY[harness])
+        == spent(last, EMPTY[harness], last)
+        == spent(printed(f"{harness}-answer"))
+        == spent()
+    )
 
 
 def test_an_estimate_stays_marked_until_a_real_cost_replaces_it(folder, cli, run, program):
@@ -143,3 +151,13 @@ def test_an_unknown_cost_is_said_unless_the_user_gives_one(served, cli):
 def test_a_bad_price_is_refused(entry, cause):
     with pytest.raises(Refused, match=f"prices.*{cause}"):
         Selector.in_memory({"arms": ARMS, "prices": {"gpt-5": entry}})
+
+
+def test_a_price_may_be_for_the_family_that_an_arm_names():
+    assert ending_of("claude-code", claude_says(OPUS), model="opus", settings={"prices": {"opus": 0}}).cost == 0
+    assert ending_of("claude-code", claude_says(OPUS), model="opus").cost == 0.005
+
+
+def test_gptmes_substitute_is_priced_as_itself():
+    ending = ending_of("gptme", printed("gptme-substituted"), model="anthropic/claude-sonnet-4-5")
+    assert ending.cost == pytest.approx(4 * (400 * 1 + 800 * 0.1 + 30 * 5) / 1e6)

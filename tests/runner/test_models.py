@@ -145,3 +145,9 @@ def test_this_machines_names_for_models_are_understood():
         ending_of("claude-code", claude_says(each), model="big", settings=settings).served for each in (OPUS, SONNET)
     ]
     assert served == [None, "small"]
+
+
+def test_the_same_model_at_another_provider_did_not_run():
+    arms = ["gptme:anthropic/big", "gptme:openrouter/anthropic/small-1", "gptme:anthropic/small-1"]
+    selector = Selector.in_memory({"arms": arms})
+    assert list(selector.finish(selector.select(only=arms[0]).id, 1, served="small-1").arms) == [arms[2]]

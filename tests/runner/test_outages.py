@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from selector.harnesses.resets import reset_time
+from selector.runner import session
 from tests.harnesses.readings import claude_ends, claude_says, ending_of, printed
 from tests.runner.stubs import ends, hanging, printing
 from tests.support import ARMS, wait_until
@@ -40,6 +41,10 @@ def failure(harness, status, text):
         (429, "You exceeded your current quota, please check your plan and billing details", "rate-limit", False),
         (429, "You've hit your usage limit for Spark. Switch to another model", "rate-limit", False),
         (429, "Request too large for this model on tokens per minute", "rate-limit", False),
+        (400, "Request too large for gpt-5.4 on tokens per min (TPM)", "rate-limit", False),
+        (500, "Too many tokens, please wait before trying again", "rate-limit", False),
+        (429, "Usage limit reached for gemini-2.5-pro", "rate-limit", False),
+        (429, "OpenAIException - You exceeded your current quota", "rate-limit", True),
         (400, "API key expired. Please renew the API key", "auth", False),
         (400, "This organization has been disabled", "auth", False),
         (400, "Something that nobody has seen before", "crash", False),
@@ -95,6 +100,10 @@ def test_claude_says_whether_a_limit_is_one_models(window, whole_account):
         ("resets Jan 2, 9am (America/New_York)", "2027-01-02T14:00Z"),
         ("resets Mon 9am (UTC)", "2027-01-04T09:00Z"),
         ("try again tomorrow at 11am PT", "2026-12-30T19:00Z"),
+        ("Resets at midnight UTC", "2026-12-30T00:00Z"),
+        ("resets Monday (UTC)", "2027-01-04T00:00Z"),
+        ("it resets monthly", None),
+        ("resets 3pm (IST)", None),
         ("limit of 5 requests in 60s; try again later", None),
         ("resets 3pm (Nowhere/Land)", None),
         ("resets on 2027-13-45", None),
@@ -154,3 +163,50 @@ def test_output_that_breaks_off_is_never_graded_in_silence():
 def test_claudes_plain_notice_is_an_outage_if_it_is_all_there_is(notice, reason):
     assert ending_of("claude-code", f"{notice}\n").reason == reason
     assert ending_of("claude-code", f"{notice}\nis the message that I added.\n").reason is None
+
+
+def begun(name, lines):
+    return "".join(printed(name).splitlines(keepends=True)[:lines])
+
+
+@pytest.mark.parametrize(
+    ("harness", "parts", "stderr", "reason"),
+    [
+        ("claude-code", [begun("claude-code-late-500", 3), "You've hit your limit\n"], "", "rate-limit"),
+        ("claude-code", [begun("claude-code-late-500", 3)], "API Error: 529 Overloaded\n", "crash"),
+        ("opencode", [begun("opencode-edit", 3)], "Error: Your credit balance is too low\n", "rate-limit"),
+        (
+            "gemini",
+            [begun("gemini-edit", 4), {"type": "error", "severity": "error", "message": "[API Error]"}],
+            "",
+            "crash",
+        ),
+        ("aider", ["Empty response received from LLM.\nTokens: 2.0k sent, 0 received.\n"], "", "crash"),
+        ("codex", [printed("codex-late-429"), {"type": "turn.completed"}], "", "rate-limit"),
+        (
+            "aider",
+            [printed("aider-edit"), "litellm.RateLimitError: no\nFailed to generate commit message!\n"],
+            "",
+            None,
+        ),
+    ],
+)
+def test_an_outage_counts_wherever_the_harness_reports_it(harness, parts, stderr, reason):
+    Path("out.err").write_text(stderr)
+    assert ending_of(harness, *parts, exit_code=1).reason == reason
+
+
+def test_a_harness_that_dies_without_a_word_is_not_graded_in_silence():
+    assert "lacks the event" in ending_of("claude-code", begun("claude-code-edit", 3), exit_code=1).notes[0]
+
+
+def test_nor_is_an_empty_transcript(served, cli):
+    cli("select", "--id", "s1")
+    Path("out").touch()
+    assert "is empty" in cli("finish", "s1", "--exit-code", 0, "--transcript", "out", "--grade", 0).err
+
+
+def test_a_time_out_after_a_long_silence_is_an_outage(served, run, program, monkeypatch):
+    monkeypatch.setattr(session, "_HUNG_AFTER", 0.1)
+    program("claude", f"{printing('claude-code-answer', 2)}; {hanging('child')}")
+    assert run("--only", CLAUDE, "--timeout", "0.8", status=75)["reason"] == "crash"

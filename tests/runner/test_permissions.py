@@ -61,7 +61,9 @@ def test_each_harness_gets_its_own_mode(harness, edit, full, state, cli, line, s
 def test_a_mode_of_the_users_own_is_not_overruled(settle, configure, line):
     settle('permissions = "edit"')
     configure('[harnesses.codex]\nargs = ["--sandbox=read-only"]')
-    assert line(CODEX) == "codex exec -m gpt-5.4 --json - --sandbox=read-only "
+    assert line(CODEX) == "codex exec -m gpt-5.4 --json - --skip-git-repo-check --sandbox=read-only "
+    configure('[harnesses.gptme]\nargs = ["--tools", "shell"]')
+    assert line(GPTME) == "GPTME_SANDBOX=bwrap gptme -n -m gpt-5.4 --output-format json --tools shell "
 
 
 def test_a_daemons_permissions_do_not_reach_another_machine(served, line, tmp_path, monkeypatch):
@@ -108,7 +110,8 @@ def test_a_harness_that_was_offered_no_way_to_write_does_not_fail_a_check(served
     cli("arms", "add", "gemini:gemini-2.5-pro")
     program("gemini", replay("gemini-answer"))
     assert run("--only", "gemini:gemini-2.5-pro", "--check", "true", status=1)["reason"] == "denied"
-    assert run("--only", "gemini:gemini-2.5-pro")["grade"] == 0.8  # a grader may want no change
+    report = run("--only", "gemini:gemini-2.5-pro")  # a grader may want no change
+    assert (report["grade"], "no way to write" in report["warnings"][0]) == (0.8, True)
 
 
 def test_gemini_in_a_folder_that_it_does_not_trust_is_denied():
@@ -130,3 +133,9 @@ def test_finish_takes_a_grade_above_zero_as_a_sign_of_change(served, cli):
         session = cli("select", "--json", "--only", CLAUDE).json["id"]
         ran = cli("finish", session, "--json", "--exit-code", 0, "--transcript", "out", "--grade", grade)
         assert ran.json["result"] == result
+
+
+def test_an_edit_that_the_bandit_refuses_grants_nothing(cli, settle, line):
+    cli("status")
+    settle('permissions = "full"\ncost_weight = -5')
+    assert not UNBOUNDED.search(line(CODEX))
