@@ -16,7 +16,7 @@ from selector.base import layout
 from selector.base.names import split_arm
 from selector.base.times import DAY
 from selector.client.backends import InMemory
-from selector.engine.transaction import Turn
+from selector.engine.transaction import Transaction
 from selector.model.findings import Finding
 from selector.service.local import init
 from selector.store import sqlite
@@ -98,7 +98,7 @@ class Run:
         rest = [task for task in world.tasks if task not in hard] or hard
         self.task = lambda: self.rng.choice(hard if self.rng.random() < hard_share else rest)
 
-    def insides(self) -> Turn:
+    def insides(self) -> Transaction:
         """For the faults that no request can cause."""
         backend = self.selector._backend
         assert isinstance(backend, InMemory)

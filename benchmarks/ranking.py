@@ -63,8 +63,8 @@ def strategies(path: Path, seeds: int, plot: Path | None) -> None:
     if plot:
         from PIL import Image
 
-        with tempfile.TemporaryDirectory() as folder, Image.open(report.save(folder)[-1]) as picture:
-            picture.convert("RGB").quantize(128, Image.Quantize.MAXCOVERAGE).save(plot, optimize=True)
+        with tempfile.TemporaryDirectory() as folder, Image.open(report.save(folder)[-1]) as posterior:
+            posterior.convert("RGB").quantize(128, Image.Quantize.MAXCOVERAGE).save(plot, optimize=True)
 
 
 def made_up(spread: float, seed: int) -> tuple[dict[str, float], pairwise.Reservoir]:

@@ -90,13 +90,13 @@ def _play(folder: Path, world: World, events: int) -> None:
     began, commits = time.time() - SPAN, max(events // _IN_ONE_COMMIT, 1)
     with closing(sqlite.SqliteLedger(folder / layout.LEDGER)) as ledger:
         bandit = Bandit(ledger, Random(0), lambda: began)
-        with bandit.transaction() as turn:
-            configure(turn, written)
+        with bandit.transaction() as tx:
+            configure(tx, written)
         for commit in range(1, commits + 1):
-            with bandit.transaction() as turn:
-                while turn.state.seq < events * commit / commits:
-                    turn.now = began + SPAN * turn.state.seq / events
-                    [decision] = bandit.handle(turn, [Select(key=new_key(), context={**world.context()})])
+            with bandit.transaction() as tx:
+                while tx.state.seq < events * commit / commits:
+                    tx.now = began + SPAN * tx.state.seq / events
+                    [decision] = bandit.handle(tx, [Select(key=new_key(), context={**world.context()})])
                     assert isinstance(decision, Decision)
-                    unwrap(bandit.handle(turn, [Reward(decision.id, world.grade(decision.arm), key=new_key())])[0])
+                    unwrap(bandit.handle(tx, [Reward(decision.id, world.grade(decision.arm), key=new_key())])[0])
             progress(f"playing {events:,} events", commit, commits)

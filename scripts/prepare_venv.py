@@ -65,7 +65,7 @@ def install(project: str) -> None:
     step("Installing packages", [PYTHON, "-I", "-m", "pip", *arguments], "Check that pip can reach its index.")
 
 
-def step(title: str, command: list[str | Path], mend: str) -> None:
+def step(title: str, command: list[str | Path], fix: str) -> None:
     """Show progress as dots, and the command's own output only if it fails."""
     print(title, end=" ", file=sys.stderr, flush=True)
     output = []
@@ -75,7 +75,7 @@ def step(title: str, command: list[str | Path], mend: str) -> None:
             if line.startswith((b"Collecting", b"Installing")):
                 print(end=".", file=sys.stderr, flush=True)
     if job.returncode:
-        sys.exit(f"\n{''.join(output)}error: {title} failed. {mend} Then repeat the command.")
+        sys.exit(f"\n{''.join(output)}error: {title} failed. {fix} Then repeat the command.")
     print(" done", file=sys.stderr)
 
 

@@ -135,10 +135,10 @@ class Machine(RuleBasedStateMachine):
         self.folder, self.clock, self.seen = Path(tempfile.mkdtemp(prefix="selector-")), Clock(), seen
         sqlite.create(self.folder / "ledger.db")
         self.live = self.open()
-        with self.live.transaction() as turn:
+        with self.live.transaction() as tx:
             written = {"policy": policy, "kind": kind, "decay": RULES[scope], "explore": {"auto": True}}
             written |= {"breaker": {"failures": 2}, "pools": {"p": {"members": ["h:a", "d"], "sessions": 6}}}
-            configure(turn, {"arms": NAMES[:4], **written})
+            configure(tx, {"arms": NAMES[:4], **written})
 
     def open(self, read_only=False):
         ledger = sqlite.SqliteLedger(self.folder / "ledger.db", read_only)
@@ -180,13 +180,13 @@ class Machine(RuleBasedStateMachine):
 
     @rule()
     def drop_the_aliases(self):
-        with self.live.transaction() as turn:
-            configure(turn, turn.state.written | {"aliases": {}}, "file")
+        with self.live.transaction() as tx:
+            configure(tx, tx.state.written | {"aliases": {}}, "file")
 
     @rule(written=st.sampled_from([MONEY, *({"policy": policy} for policy in POLICIES)]))
     def edit_the_settings(self, written):
-        with self.live.transaction() as turn:
-            configure(turn, turn.state.written | written, "file")
+        with self.live.transaction() as tx:
+            configure(tx, tx.state.written | written, "file")
 
     @rule(name=arm)
     def suffer_a_drop(self, name):
@@ -200,8 +200,8 @@ class Machine(RuleBasedStateMachine):
     @rule(request=session_change)
     def fail_before_the_commit(self, request):
         before = msgspec.json.encode(self.live.view().state)
-        with suppress(Interrupted), self.live.transaction() as turn:
-            self.live.handle(turn, [request, GetStatus()])
+        with suppress(Interrupted), self.live.transaction() as tx:
+            self.live.handle(tx, [request, GetStatus()])
             raise Interrupted
         assert msgspec.json.encode(self.live.view().state) == before
 
@@ -232,9 +232,9 @@ class Machine(RuleBasedStateMachine):
 
     @invariant()
     def the_counts_and_the_evidence_are_those_of_the_sessions(self):
-        turn = self.live.view()
-        state, sums, waiting = turn.state, Counter(), set()
-        for each in map(turn.session, set(map(session_of, turn.history.events())) - {None}):
+        tx = self.live.view()
+        state, sums, waiting = tx.state, Counter(), set()
+        for each in map(tx.session, set(map(session_of, tx.history.events())) - {None}):
             if each.standing == "pending":
                 waiting.add(each.id)
                 sums.update((state.follow(name, each.decision.seq)[0], "pending") for name in each.decision.arms)

@@ -15,7 +15,7 @@ from selector.cli.common import Target, command
 
 if TYPE_CHECKING:
     from selector.client.transport import Transport
-    from selector.daemon.dashboard.server import Source
+    from selector.daemon.dashboard.server import BanditSource
 
 _URL_PATIENCE = 3.0  # seconds; the page asks again by itself, and must soon say that it is out of date
 
@@ -69,7 +69,7 @@ def demo_command(target: Target, port: int, no_browser: bool) -> None:
     """Watch a throw-away bandit learn from simulated sessions."""
     from selector.client.transport import LocalTransport
     from selector.daemon.dashboard import demo
-    from selector.daemon.dashboard.server import Source
+    from selector.daemon.dashboard.server import BanditSource
     from selector.service.location import VARIABLE
 
     if target.state or target.url or target.bandit:
@@ -79,7 +79,7 @@ def demo_command(target: Target, port: int, no_browser: bool) -> None:
     with demo.running() as root:
         click.echo(f"{demo.BANNER} Within a minute a new model arrives, and then the leader regresses.", err=True)
         click.echo(f"Commands work on it too, as in: selector --state {root} status", err=True)
-        source = Source(partial(LocalTransport, root), lambda: [""])
+        source = BanditSource(partial(LocalTransport, root), lambda: [""])
         target.state = str(root)
         _serve(
             target,
@@ -100,8 +100,8 @@ def _check_destination(out: Path) -> None:
         raise Refused(f"{out} could be one of a bandit's own files; give -o a name that ends in .html")
 
 
-def _source(target: Target) -> "Source":
-    from selector.daemon.dashboard.server import Source
+def _source(target: Target) -> "BanditSource":
+    from selector.daemon.dashboard.server import BanditSource
     from selector.service.location import join
     from selector.service.root import bandit_names
 
@@ -116,10 +116,10 @@ def _source(target: Target) -> "Source":
 
     if target.address is None and not names():
         join(target.root)
-    return Source(connect, names)
+    return BanditSource(connect, names)
 
 
-def _first(target: Target, source: "Source") -> str:
+def _first(target: Target, source: "BanditSource") -> str:
     """The bandit that was asked for, or else the first that there is. It fails here if that cannot be read."""
     name = target.name or next(iter(source.names()), "")
     source.view(name)
@@ -131,7 +131,7 @@ def _end_cleanly() -> None:
         signal.signal(stop, signal.default_int_handler)
 
 
-def _serve(target: Target, source: "Source", start: dict[str, str], port: int, no_browser: bool) -> None:
+def _serve(target: Target, source: "BanditSource", start: dict[str, str], port: int, no_browser: bool) -> None:
     import webbrowser
 
     from selector.daemon.dashboard.server import serve

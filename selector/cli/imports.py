@@ -15,7 +15,7 @@ from selector.cli.tables import print_changes, print_shifts
 
 if TYPE_CHECKING:
     from selector.client.backends import Backend
-    from selector.history.table_import import Plan
+    from selector.history.table_import import ImportOptions
     from selector.tables.text_files import TextFile
 
 _COUNTS = {
@@ -96,10 +96,10 @@ def _plan(
     names: Path | None,
     as_prior: float | None,
     **flags: Any,
-) -> "Plan":
+) -> "ImportOptions":
     from selector.history.arm_names import read_names
-    from selector.history.rows import Reading
-    from selector.history.table_import import Plan
+    from selector.history.rows import RowOptions
+    from selector.history.table_import import ImportOptions
     from selector.operations.imports import SetPriors
     from selector.store import settings_file
 
@@ -111,7 +111,9 @@ def _plan(
                 mapping = read_names(str(names), settings_file.parse(names, source.read(settings_file.MAX_BYTES + 1)))
         except OSError as error:
             raise Refused(f"cannot read {names}: {error.strerror}; check the path") from None
-    return Plan(Reading(columns, context_keys, 1.0 if scale is None else scale), mapping, prior=as_prior, **flags)
+    return ImportOptions(
+        RowOptions(columns, context_keys, 1.0 if scale is None else scale), mapping, prior=as_prior, **flags
+    )
 
 
 def _lacks_bandit(target: Target) -> bool:
@@ -120,7 +122,7 @@ def _lacks_bandit(target: Target) -> bool:
     return target.address is None and not holds_bandit(folder_of(target.root, target.name))
 
 
-def _import_table(target: Target, file: "TextFile", plan: "Plan") -> None:
+def _import_table(target: Target, file: "TextFile", plan: "ImportOptions") -> None:
     from selector.client.backends import InMemory, OverTransport, status_of
     from selector.history.table_import import HistoryImport
     from selector.service.local import init

@@ -78,8 +78,8 @@ def rank_command(target: Target, **given: Any) -> None:
             report.summary += [f"The bandit: {change}" for change in reply.changes or ["it had this prior already"]]
             report.warnings += reply.warnings
     if failed:
-        mend = "repeat the command" if given["resume"] else "run it with --resume FILE, which keeps the judgments"
-        click.echo(f"error: the judge failed three times in a row; mend it, and {mend}", err=True)
+        fix = "repeat the command" if given["resume"] else "run it with --resume FILE, which keeps the judgments"
+        click.echo(f"error: the judge failed three times in a row; mend it, and {fix}", err=True)
         raise click.exceptions.Exit(TryLater.exit_code)
 
 

@@ -111,8 +111,8 @@ def run_command(
         if dry_run:
             _show_command(target, commands, target.change("select", preview=True, **pick))
             return 0
-        err = _Screen(sys.stderr, quiet)
-        out = err if target.json else _Screen(sys.stdout, quiet)
+        err = _Echo(sys.stderr, quiet)
+        out = err if target.json else _Echo(sys.stdout, quiet)
         prune(folder := transcript_folder(target.root, target.name), commands.settings.keep_transcripts)
         signals = stack.enter_context(deferred_signals())
         runner, reports = Runner(commands, tests, grader, limit, target.root, folder, (out, err), signals), []
@@ -163,7 +163,7 @@ def finish_command(
     target.show(report, lambda _: None)
 
 
-class _Screen:
+class _Echo:
     """Shows a program's bytes as they come. If whoever reads them goes away, the session carries on."""
 
     def __init__(self, stream: TextIO, quiet: bool) -> None:

@@ -44,12 +44,12 @@ def _frame(target: Target, on_screen: bool) -> str:
     if target.json:
         return json.dumps(target.read("status"))
     overview = json.loads(target.transport().send("overview", b"{}"))
-    with redirect_stdout(_Screen() if on_screen else StringIO()) as captured:
+    with redirect_stdout(_FakeTerminal() if on_screen else StringIO()) as captured:
         _print_overview(target, overview)
     return captured.getvalue()
 
 
-class _Screen(StringIO):
+class _FakeTerminal(StringIO):
     """Passes for the terminal, so that tables are fitted to its width."""
 
     def isatty(self) -> bool:

@@ -41,8 +41,8 @@ class InMemory:
             raise Refused(f'the settings {quoted(settings)} are not a mapping; write them as {{"arms": [...]}}')
         self.bandit = Bandit(MemoryLedger(), Random(plain(seed)), clock)
         self._threads = threading.Lock()
-        with self.bandit.transaction() as turn:
-            self.warnings = configure(turn, plain(settings)).warnings
+        with self.bandit.transaction() as tx:
+            self.warnings = configure(tx, plain(settings)).warnings
 
     def call(self, operation: Operation, request: Request) -> Reply:
         if operation.handler is None:

@@ -16,10 +16,10 @@ from selector.config.decay import Scope
 from selector.model.events import VoidReason
 from selector.model.findings import Check
 from selector.operations.amend import Amended
-from selector.operations.audit import KeptReport, Report, Reports
+from selector.operations.audit import AuditReport, KeptReport, Reports
 from selector.operations.endings import Receipt
 from selector.operations.explain import Explanation
-from selector.operations.log import Log
+from selector.operations.log import EventLog
 from selector.operations.messages import Changed, Reply
 from selector.operations.plateau import Plateau
 from selector.operations.rebuild import Replayed
@@ -211,9 +211,9 @@ class Selector:
         arm: str | None = None,
         type: str | None = None,
         before: int | None = None,
-    ) -> Log:
+    ) -> EventLog:
         """The latest events that match, oldest first."""
-        return self._call("log", Log, limit=limit, id=id, arm=arm, type=type, before=before)
+        return self._call("log", EventLog, limit=limit, id=id, arm=arm, type=type, before=before)
 
     def explain(self, subject: str) -> Explanation:
         """Explain a session, by its id, or an arm."""
@@ -223,9 +223,9 @@ class Selector:
         """Whether it is learning, converged, on a plateau or declining. It may be asked after every session."""
         return self._call("plateau", Plateau)
 
-    def audit(self, *, record: bool = False) -> Report:
+    def audit(self, *, record: bool = False) -> AuditReport:
         """Run every check. With `record`, keep the report and call the hooks, as a scheduled audit does."""
-        report = self._call("audit", Report)
+        report = self._call("audit", AuditReport)
         if record:
             silenced = [each.finding.to_dict() for each in report.silenced]
             findings = [finding.to_dict() for finding in report.findings]

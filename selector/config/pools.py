@@ -29,7 +29,7 @@ class Pool(Struct, frozen=True):
     prepaid: bool = False
 
     @property
-    def rationed(self) -> bool:
+    def has_allowance(self) -> bool:
         return self.sessions is not None or self.tokens is not None
 
     def holds(self, arm: str) -> bool:
@@ -71,7 +71,7 @@ def _pool(name: str, entry: object) -> Pool:
         validation.check_text("the pool's name", name)
         if not pool.members:
             raise Refused('has no members; list its arms or harnesses, as in members = ["claude-code"]')
-        if not pool.rationed and fields.keys() & {"period", "resets"}:
+        if not pool.has_allowance and fields.keys() & {"period", "resets"}:
             raise Refused("has a period but no allowance; give it sessions or tokens")
     for key in ("sessions", "tokens"):
         if not 0 <= (getattr(pool, key) or 0) <= validation.MAX_METRIC:

@@ -19,7 +19,7 @@ _HOOK_FORMS = {
 }
 
 
-class Exploration(Struct, frozen=True):
+class ExploreSettings(Struct, frozen=True):
     auto: bool = False
     min_evidence: float = 10.0
     stale_after: str = "14d"
@@ -27,19 +27,21 @@ class Exploration(Struct, frozen=True):
     tolerance: float = 0.05
 
 
-class Auditing(Struct, frozen=True):
+class AuditSettings(Struct, frozen=True):
     schedule: str = "24h"
     command: list[str] = []
     webhook: str = ""
     hook_timeout: str = "30s"
 
-    def public(self) -> "Auditing":
+    def public(self) -> "AuditSettings":
         """Without the hooks, which often hold secrets."""
         hidden = "(set)"
-        return Auditing(self.schedule, [hidden] * bool(self.command), hidden * bool(self.webhook), self.hook_timeout)
+        return AuditSettings(
+            self.schedule, [hidden] * bool(self.command), hidden * bool(self.webhook), self.hook_timeout
+        )
 
 
-class Budget(Struct, frozen=True):
+class BudgetSettings(Struct, frozen=True):
     """Dollars in each calendar day or month, in UTC."""
 
     daily: float | None = None
@@ -54,7 +56,7 @@ class Metric(Struct, frozen=True):
     max: float | None = None
 
 
-class Tripping(Struct, frozen=True):
+class BreakerSettings(Struct, frozen=True):
     """The breaker trips after `failures`, or never if that is 0. Its rests double, from `backoff` to `longest`."""
 
     failures: int = 3
@@ -62,8 +64,8 @@ class Tripping(Struct, frozen=True):
     longest: str = "6h"
 
 
-def read_tripping(written: object) -> Tripping:
-    rule = Tripping(**fields_of(("breaker",), written, Tripping))
+def read_breaker(written: object) -> BreakerSettings:
+    rule = BreakerSettings(**fields_of(("breaker",), written, BreakerSettings))
     if not 0 <= rule.failures <= 1000:
         raise BadSetting(
             ("breaker", "failures"), f"{rule.failures} is out of range; give 1 to 1000, or 0 for no breaker"
@@ -76,9 +78,9 @@ def read_tripping(written: object) -> Tripping:
     return rule
 
 
-def read_exploration(written: object, auto: bool) -> Exploration:
-    fields = fields_of(("explore",), written, Exploration)
-    explore = Exploration(fields.pop("auto", auto), **fields)
+def read_explore(written: object, auto: bool) -> ExploreSettings:
+    fields = fields_of(("explore",), written, ExploreSettings)
+    explore = ExploreSettings(fields.pop("auto", auto), **fields)
     duration(("explore", "stale_after"), explore.stale_after)
     for key, most in (("min_evidence", 10_000), ("share", 1), ("tolerance", 1)):
         if not 0 <= getattr(explore, key) <= most:
@@ -88,12 +90,12 @@ def read_exploration(written: object, auto: bool) -> Exploration:
     return explore
 
 
-def read_auditing(written: object) -> Auditing:
+def read_audit(written: object) -> AuditSettings:
     if isinstance(written, Mapping) and isinstance(line := written.get("command"), str):
         with at("audit", "command"):
             written = {**written, "command": _split(line)}
     try:
-        audit = Auditing(**fields_of(("audit",), written, Auditing))
+        audit = AuditSettings(**fields_of(("audit",), written, AuditSettings))
     except BadSetting as error:
         if error.path[-1] in _HOOK_FORMS:  # without the value, as the message reaches every caller
             raise BadSetting(error.path, f"should be {_HOOK_FORMS[error.path[-1]]}") from None
@@ -116,8 +118,8 @@ def _split(line: str) -> list[str]:
         raise Refused(f'{str(error).lower()}; write it as a list, such as ["notify-send", "selector"]') from None
 
 
-def read_budget(written: object) -> Budget:
-    budget = Budget(**fields_of(("budget",), written, Budget))
+def read_budget(written: object) -> BudgetSettings:
+    budget = BudgetSettings(**fields_of(("budget",), written, BudgetSettings))
     for key in ("daily", "monthly"):
         if (dollars := getattr(budget, key)) is not None and not 0 <= dollars < math.inf:
             raise BadSetting(("budget", key), f"{dollars} is out of range; give dollars, or remove the key")

@@ -15,16 +15,16 @@ from selector.config.launch import Harness, Permissions, read_launch_settings
 from selector.config.pools import Pool, read_pools
 from selector.config.prices import Price
 from selector.config.sections import (
-    Auditing,
-    Budget,
-    Exploration,
+    AuditSettings,
+    BreakerSettings,
+    BudgetSettings,
+    ExploreSettings,
     Metric,
-    Tripping,
-    read_auditing,
+    read_audit,
+    read_breaker,
     read_budget,
-    read_exploration,
+    read_explore,
     read_metrics,
-    read_tripping,
 )
 
 Kind = Literal["one-of", "many-of"]
@@ -56,13 +56,13 @@ class Settings(Struct, frozen=True, kw_only=True):
     expire_after: str = "24h"
     aliases: dict[str, str] = {}
     limits: dict[str, Limit] = {}
-    explore: Exploration = Exploration()
-    audit: Auditing = Auditing()
+    explore: ExploreSettings = ExploreSettings()
+    audit: AuditSettings = AuditSettings()
     cost_weight: float = 0.0
-    budget: Budget = Budget()
+    budget: BudgetSettings = BudgetSettings()
     metrics: dict[str, Metric] = {}
     pools: dict[str, Pool] = {}
-    breaker: Tripping = Tripping()
+    breaker: BreakerSettings = BreakerSettings()
     harnesses: dict[str, Harness] = {}
     permissions: Permissions | None = None
     idle_timeout: str | None = None
@@ -97,14 +97,14 @@ def resolve(written: Written, before: tuple[Written, Settings] | None = None) ->
         arms=arms,
         kind=kind,
         policy=policy,
-        explore=read_exploration(written.get("explore", {}), auto=policy != "thompson"),
-        audit=read_auditing(written.get("audit", {})),
+        explore=read_explore(written.get("explore", {}), auto=policy != "thompson"),
+        audit=read_audit(written.get("audit", {})),
         decay=resolve_decay(written.get("decay", {}), kind, policy),
         cost_weight=_cost_weight(written.get("cost_weight", 0.0)),
         budget=read_budget(written.get("budget", {})),
         metrics=read_metrics(written.get("metrics", {})),
         pools=read_pools(written.get("pools", {})),
-        breaker=read_tripping(written.get("breaker", {})),
+        breaker=read_breaker(written.get("breaker", {})),
         expire_after=duration(("expire_after",), written.get("expire_after", "24h")),
         aliases=_aliases(written.get("aliases", {}), arms),
         limits=_limits(written.get("limits", {})),

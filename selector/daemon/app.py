@@ -20,7 +20,7 @@ from selector.daemon import openapi
 from selector.daemon.handover import Handover
 from selector.daemon.logs import log
 from selector.daemon.metrics import Metrics
-from selector.daemon.tokens import Tokens
+from selector.daemon.tokens import BearerTokens
 from selector.daemon.worker import Worker
 from selector.operations.messages import Request
 from selector.operations.table import OPERATIONS, Operation
@@ -33,7 +33,7 @@ class WrongMethod(Refused):
     code, http_status = "wrong-method", 405
 
 
-def build(worker: Worker, tokens: Tokens | None, metrics: Metrics) -> Starlette:
+def build(worker: Worker, tokens: BearerTokens | None, metrics: Metrics) -> Starlette:
     handover = Handover(worker)
 
     def authorise(http: HttpRequest, admin: bool = False) -> None:

@@ -12,7 +12,7 @@ from selector.base.errors import Conflict, SelectorError, Unreachable
 from selector.config.schedule import next_due
 from selector.daemon.logs import log
 from selector.daemon.worker import Worker
-from selector.operations.audit import Audit, RecordAudit, Report
+from selector.operations.audit import Audit, AuditReport, RecordAudit
 from selector.service.folder import Folder
 from selector.service.hooks import Notice, deliver
 
@@ -47,7 +47,7 @@ class Auditor:
         with folder.sole_auditor() as ours:
             if not (due and ours) or self._was_done(name, folder, due):
                 return
-            report = msgspec.json.decode(self._worker.readers.read(name, Audit()), type=Report)
+            report = msgspec.json.decode(self._worker.readers.read(name, Audit()), type=AuditReport)
             key = f"the audit after {due[1]!r}" if folder.address else None
             request = RecordAudit(report.findings, [each.finding for each in report.silenced], key=key)
             try:
@@ -68,7 +68,7 @@ def _local_zone() -> tzinfo:
         return datetime.now().astimezone().tzinfo or UTC
 
 
-class Courier:
+class HookCaller:
     """Calls the hooks in order, on a thread that a hung hook cannot keep the daemon waiting for."""
 
     def __init__(self) -> None:
@@ -76,7 +76,7 @@ class Courier:
         self._thread = threading.Thread(target=self._work, name="hooks", daemon=True)
         self.send = self._notices.put
 
-    def __enter__(self) -> "Courier":
+    def __enter__(self) -> "HookCaller":
         self._thread.start()
         return self
 

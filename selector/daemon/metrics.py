@@ -10,7 +10,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from selector.base.errors import SelectorError
-from selector.engine.transaction import Turn
+from selector.engine.transaction import Transaction
 from selector.model.availability import resting_arms
 from selector.model.events import Event, Expired, Finished, Graded, Selected, Voided, VoidReason
 from selector.model.findings import Check, Severity
@@ -90,8 +90,8 @@ class Metrics(Collector):
         }
         for name, folder in list(self._root.folders.items()):
             samples: list[tuple[str, list[str], float]] = []
-            with suppress(SelectorError), folder.view_apart() as turn:
-                samples = list(_samples(turn, dict(self._tallies[name])))
+            with suppress(SelectorError), folder.view_apart() as tx:
+                samples = list(_samples(tx, dict(self._tallies[name])))
             for family, labels, value in [*samples, ("up", [], float(bool(samples) and folder.is_open))]:
                 families[family].add_metric([name or "", *labels], value)
         return families.values()
@@ -102,16 +102,16 @@ def _add(tally: Tally, what: str, arms: Iterable[str], amount: float) -> None:
         tally[what, arm] += amount
 
 
-def _samples(turn: Turn, tally: dict[tuple[str, str], float]) -> Iterator[tuple[str, list[str], float]]:
+def _samples(tx: Transaction, tally: dict[tuple[str, str], float]) -> Iterator[tuple[str, list[str], float]]:
     """Every series is there from the start, at 0, so that `increase` sees its first step."""
-    state = turn.state
+    state = tx.state
     named = list(dict.fromkeys([*state.settings.arms, *state.arms]))[:MOST_ARMS]
     label = defaultdict(lambda: OTHERS, {arm: arm for arm in named})
     sums: Tally = defaultdict(float)
     for (what, arm), amount in tally.items():
         sums[what, label[state.settings.aliases.get(arm, arm)]] += amount
-    resting = resting_arms(state, turn.now)
-    for name, posterior in turn.posteriors(state.arms).items():
+    resting = resting_arms(state, tx.now)
+    for name, posterior in tx.posteriors(state.arms).items():
         for what, amount in (
             ("pending", state.arms[name].pending),
             ("evidence", posterior.evidence),
@@ -123,7 +123,7 @@ def _samples(turn: Turn, tally: dict[tuple[str, str], float]) -> Iterator[tuple[
     for arm in named + [OTHERS] * (len(state.arms) > len(named)):
         yield from ((what, [arm], sums[what, arm]) for what in (*_COUNTERS, *_GAUGES) if what != "mean")
         yield from (("voids", [arm, reason], sums[reason, arm]) for reason in _REASONS)
-    heard = (each for each in state.findings if not any(hush.covers(each, turn.now) for hush in state.silences))
+    heard = (each for each in state.findings if not any(hush.covers(each, tx.now) for hush in state.silences))
     found = Counter((each.check, each.severity) for each in heard)
     yield from (("findings", [c, s], found[c, s]) for c in get_args(Check) for s in get_args(Severity))
     yield "audited", [], state.audited or state.created

@@ -1,5 +1,6 @@
 """The OpenAPI document, made from the table of operations."""
 
+import re
 from functools import cache
 from typing import Any
 
@@ -11,6 +12,8 @@ from selector.operations.table import OPERATIONS, Operation
 Schema = dict[str, Any]
 
 _BANDIT = {"name": "bandit", "in": "query", "schema": {"type": "string"}, "description": "A named bandit."}
+# Generated clients are written against the names of schemas, so these stay as they were released.
+_RELEASED_NAMES = {"ArmBelief": "Belief", "AuditReport": "Report", "EventLog": "Log"}
 
 
 class Problem(msgspec.Struct):
@@ -27,7 +30,7 @@ def document() -> Schema:
     types = [Problem, *(kind for operation in OPERATIONS.values() for kind in (operation.request, operation.reply))]
     references, schemas = msgspec.json.schema_components(types, ref_template="#/components/schemas/{name}")
     reference = dict(zip(types, references, strict=True))
-    return {
+    whole = {
         "openapi": "3.1.0",
         "info": {"title": "selector", "version": __version__},
         "paths": {f"/v1/{name}": _path(operation, reference, schemas) for name, operation in OPERATIONS.items()},
@@ -37,6 +40,10 @@ def document() -> Schema:
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer", "description": "Needed on TCP only."}},
         },
     }
+    text = msgspec.json.encode(whole).decode()
+    for ours, released in _RELEASED_NAMES.items():
+        text = re.sub(rf'(?<=["/]){ours}(?=")', released, text)
+    return msgspec.json.decode(text, type=Schema)
 
 
 def _path(operation: Operation, reference: dict[Any, Schema], schemas: Schema) -> Schema:

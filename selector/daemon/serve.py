@@ -18,11 +18,11 @@ from selector.base import layout
 from selector.base.errors import Refused, SelectorError, TryLater
 from selector.client.transport import attempts
 from selector.daemon import app, jobs, logs, sockets, systemd
-from selector.daemon.audits import Courier
+from selector.daemon.audits import HookCaller
 from selector.daemon.logs import log
 from selector.daemon.metrics import Metrics
 from selector.daemon.tls import Certificate
-from selector.daemon.tokens import Tokens
+from selector.daemon.tokens import BearerTokens
 from selector.daemon.worker import Worker
 from selector.model.events import Event
 from selector.operations.status import GetStatus
@@ -68,7 +68,7 @@ def serve(
     must_stay = systemd.activated()
     if not names and not must_stay:
         raise no_bandit(path)
-    courier, metrics = Courier(), Metrics()
+    courier, metrics = HookCaller(), Metrics()
     root = Root(path, courier.send, partial(_listener, metrics))
     worker = Worker(root)
     with ExitStack() as stack:
@@ -76,7 +76,7 @@ def serve(
         stack.enter_context(_only_daemon(path))
         # Listening before taking the lock sends callers to the socket's queue, so they cannot starve us of the lock.
         listeners = stack.enter_context(sockets.listening(path, listen))
-        tokens = Tokens.load(path) if any(each.family != socket.AF_UNIX for each in listeners) else None
+        tokens = BearerTokens.load(path) if any(each.family != socket.AF_UNIX for each in listeners) else None
         server = _Server(_config(worker, tokens, metrics))
         if tls and not tokens:
             raise Refused("TLS is for TCP; give --listen HOST:PORT too")
@@ -116,7 +116,7 @@ def _open_bandits(worker: Worker, names: list[str | None], must_stay: bool) -> N
         raise next(filter(None, failures))
 
 
-def _config(worker: Worker, tokens: Tokens | None, metrics: Metrics) -> uvicorn.Config:
+def _config(worker: Worker, tokens: BearerTokens | None, metrics: Metrics) -> uvicorn.Config:
     return uvicorn.Config(
         app.build(worker, tokens, metrics),
         loop="asyncio",

@@ -12,12 +12,12 @@ _SHORTEST = 16
 
 
 @dataclass(frozen=True, repr=False)
-class Tokens:
+class BearerTokens:
     agent: bytes
     admin: bytes
 
     @classmethod
-    def load(cls, root: Path) -> "Tokens":
+    def load(cls, root: Path) -> "BearerTokens":
         """Read agent.token and admin.token, making each that is missing."""
         tokens = cls(_token(root / "agent.token"), _token(root / "admin.token"))
         if tokens.agent == tokens.admin:

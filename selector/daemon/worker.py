@@ -21,7 +21,7 @@ STUCK_AFTER = 300.0  # seconds; a rebuild of some millions of events takes less
 _LARGEST_BATCH = 256
 
 
-class Outcome(Protocol):
+class Completion(Protocol):
     """Told once, on the writer's thread. A Future will do."""
 
     def set_result(self, result: Reply | None, /) -> None: ...
@@ -33,7 +33,7 @@ class Outcome(Protocol):
 class _Job:
     bandit: str | None
     request: Request | None  # None only looks after the bandit: settings, expiry and files
-    done: Outcome
+    done: Completion
 
     def batch(self) -> object:
         alone = self.request is None or OPERATION_OF[type(self.request)].admin
@@ -64,7 +64,7 @@ class Worker:
         self.enqueue(bandit, request, done)
         return done
 
-    def enqueue(self, bandit: str | None, request: Request | None, done: Outcome) -> None:
+    def enqueue(self, bandit: str | None, request: Request | None, done: Completion) -> None:
         """Outcomes are told in the order of these calls."""
         self._jobs.put(_Job(bandit, request, done))
 

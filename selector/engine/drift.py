@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from selector.engine.transaction import Turn
+from selector.engine.transaction import Transaction
 from selector.model.calibration import Calibration
-from selector.model.events import Calibrated, Graded, Shifted, Voided
+from selector.model.events import Calibrated, DriftDetected, Graded, Voided
 from selector.model.regimes import ALARM
 from selector.model.state import State
 from selector.policies.pooled.calibration import calibrate
@@ -12,26 +12,26 @@ from selector.policies.pooled.calibration import calibrate
 _FEWEST_BACK = 15.0  # observations' worth, before an arm is called recovered
 
 
-def review(turn: Turn, since: int) -> None:
+def detect_drift(tx: Transaction, since: int) -> None:
     """Look at what the turn's events from index `since` on have done."""
-    state = turn.state
+    state = tx.state
     if state.settings.policy == "thompson":
         return
     if state.calibration is None or state.unfitted >= min(max(state.sessions // 10, 5), 100):
-        turn.emit(Calibrated(calibration=calibrate(state)))
+        tx.emit(Calibrated(calibration=calibrate(state)))
     assert state.calibration
-    if since == len(turn.events):
+    if since == len(tx.events):
         return
     touched, amendments = [], []
-    for event in turn.events[since:]:
+    for event in tx.events[since:]:
         if isinstance(event, (Graded, Voided)) and event.was not in ("", "pending"):
             amendments.append(event)
         elif isinstance(event, Graded):
             touched += [credit.arm for credit in event.outcome.credits]
     if amendments:  # they speak of arms by their old names, so look at them all
-        _note_shifts(turn, list(state.arms), _corrected(state, amendments), state.calibration)
+        _note_shifts(tx, list(state.arms), _corrected(state, amendments), state.calibration)
     else:
-        _note_shifts(turn, touched, set(), state.calibration)
+        _note_shifts(tx, touched, set(), state.calibration)
 
 
 def _corrected(state: State, endings: list[Graded | Voided]) -> set[str]:
@@ -45,20 +45,20 @@ def _corrected(state: State, endings: list[Graded | Voided]) -> set[str]:
     return names
 
 
-def _note_shifts(turn: Turn, arms: Iterable[str], corrected: set[str], calibration: Calibration) -> None:
+def _note_shifts(tx: Transaction, arms: Iterable[str], corrected: set[str], calibration: Calibration) -> None:
     for name in arms:
-        arm = turn.state.arms[name]
+        arm = tx.state.arms[name]
         watch, regime = arm.watch, arm.regime
         if watch.gain < ALARM and regime is None:
             continue
-        weight, total = arm.level(calibration, turn.state.rounds)
+        weight, total = arm.level(calibration, tx.state.rounds)
         level = total / weight if weight else 0.0
         back = regime is not None and not regime.recovered and level >= (3 * regime.before + regime.after) / 4
         if watch.gain >= ALARM:
             earlier = (total - watch.total) / (weight - watch.grades) if weight > watch.grades + 5 else level
             before, after = min(max(level, earlier), 1.0), max(watch.total / watch.grades, 0.0)
-            turn.emit(Shifted(arms=[name], change="dropped", before=before, after=after))
+            tx.emit(DriftDetected(arms=[name], change="dropped", before=before, after=after))
         elif regime and (regime.grades <= 0 or (back and name in corrected)):
-            turn.emit(Shifted(arms=[name], change="withdrawn", before=regime.after, after=regime.before))
+            tx.emit(DriftDetected(arms=[name], change="withdrawn", before=regime.after, after=regime.before))
         elif regime and back and weight >= _FEWEST_BACK:
-            turn.emit(Shifted(arms=[name], change="recovered", before=regime.after, after=min(level, 1.0)))
+            tx.emit(DriftDetected(arms=[name], change="recovered", before=regime.after, after=min(level, 1.0)))

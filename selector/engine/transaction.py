@@ -15,7 +15,7 @@ from selector.model.posteriors import Posterior, Shift
 from selector.model.sessions import Session, fold
 from selector.model.state import State
 from selector.policies import POLICIES
-from selector.policies.base import Policy
+from selector.policies.base import SelectionPolicy
 
 
 class History(Protocol):
@@ -35,14 +35,14 @@ class History(Protocol):
 
 
 @dataclass(slots=True)
-class Turn:
+class Transaction:
     """A handler checks its request first, and only then emits. What it emits is applied at once."""
 
     state: State
     history: History
     now: float
     rng: Random
-    policies: dict[PolicyName, Policy] = field(default_factory=dict)
+    policies: dict[PolicyName, SelectionPolicy] = field(default_factory=dict)
     events: list[Event] = field(default_factory=list)
     inspect_storage: Callable[[], list[Finding]] = list  # the one check that must read files
 
@@ -73,13 +73,13 @@ class Turn:
         return blake2b(key.encode(), digest_size=8).hexdigest() if key else f"{self.rng.getrandbits(64):016x}"
 
     @property
-    def policy(self) -> Policy:
+    def policy(self) -> SelectionPolicy:
         name = self.state.settings.policy
         if name not in self.policies:
             self.policies[name] = POLICIES[name]()
         return self.policies[name]
 
-    def rehearsal(self) -> "Turn":
+    def rehearsal(self) -> "Transaction":
         """A turn on a copy of the state, for a preview. What it emits goes nowhere."""
         return replace(self, state=deepcopy(self.state), policies={}, events=[])
 

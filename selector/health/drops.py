@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from selector.base.names import split_arm
-from selector.health.e_values import Indices, best_run, log_gains
+from selector.health.e_values import Indices, best_bet, log_gains
 from selector.health.window import SPAN, Sample, numbered, session_shares, strata
 from selector.policies.base import Floats
 
@@ -61,7 +61,7 @@ def find_drops(samples: list[Sample], rounds: int) -> list[Drop]:
         if rows[-1] < old:
             continue
         stakes = gains[:, rows] * (shares[rows] if len(group) > 1 else 1.0)
-        run = best_run(stakes, HANDICAPS + _GROUP_HANDICAP * (len(group) > 1), int(np.searchsorted(rows, old)) + 1)
+        run = best_bet(stakes, HANDICAPS + _GROUP_HANDICAP * (len(group) > 1), int(np.searchsorted(rows, old)) + 1)
         if run.gain < threshold(rounds):
             continue
         start, end = rows[run.start], rows[run.end - 1]

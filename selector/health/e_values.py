@@ -18,7 +18,7 @@ from selector.policies.base import Floats
 Indices = NDArray[np.intp]
 
 
-class Run(NamedTuple):
+class Bet(NamedTuple):
     """The stretch of grades on which some bet gained most. `gain` is the log of the factor, less its handicap."""
 
     gain: float
@@ -40,11 +40,11 @@ def log_gains(cells: Indices, grades: Floats, tilts: Floats) -> Floats:
     return gains
 
 
-def best_run(gains: Floats, handicaps: Floats, earliest_end: int = 0) -> Run:
+def best_bet(gains: Floats, handicaps: Floats, earliest_end: int = 0) -> Bet:
     """CUSUM: each bet starts again whenever it is behind."""
     wealth = np.zeros((len(gains), gains.shape[1] + 1))
     gains.cumsum(axis=1, out=wealth[:, 1:])
     ahead = wealth - np.minimum.accumulate(wealth, axis=1) - handicaps[:, None]
     ahead[:, :earliest_end] = -np.inf
     bet, end = divmod(int(ahead.argmax()), ahead.shape[1])
-    return Run(float(ahead[bet, end]), end - int(wealth[bet, end::-1].argmin()), end, bet)
+    return Bet(float(ahead[bet, end]), end - int(wealth[bet, end::-1].argmin()), end, bet)

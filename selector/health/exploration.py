@@ -8,7 +8,7 @@ from selector.base.times import DAY, parse_duration
 from selector.base.wording import counted
 from selector.model.arms import Arm
 from selector.model.state import State
-from selector.policies.base import Beliefs
+from selector.policies.base import WorthEstimates
 
 GIVE_UP_AFTER = 8  # picks in a row that ended with no grade
 _CLEARLY_WORSE_STALE = 2.5  # standard errors behind the leader; a stale arm costs only one session
@@ -48,7 +48,7 @@ def lacking(state: State, arms: list[str], now: float) -> dict[str, float]:
 
 
 def worth_a_look(
-    state: State, arms: list[str], short: dict[str, float], beliefs: Beliefs, bar: float
+    state: State, arms: list[str], short: dict[str, float], beliefs: WorthEstimates, bar: float
 ) -> dict[str, float]:
     """Those of `short` that are not clearly worse than the best of `arms`: by `bar` standard errors, for a newcomer."""
     lead = int((beliefs.means - beliefs.deviations).argmax())

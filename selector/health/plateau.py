@@ -7,7 +7,7 @@ import numpy as np
 
 from selector.base.wording import counted, listed
 from selector.health.drops import HANDICAPS, TILTS, Drop
-from selector.health.e_values import best_run, log_gains
+from selector.health.e_values import best_bet, log_gains
 from selector.health.stopping_rule import RISK, Stop, stopping
 from selector.health.window import Sample, session_shares, strata
 from selector.model.eligibility import unbarred
@@ -25,42 +25,44 @@ _LEADING_SHARE = 0.1
 _SETTLED = 0.25  # the most by which an arm's share of the traffic may have moved
 
 
-class Verdict(NamedTuple):
+class Diagnosis(NamedTuple):
     state: Phase
     evidence: str
     leader: str
 
 
-def judge(state: State, samples: list[Sample], drops: list[Drop], targets: list[str], now: float) -> Verdict:
+def judge(state: State, samples: list[Sample], drops: list[Drop], targets: list[str], now: float) -> Diagnosis:
     leader, sure = _leader(state, samples, drops, now)
     tolerance, lately = state.settings.explore.tolerance, samples[-LATELY:]
     within = f"{leader} is within {tolerance:g} of the best with a chance of {sure:.0%}"
     if serious := [drop for drop in drops if drop.share >= _LEADING_SHARE or leader in drop.arms]:
-        return Verdict("declining", f"On like tasks, {listed(map(str, serious), '; ')}.", leader)
+        return Diagnosis("declining", f"On like tasks, {listed(map(str, serious), '; ')}.", leader)
     if state.settings.policy == "top-two" and (stop := stopping(state, now)):
         return _search_verdict(stop, tolerance)
     if len(samples) < FEWEST:
-        return Verdict("learning", f"It is too early to say, with {counted(len(samples), 'grade')} on record.", leader)
+        return Diagnosis(
+            "learning", f"It is too early to say, with {counted(len(samples), 'grade')} on record.", leader
+        )
     if _rising(lately):
         early, late = (np.mean([sample.grade for sample in half]) for half in _halves(lately))
-        return Verdict("learning", f"Grades are still improving: from {early:.2f} to {late:.2f} lately.", leader)
+        return Diagnosis("learning", f"Grades are still improving: from {early:.2f} to {late:.2f} lately.", leader)
     if not targets:
         if sure >= CONFIDENCE:
-            return Verdict("converged", f"{within}, and the rest had a fair trial.", leader)
-        return Verdict("learning", f"{within}, which is short of {CONFIDENCE:.0%}.", leader)
+            return Diagnosis("converged", f"{within}, and the rest had a fair trial.", leader)
+        return Diagnosis("learning", f"{within}, which is short of {CONFIDENCE:.0%}.", leader)
     owed = f"{listed(targets)} {'is' if len(targets) == 1 else 'are'} under-explored or stale"
     if _traffic_shift(lately) > _SETTLED:
-        return Verdict("learning", f"Traffic is still moving between the arms, and {owed}.", leader)
+        return Diagnosis("learning", f"Traffic is still moving between the arms, and {owed}.", leader)
     mean = np.mean([sample.grade for sample in lately])
-    return Verdict("plateau", f"The last {len(lately)} grades are flat at {mean:.2f}, while {owed}.", leader)
+    return Diagnosis("plateau", f"The last {len(lately)} grades are flat at {mean:.2f}, while {owed}.", leader)
 
 
-def _search_verdict(stop: Stop, tolerance: float) -> Verdict:
+def _search_verdict(stop: Stop, tolerance: float) -> Diagnosis:
     if stop.evidence >= stop.needed:
         said = f"The search may stop: no arm beats {stop.leader} by over {tolerance:g}, at a risk of {RISK:.0%}."
-        return Verdict("converged", said, stop.leader)
+        return Diagnosis("converged", said, stop.leader)
     said = f"{stop.leader} leads; against {stop.rival} there are {stop.evidence:.1f} of {stop.needed:.1f} nats needed."
-    return Verdict("learning", said, stop.leader)
+    return Diagnosis("learning", said, stop.leader)
 
 
 def _leader(state: State, samples: list[Sample], drops: list[Drop], now: float) -> tuple[str, float]:
@@ -95,7 +97,7 @@ def _leader(state: State, samples: list[Sample], drops: list[Drop], now: float) 
 def _rising(samples: list[Sample]) -> bool:
     """Within each kind of task, and across arms: picking better arms is an improvement."""
     gains = log_gains(strata(samples), np.array([sample.grade for sample in samples]), -TILTS)
-    run = best_run(gains * session_shares(samples), HANDICAPS, len(samples) // 2)
+    run = best_bet(gains * session_shares(samples), HANDICAPS, len(samples) // 2)
     return run.gain >= _RISING
 
 

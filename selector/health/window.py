@@ -10,7 +10,7 @@ from msgspec import Struct
 from selector.base.names import Context
 from selector.config.decay import WIPE
 from selector.health.e_values import Indices
-from selector.model.events import Credit, Ending, Event, Graded, Outcome
+from selector.model.events import Credit, EndEvent, Event, Graded, Outcome
 from selector.model.state import State
 from selector.policies.base import Floats
 
@@ -39,7 +39,7 @@ def recent_grades(state: State, endings: Iterable[Event]) -> list[Sample]:
     first = max((state.rounds - SPAN) // _STRIDE * _STRIDE, 0)
     samples, settled = [], set()
     for event in endings:
-        assert isinstance(event, Ending)
+        assert isinstance(event, EndEvent)
         latest = event.id not in settled
         settled.add(event.id)
         if not isinstance(event, Graded):

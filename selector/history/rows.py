@@ -41,7 +41,7 @@ _WORD_GRADES: dict[str, float | None] = {
 
 
 @dataclass(frozen=True)
-class Reading:
+class RowOptions:
     """How to read a file: the columns that stand for fields, those that are context, and the top of the grades."""
 
     columns: Mapping[str, str] = field(default_factory=dict)
@@ -82,7 +82,7 @@ class SessionLine(Struct, array_like=True, gc=False):
 
 
 @contextmanager
-def open_sessions(file: TextFile, reading: Reading, now: float) -> Iterator[tuple[Table, Iterator[SessionLine]]]:
+def open_sessions(file: TextFile, reading: RowOptions, now: float) -> Iterator[tuple[Table, Iterator[SessionLine]]]:
     wanted = {**COLUMNS, **{f"context {key}": (key, f"context.{key}") for key in reading.keys}}
     fields = {
         name: name if name in COLUMNS else f"context {name}" for name in (*reading.columns, *reading.context_keys)
@@ -101,7 +101,7 @@ def open_sessions(file: TextFile, reading: Reading, now: float) -> Iterator[tupl
         raise
 
 
-def _session(row: Row, reading: Reading, now: float) -> SessionLine:
+def _session(row: Row, reading: RowOptions, now: float) -> SessionLine:
     outage = plain_word(row.text("failure") or "") in _OUTAGES
     session = SessionLine(row.line, _text(row, "id"), _name(row), row.time("time"), row.text("task"), outage)
     if not outage and (row.text("outcome") or "").lower() != "unknown":

@@ -17,7 +17,7 @@ from selector.client.backends import Backend, call
 from selector.history.arm_names import Facet, folded, match_arms, usual_spellings
 from selector.history.progress import Progress
 from selector.history.row_sorter import SortedSessions, sorted_sessions
-from selector.history.rows import Reading, SessionLine, open_sessions
+from selector.history.rows import RowOptions, SessionLine, open_sessions
 from selector.operations.imports import (
     MAX_CHANGED,
     ActivatedHistory,
@@ -36,8 +36,8 @@ _SPELLINGS_KEPT = 10_000
 
 
 @dataclass(frozen=True)
-class Plan:
-    reading: Reading = field(default_factory=Reading)
+class ImportOptions:
+    reading: RowOptions = field(default_factory=RowOptions)
     names: Mapping[str, str] = field(default_factory=dict)
     add_arms: bool = False
     snapshot: Literal["replace", "keep"] | None = None
@@ -65,7 +65,7 @@ class ImportReport(Changed, kw_only=True):
 class HistoryImport:
     """`connect` is given the arms that a new bandit would need, and is called once the file is known to be sound."""
 
-    def __init__(self, file: TextFile, plan: Plan, status: Status | None, progress: Progress) -> None:
+    def __init__(self, file: TextFile, plan: ImportOptions, status: Status | None, progress: Progress) -> None:
         self._file, self._plan, self._status, self._progress = file, plan, status, progress
         self._origin = Path(file.name).name
         self._report = ImportReport([], applied=not plan.dry_run)

@@ -24,7 +24,7 @@ from selector.client.selector import Selector
 from selector.history.arm_names import usual_spellings
 from selector.history.exports import session_rows
 from selector.history.progress import Progress
-from selector.history.rows import Reading, SessionLine, open_sessions
+from selector.history.rows import RowOptions, SessionLine, open_sessions
 from selector.policies.base import Floats
 from selector.tables.text_files import open_text_file
 
@@ -65,7 +65,7 @@ class Log:
         progress: Progress = silent,
     ) -> "Log":
         """Any table that `selector import` takes. The arguments are its --map, --context-keys and --scale."""
-        reading = Reading(columns or {}, context_keys, scale, probabilities=True)
+        reading = RowOptions(columns or {}, context_keys, scale, probabilities=True)
         lines: list[SessionLine] = []
         with open_text_file(Path(path)) as file, open_sessions(file, reading, time.time()) as (table, rows):
             for line in rows:

@@ -37,7 +37,7 @@ class Traffic(Struct, array_like=True):
         return self.count_at(now) / watched * DAY
 
 
-class Endings(Struct, array_like=True):
+class EndingCounts(Struct, array_like=True):
     """Of about the last hundred sessions, how many were graded or voided, and how many expired unheard of."""
 
     heard: float = 0.0
@@ -50,7 +50,7 @@ class Endings(Struct, array_like=True):
         self.heard, self.unheard = self.heard + min(self.unheard, 1.0), max(self.unheard - 1, 0.0)
 
 
-class Runs(Struct, array_like=True):
+class CrashCounts(Struct, array_like=True):
     """Of about the last hundred sessions that were graded or crashed, how many were which."""
 
     graded: float = 0.0
@@ -83,12 +83,12 @@ class Arm(Struct):
     inherited_until: float = 0.0  # sessions that began later are not in it
     fruitless: int = 0  # picks that ended with no grade, since its last grade
     forced: int = 0  # forced picks, since its last grade
-    endings: Endings = field(default_factory=Endings)
+    endings: EndingCounts = field(default_factory=EndingCounts)
     facets: dict[str, Evidence] = {}  # the contexts, summed by each key=value
     measures: dict[str, Measure] = {}
     watch: Watch = field(default_factory=Watch)
     regime: Regime | None = None
-    runs: Runs = field(default_factory=Runs)
+    runs: CrashCounts = field(default_factory=CrashCounts)
     timeline: Timeline = field(default_factory=Timeline)
     estimated: float = 0.0  # the part of `spend` that was worked out from tokens
 

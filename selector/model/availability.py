@@ -19,7 +19,7 @@ def resting_scopes(state: State, now: float) -> dict[str, Rest]:
             lapses = probe.at + parse_duration(state.settings.breaker.longest)
             causes.append((scope, Rest(lapses, f"{breaker.reason}; or until its probe {breaker.probe} ends")))
     for name, pool in state.settings.pools.items():
-        if pool.rationed and usage_of(state, name, now).sessions_left(pool) <= 0:
+        if pool.has_allowance and usage_of(state, name, now).sessions_left(pool) <= 0:
             causes.append((f"pool:{name}", Rest(pool.window(now)[1], "its allowance is used up")))
     return {scope: rest for scope, rest in sorted(causes, key=lambda cause: cause[1].until) if rest.until > now}
 

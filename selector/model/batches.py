@@ -12,14 +12,14 @@ from selector.model.arms import Arm
 from selector.model.events import Credit, Outcome, Staged
 
 
-class Stage(Struct):
+class StagedImport(Struct):
     batch: int  # the number of the event that began it
     began: float
     arms: dict[str, Arm] = {}
     rounds: int = 0
 
 
-class Batch(Struct):
+class ImportBatch(Struct):
     """An import that took effect, with where each of its arms stood just before."""
 
     origin: str

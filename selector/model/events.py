@@ -19,7 +19,7 @@ from selector.model.quotas import QuotaReport
 VoidReason = Literal["rate-limit", "auth", "crash", "not-run", "cancelled", "bad-grade", "denied"]
 
 
-Cause = Literal["auto", "by-hand", "ordered"]
+ForcedBy = Literal["auto", "by-hand", "ordered"]
 
 
 class Merge(Struct, frozen=True, array_like=True):
@@ -51,14 +51,14 @@ class Outcome(Struct, frozen=True, omit_defaults=True, gc=False):
     served: str = ""  # the model that answered, if that is not the credited arm's
 
 
-class Base(Struct, kw_only=True, omit_defaults=True, gc=False, tag_field="type"):
+class EventBase(Struct, kw_only=True, omit_defaults=True, gc=False, tag_field="type"):
     """`seq` counts a ledger's events from 1. `at` is the time of record, and never decreases."""
 
     seq: int = 0
     at: float = 0.0
 
 
-class Configured(Base, tag="configured"):
+class Configured(EventBase, tag="configured"):
     """New settings. The first event of a ledger is one of these, and gives the ledger its identity."""
 
     settings: Settings
@@ -70,7 +70,7 @@ class Configured(Base, tag="configured"):
     former_decay: Decay | None = None  # if it changed
 
 
-class Selected(Base, tag="selected"):
+class Selected(EventBase, tag="selected"):
     """A pick, with the very vector that it was drawn from."""
 
     id: str
@@ -80,11 +80,11 @@ class Selected(Base, tag="selected"):
     reason: str
     context: Context = {}
     left_out: dict[str, str] = {}
-    forced: Cause | None = None  # of the first arm
+    forced: ForcedBy | None = None  # of the first arm
     launcher: str = ""  # who asked for it in order to run it
 
 
-class Finished(Base, tag="finished"):
+class Finished(EventBase, tag="finished"):
     """The harness has ended, with no grade yet. It is `sound` unless the session is voided next.
 
     `ran` is the arm that answered in the pick's place. `estimated`, `denied` and `served` are as in Outcome.
@@ -103,7 +103,7 @@ class Finished(Base, tag="finished"):
     quotas: list[QuotaReport] = []
 
 
-class Ending(Base, kw_only=True):
+class EndEvent(EventBase, kw_only=True):
     """The end of a session, or a correction of its end. It carries all that has to be undone."""
 
     id: str
@@ -115,29 +115,29 @@ class Ending(Base, kw_only=True):
     origin: str = ""  # the file that said so, if an import did
 
 
-class Graded(Ending, tag="graded"):
+class Graded(EndEvent, tag="graded"):
     outcome: Outcome
 
 
-class Voided(Ending, tag="voided"):
+class Voided(EndEvent, tag="voided"):
     reason: VoidReason
     blames: list[str] = []  # the scopes whose breakers count it
 
 
-class Expired(Ending, tag="expired"):
+class Expired(EndEvent, tag="expired"):
     pass
 
 
-class Decayed(Base, tag="decayed"):
+class Decayed(EventBase, tag="decayed"):
     arms: list[str]
     rate: float
 
 
-class Reset(Base, tag="reset"):
+class Reset(EventBase, tag="reset"):
     arms: list[str]
 
 
-class Restored(Base, tag="restored"):
+class Restored(EventBase, tag="restored"):
     """Evidence that comes without its history."""
 
     arms: dict[str, Arm]
@@ -147,13 +147,13 @@ class Restored(Base, tag="restored"):
     context_keys: list[str] = []
 
 
-class Began(Base, tag="began"):
+class ImportBegan(EventBase, tag="began"):
     """An import of history begins, and calls off any that has not taken effect."""
 
     origin: str
 
 
-class Staged(Base, tag="staged"):
+class Staged(EventBase, tag="staged"):
     """A past session, which counts only once its batch is imported. `round` and each turn count within the batch."""
 
     id: str
@@ -166,7 +166,7 @@ class Staged(Base, tag="staged"):
     metrics: dict[str, float] = {}
 
 
-class Imported(Base, tag="imported"):
+class Imported(EventBase, tag="imported"):
     """The staged batch takes effect."""
 
     origin: str
@@ -176,13 +176,13 @@ class Imported(Base, tag="imported"):
     digest: str = ""
 
 
-class Primed(Base, tag="primed"):
+class PriorsSet(EventBase, tag="primed"):
     arms: dict[str, tuple[float, float]]
     worth: float
     origin: str
 
 
-class Rebuilt(Base, tag="rebuilt"):
+class Rebuilt(EventBase, tag="rebuilt"):
     """The arms as a replay gave them: under `rule` throughout, or with none, under the rules as recorded."""
 
     rule: Decay | None
@@ -191,11 +191,11 @@ class Rebuilt(Base, tag="rebuilt"):
     rounds: int
 
 
-class Calibrated(Base, tag="calibrated"):
+class Calibrated(EventBase, tag="calibrated"):
     calibration: Calibration
 
 
-class Shifted(Base, tag="shifted"):
+class DriftDetected(EventBase, tag="shifted"):
     """The policy saw an arm change. A drop is withdrawn when the grades that showed it are amended or taken back."""
 
     arms: list[str]
@@ -204,27 +204,27 @@ class Shifted(Base, tag="shifted"):
     after: float
 
 
-class Ordered(Base, tag="ordered"):
+class ExplorationOrdered(EventBase, tag="ordered"):
     """The next sessions for which the arm is eligible go to it."""
 
     arms: list[str]
     sessions: int
 
 
-class Audited(Base, tag="audited"):
+class Audited(EventBase, tag="audited"):
     findings: list[Finding]
     raised: list[Finding]
     cleared: list[Finding]
     silenced: list[Finding]  # raised before, and silenced since
 
 
-class Silenced(Base, tag="silenced"):
+class Silenced(EventBase, tag="silenced"):
     """Replaces any silence of the same check and arm. One that ends at once lifts it."""
 
     silence: Silence
 
 
-class Blocked(Base, tag="blocked"):
+class Blocked(EventBase, tag="blocked"):
     scope: str
     until: float
     reason: str
@@ -232,7 +232,7 @@ class Blocked(Base, tag="blocked"):
     arms: list[str] = []
 
 
-class Unblocked(Base, tag="unblocked"):
+class Unblocked(EventBase, tag="unblocked"):
     scopes: list[str]
     arms: list[str]
 
@@ -247,20 +247,20 @@ Event = (
     | Reset
     | Restored
     | Rebuilt
-    | Ordered
+    | ExplorationOrdered
     | Audited
     | Silenced
     | Calibrated
-    | Shifted
+    | DriftDetected
     | Finished
     | Blocked
     | Unblocked
-    | Began
+    | ImportBegan
     | Staged
     | Imported
-    | Primed
+    | PriorsSet
 )
-OF_A_SESSION = (Selected, Finished, Ending, Staged)
+OF_A_SESSION = (Selected, Finished, EndEvent, Staged)
 
 
 def type_of(event: Event | type[Event]) -> str:

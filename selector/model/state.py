@@ -8,8 +8,8 @@ from selector.base.errors import NotFound
 from selector.base.validation import quoted, suggest
 from selector.config.decay import Decay
 from selector.config.settings import Settings, Written
-from selector.model.arms import Arm, Endings, Traffic
-from selector.model.batches import Batch, Stage
+from selector.model.arms import Arm, EndingCounts, Traffic
+from selector.model.batches import ImportBatch, StagedImport
 from selector.model.calibration import Calibration
 from selector.model.days import Day
 from selector.model.events import Credit, Merge
@@ -41,7 +41,7 @@ class State(Struct):
     rounds: int = 0  # sessions graded here
     inherited: int = 0  # sessions that came in snapshots
     traffic: Traffic = field(default_factory=Traffic)
-    endings: Endings = field(default_factory=Endings)
+    endings: EndingCounts = field(default_factory=EndingCounts)
     imports: list[str] = []  # digests
     context_keys: list[str] = []
     orders: dict[str, int] = {}  # forced sessions still to come
@@ -57,8 +57,8 @@ class State(Struct):
     usage: dict[str, Usage] = {}  # by pool
     quotas: dict[str, dict[str, Quota]] = {}  # by pool and window
     latest: list[str] = []  # the ids of the last few picks
-    stage: Stage | None = None
-    batches: dict[int, Batch] = {}
+    stage: StagedImport | None = None
+    batches: dict[int, ImportBatch] = {}
 
     @property
     def sessions(self) -> int:

@@ -9,7 +9,7 @@ from selector.base.errors import NotFound, Refused
 from selector.base.names import split_arm
 from selector.base.times import parse_moment
 from selector.base.validation import quoted, suggest
-from selector.engine.transaction import Turn
+from selector.engine.transaction import Transaction
 from selector.model.events import Graded
 from selector.model.posteriors import Posterior, Shift
 from selector.model.sessions import Session
@@ -56,11 +56,11 @@ class Amended(Reply):
     arms: dict[str, Shift]
 
 
-def amend(turn: Turn, request: Amend) -> Amended:
-    corrections = list(_listed(turn, request.grades) if request.grades is not None else _matching(turn, request))
-    turn = turn if request.apply else turn.rehearsal()
-    before = turn.posteriors(turn.state.arms)
-    results = {session.id: _correct(turn, session, grades) for session, grades in corrections}
+def amend(tx: Transaction, request: Amend) -> Amended:
+    corrections = list(_listed(tx, request.grades) if request.grades is not None else _matching(tx, request))
+    tx = tx if request.apply else tx.rehearsal()
+    before = tx.posteriors(tx.state.arms)
+    results = {session.id: _correct(tx, session, grades) for session, grades in corrections}
     counts = Counter(results.values())
     return Amended(
         applied=request.apply,
@@ -68,7 +68,7 @@ def amend(turn: Turn, request: Amend) -> Amended:
         retracted=counts["retracted"],
         unchanged=counts["unchanged"],
         sample=[session_id for session_id, result in results.items() if result != "unchanged"][:_SAMPLE],
-        arms={arm: shift for arm, shift in turn.shifts(before).items() if _moved(shift.before, shift.after)},
+        arms={arm: shift for arm, shift in tx.shifts(before).items() if _moved(shift.before, shift.after)},
     )
 
 
@@ -76,35 +76,35 @@ def _moved(before: Posterior, after: Posterior) -> bool:
     return not (math.isclose(before.alpha, after.alpha) and math.isclose(before.beta, after.beta))
 
 
-def _correct(turn: Turn, session: Session, grades: dict[str, float]) -> str:
+def _correct(tx: Transaction, session: Session, grades: dict[str, float]) -> str:
     if grades:
-        return grade_session(turn, session, grades, amend=True).result
+        return grade_session(tx, session, grades, amend=True).result
     if session.standing != "graded":
         return "unchanged"
-    return void_session(turn, session, "bad-grade", amend=True).result
+    return void_session(tx, session, "bad-grade", amend=True).result
 
 
-def _listed(turn: Turn, grades: dict[str, float | None]) -> Iterator[Correction]:
+def _listed(tx: Transaction, grades: dict[str, float | None]) -> Iterator[Correction]:
     for session_id, grade in grades.items():
-        session = known_session(turn, session_id)
-        yield session, {} if grade is None else dict.fromkeys(arms_of(turn.state, session), grade)
+        session = known_session(tx, session_id)
+        yield session, {} if grade is None else dict.fromkeys(arms_of(tx.state, session), grade)
 
 
-def _matching(turn: Turn, request: Amend) -> Iterator[Correction]:
-    state = turn.state
+def _matching(tx: Transaction, request: Amend) -> Iterator[Correction]:
+    state = tx.state
     arms = _chosen_arms(state, request)
-    since = parse_moment(request.since, turn.now) if request.since is not None else -math.inf
-    until = parse_moment(request.until, turn.now) if request.until is not None else math.inf
+    since = parse_moment(request.since, tx.now) if request.since is not None else -math.inf
+    until = parse_moment(request.until, tx.now) if request.until is not None else math.inf
     if since >= until:
         raise Refused("the time span is empty; --since must come before --until")
     candidates = {
         event.id: None
-        for event in turn.counted(turn.history.events())
+        for event in tx.counted(tx.history.events())
         if isinstance(event, Graded)
         and since <= event.outcome.occurred < until
         and not arms.isdisjoint(grades_of(state, event.outcome))
     }
-    for session in map(turn.session, candidates):
+    for session in map(tx.session, candidates):
         if session.standing != "graded" or not session.outcome or not since <= session.outcome.occurred < until:
             continue
         grades = grades_of(state, session.outcome)

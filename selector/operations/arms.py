@@ -7,7 +7,7 @@ import msgspec
 from selector.base import validation
 from selector.base.errors import Conflict, Refused
 from selector.config.settings import Limit
-from selector.engine.transaction import Turn
+from selector.engine.transaction import Transaction
 from selector.model.events import Decayed, Reset
 from selector.model.state import State
 from selector.operations.descriptions import summarise
@@ -64,59 +64,59 @@ class LimitArm(Change):
             raise Refused("no context was named; give one as KEY=VALUE, or clear the arm's limits")
 
 
-def add_arms(turn: Turn, request: AddArms) -> Changed:
-    settings = turn.state.settings
+def add_arms(tx: Transaction, request: AddArms) -> Changed:
+    settings = tx.state.settings
     for arm in request.arms:
         if arm in settings.aliases:
             raise Conflict(f"{arm!r} stands for {settings.aliases[arm]!r}; remove it from [aliases] to make it an arm")
-    return edit(turn, arms=list(dict.fromkeys([*settings.arms, *request.arms])))
+    return edit(tx, arms=list(dict.fromkeys([*settings.arms, *request.arms])))
 
 
-def restore_arms(turn: Turn, request: RestoreArms) -> Changed:
-    return add_arms(turn, AddArms(known_arms(turn.state, request.arms)))
+def restore_arms(tx: Transaction, request: RestoreArms) -> Changed:
+    return add_arms(tx, AddArms(known_arms(tx.state, request.arms)))
 
 
-def retire_arms(turn: Turn, request: RetireArms) -> Changed:
-    retired = known_arms(turn.state, request.arms)
-    remaining = [arm for arm in turn.state.settings.arms if arm not in retired]
+def retire_arms(tx: Transaction, request: RetireArms) -> Changed:
+    retired = known_arms(tx.state, request.arms)
+    remaining = [arm for arm in tx.state.settings.arms if arm not in retired]
     if not remaining:
         raise Refused("that would leave no arm to pick; add or restore another one first")
-    return edit(turn, arms=remaining)
+    return edit(tx, arms=remaining)
 
 
-def reset_arms(turn: Turn, request: ResetArms) -> Changed:
-    return fade(turn, Reset(arms=known_arms(turn.state, request.arms)))
+def reset_arms(tx: Transaction, request: ResetArms) -> Changed:
+    return fade(tx, Reset(arms=known_arms(tx.state, request.arms)))
 
 
-def alias_arm(turn: Turn, request: AliasArm) -> Changed:
-    state, settings = turn.state, turn.state.settings
+def alias_arm(tx: Transaction, request: AliasArm) -> Changed:
+    state, settings = tx.state, tx.state.settings
     alias, arm = request.alias, state.known_arm(request.arm)
     if alias == arm:
         raise Refused(f"{alias!r} cannot stand for itself; name the other arm")
-    before = turn.posteriors([arm] if alias in state.arms else [])
+    before = tx.posteriors([arm] if alias in state.arms else [])
     changed = edit(
-        turn,
+        tx,
         arms=_with_merged(settings.arms, alias, arm),
         aliases={name: arm if to == alias else to for name, to in settings.aliases.items()} | {alias: arm},
         limits={name: limit for name, limit in state.written.get("limits", {}).items() if name != alias},
         pools={name: _with_member_merged(pool, alias, arm) for name, pool in state.written.get("pools", {}).items()},
     )
-    changed.arms = turn.shifts(before)
+    changed.arms = tx.shifts(before)
     return changed
 
 
-def limit_arm(turn: Turn, request: LimitArm) -> Changed:
-    arm = turn.state.known_arm(request.arm)
-    old = Limit() if request.clear else turn.state.settings.limits.get(arm, Limit())
+def limit_arm(tx: Transaction, request: LimitArm) -> Changed:
+    arm = tx.state.known_arm(request.arm)
+    old = Limit() if request.clear else tx.state.settings.limits.get(arm, Limit())
     new = Limit(_union(old.only, request.only), _union(old.never, request.never))
-    limits = turn.state.written.get("limits", {}) | {arm: msgspec.to_builtins(new)}
-    return edit(turn, limits={name: limit for name, limit in limits.items() if limit})
+    limits = tx.state.written.get("limits", {}) | {arm: msgspec.to_builtins(new)}
+    return edit(tx, limits={name: limit for name, limit in limits.items() if limit})
 
 
-def fade(turn: Turn, event: Decayed | Reset) -> Changed:
-    before = turn.posteriors(event.arms)
-    turn.emit(event)
-    return Changed([summarise(event)], turn.shifts(before))
+def fade(tx: Transaction, event: Decayed | Reset) -> Changed:
+    before = tx.posteriors(event.arms)
+    tx.emit(event)
+    return Changed([summarise(event)], tx.shifts(before))
 
 
 def known_arms(state: State, names: list[str]) -> list[str]:

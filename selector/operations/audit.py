@@ -6,7 +6,7 @@ from selector.base import validation
 from selector.base.errors import Refused
 from selector.base.records import Record
 from selector.base.times import DAY, iso, parse_deadline
-from selector.engine.transaction import Turn
+from selector.engine.transaction import Transaction
 from selector.health.audits import run_checks
 from selector.health.drops import find_drops
 from selector.health.subject import Subject
@@ -62,7 +62,7 @@ class SilencedFinding(Record):
     until: str
 
 
-class Report(Reply):
+class AuditReport(Reply):
     at: str
     findings: list[Finding]
     silenced: list[SilencedFinding]
@@ -80,34 +80,34 @@ class Reports(Reply):
     reports: list[KeptReport]
 
 
-def audit(turn: Turn, request: Audit) -> Report:
-    state, stored = turn.state, turn.inspect_storage()
+def audit(tx: Transaction, request: Audit) -> AuditReport:
+    state, stored = tx.state, tx.inspect_storage()
     replayable = all(finding.arm is not None for finding in stored)  # or else the events cannot be judged either
-    return report(state, [*stored, *run_checks(subject_of(turn) if replayable else Subject(state, turn.now))], turn.now)
+    return report(state, [*stored, *run_checks(subject_of(tx) if replayable else Subject(state, tx.now))], tx.now)
 
 
-def subject_of(turn: Turn) -> Subject:
-    state, samples = turn.state, _samples(turn)
+def subject_of(tx: Transaction) -> Subject:
+    state, samples = tx.state, _samples(tx)
     latest = takewhile(
-        lambda event: event.at > turn.now - EDITS_NOTED_FOR, turn.history.latest(state.seq + 1, (Configured,))
+        lambda event: event.at > tx.now - EDITS_NOTED_FOR, tx.history.latest(state.seq + 1, (Configured,))
     )
     edits = [event for event in latest if isinstance(event, Configured)]
-    return Subject(state, turn.now, samples, find_drops(samples, state.rounds), edits)
+    return Subject(state, tx.now, samples, find_drops(samples, state.rounds), edits)
 
 
-def report(state: State, findings: list[Finding], now: float) -> Report:
+def report(state: State, findings: list[Finding], now: float) -> AuditReport:
     heard, silenced = [], []
     for finding in findings:
         if silence := next((each for each in state.silences if each.covers(finding, now)), None):
             silenced.append(SilencedFinding(finding, silence.reason, iso(silence.until)))
         else:
             heard.append(finding)
-    return Report(at=iso(now), findings=heard, silenced=silenced)
+    return AuditReport(at=iso(now), findings=heard, silenced=silenced)
 
 
-def record_audit(turn: Turn, request: RecordAudit) -> KeptReport:
+def record_audit(tx: Transaction, request: RecordAudit) -> KeptReport:
     """A finding is raised when it is first seen, and cleared when it is gone. Silencing it does neither."""
-    state = turn.state
+    state = tx.state
     known, found = ({each.identity: each for each in findings} for findings in (state.findings, request.findings))
     gone = [finding for identity, finding in known.items() if identity not in found]
     silenced = {each.identity for each in request.silenced}
@@ -117,28 +117,28 @@ def record_audit(turn: Turn, request: RecordAudit) -> KeptReport:
         cleared=[finding for finding in gone if finding.identity not in silenced],
         silenced=[finding for finding in gone if finding.identity in silenced],
     )
-    turn.emit(event)
+    tx.emit(event)
     return _kept(event)
 
 
-def reports(turn: Turn, request: GetReports) -> Reports:
-    events = islice(turn.history.latest(types=(Audited,)), request.limit)
+def reports(tx: Transaction, request: GetReports) -> Reports:
+    events = islice(tx.history.latest(types=(Audited,)), request.limit)
     return Reports([_kept(event) for event in events if isinstance(event, Audited)][::-1])
 
 
-def silence(turn: Turn, request: SilenceCheck) -> Changed:
-    arm = None if request.arm is None else turn.state.known_arm(request.arm)
-    until = parse_deadline(request.until, turn.now) if request.until else turn.now
-    if not request.clear and until <= turn.now:
+def silence(tx: Transaction, request: SilenceCheck) -> Changed:
+    arm = None if request.arm is None else tx.state.known_arm(request.arm)
+    until = parse_deadline(request.until, tx.now) if request.until else tx.now
+    if not request.clear and until <= tx.now:
         raise Refused(f"{iso(until)} has passed; give a later end, or a duration such as 30d")
-    if request.clear and not any((each.check, each.arm) == (request.check, arm) for each in turn.state.silences):
+    if request.clear and not any((each.check, each.arm) == (request.check, arm) for each in tx.state.silences):
         return Changed([])
-    turn.emit(event := Silenced(silence=Silence(request.check, arm, request.reason or "", until)))
+    tx.emit(event := Silenced(silence=Silence(request.check, arm, request.reason or "", until)))
     return Changed([summarise(event)])
 
 
-def _samples(turn: Turn) -> list[Sample]:
-    return recent_grades(turn.state, turn.counted(turn.history.latest(turn.state.seq + 1, (Graded, Voided, Staged))))
+def _samples(tx: Transaction) -> list[Sample]:
+    return recent_grades(tx.state, tx.counted(tx.history.latest(tx.state.seq + 1, (Graded, Voided, Staged))))
 
 
 def _kept(event: Audited) -> KeptReport:

@@ -6,11 +6,11 @@ from selector.base.names import split_arm
 from selector.base.records import Record
 from selector.base.times import iso
 from selector.base.wording import counted
-from selector.engine.transaction import Turn
+from selector.engine.transaction import Transaction
 from selector.model.eligibility import unbarred
 from selector.model.state import State
 from selector.policies.grid import bell_masses, beta_masses, chance_of_top
-from selector.policies.pooled.model import Picture
+from selector.policies.pooled.model import JointPosterior
 from selector.policies.pooled.policy import Pooled
 from selector.policies.thompson import posteriors
 
@@ -19,7 +19,7 @@ _NINETY = 1.25 * 1.645
 _WORTH_A_WORD = 0.02
 
 
-class Belief(Record):
+class ArmBelief(Record):
     """The policy's own view of an arm's grade on a usual task. `worth` has cost and metrics weighed in."""
 
     mean: float
@@ -36,33 +36,33 @@ class ChangeView(Record):
     recovered: str | None
 
 
-def beliefs(turn: Turn) -> dict[str, Belief]:
+def beliefs(tx: Transaction) -> dict[str, ArmBelief]:
     """Empty under a policy that believes nothing but each arm's own posterior."""
-    if not isinstance(turn.policy, Pooled):
+    if not isinstance(tx.policy, Pooled):
         return {}
-    state, picture = turn.state, turn.policy.picture(turn.state, turn.now)
+    state, joint_posterior = tx.state, tx.policy.joint_posterior(tx.state, tx.now)
     shown, siblings = {}, _siblings(state)
-    for name, row in picture.row.items():
-        mean, reach = float(picture.grades[row]), _NINETY * float(picture.variances[row]) ** 0.5
+    for name, row in joint_posterior.row.items():
+        mean, reach = float(joint_posterior.grades[row]), _NINETY * float(joint_posterior.variances[row]) ** 0.5
         low, middle, high = (round(min(max(grade, 0.0), 1.0), 4) for grade in (mean - reach, mean, mean + reach))
-        worth = round(middle + (float(picture.side[0][row]) if picture.side else 0.0), 4)
-        shown[name] = Belief(middle, (low, high), worth, _why(turn, name, picture, siblings[name]))
+        worth = round(middle + (float(joint_posterior.side[0][row]) if joint_posterior.side else 0.0), 4)
+        shown[name] = ArmBelief(middle, (low, high), worth, _why(tx, name, joint_posterior, siblings[name]))
     return shown
 
 
-def chance_of_best(turn: Turn) -> dict[str, float]:
+def chance_of_best(tx: Transaction) -> dict[str, float]:
     """For each active arm, by what the policy believes, with cost and metrics weighed in. A barred arm has none."""
-    state, active = turn.state, unbarred(turn.state)
+    state, active = tx.state, unbarred(tx.state)
     chances = dict.fromkeys(state.settings.arms, 0.0)
     if not active:
         return chances
-    if isinstance(turn.policy, Pooled):
-        picture = turn.policy.picture(state, turn.now)
-        rows = [picture.row[name] for name in active]
-        extra, doubt = picture.side or (0.0, 0.0)
-        masses = bell_masses((picture.grades + extra)[rows], (picture.variances + doubt)[rows] ** 0.5)
+    if isinstance(tx.policy, Pooled):
+        joint_posterior = tx.policy.joint_posterior(state, tx.now)
+        rows = [joint_posterior.row[name] for name in active]
+        extra, doubt = joint_posterior.side or (0.0, 0.0)
+        masses = bell_masses((joint_posterior.grades + extra)[rows], (joint_posterior.variances + doubt)[rows] ** 0.5)
     else:
-        masses = beta_masses(posteriors(state, active, turn.now), 4)
+        masses = beta_masses(posteriors(state, active, tx.now), 4)
     return chances | dict(zip(active, chance_of_top(masses).tolist(), strict=True))
 
 
@@ -91,11 +91,11 @@ def _siblings(state: State) -> dict[str, int]:
     }
 
 
-def _why(turn: Turn, name: str, picture: Picture, siblings: int) -> str | None:
+def _why(tx: Transaction, name: str, joint_posterior: JointPosterior, siblings: int) -> str | None:
     """Why the belief differs from the arm's own posterior mean, where it does."""
-    arm, row = turn.state.arms[name], picture.row[name]
-    alpha, beta = turn.state.posterior(name, turn.state.idle_fade(turn.now))
-    if abs(picture.grades[row] - alpha / (alpha + beta)) < _WORTH_A_WORD:
+    arm, row = tx.state.arms[name], joint_posterior.row[name]
+    alpha, beta = tx.state.posterior(name, tx.state.idle_fade(tx.now))
+    if abs(joint_posterior.grades[row] - alpha / (alpha + beta)) < _WORTH_A_WORD:
         return None
     if arm.regime:
         return f"it dropped from {arm.regime.before:.2f} at {iso(arm.regime.at)}, and only its grades since then count"
@@ -103,10 +103,10 @@ def _why(turn: Turn, name: str, picture: Picture, siblings: int) -> str | None:
     lenders = f"{counted(siblings, 'other arm')} with its harness or model" if siblings else "the other arms"
     if weight < 1e-6:
         return f"it has no evidence of its own, so it goes by {lenders}"
-    raw, level = total / weight, float(picture.levels[row])
+    raw, level = total / weight, float(joint_posterior.levels[row])
     causes = {
         f"its tasks were {'easier' if raw > level else 'harder'} than usual, by {abs(raw - level):.2f}": raw - level,
-        f"it borrows from {lenders}, as its own evidence is thin ({weight:.1f})": picture.grades[row] - level,
+        f"it borrows from {lenders}, as its own evidence is thin ({weight:.1f})": joint_posterior.grades[row] - level,
         f"its grades average {raw:.2f}, and the Beta prior pulls its own posterior toward 0.5": raw
         - alpha / (alpha + beta),
     }

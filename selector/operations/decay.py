@@ -6,7 +6,7 @@ from selector.base import validation
 from selector.base.errors import Refused
 from selector.config.decay import Decay, Scope
 from selector.config.settings import Settings, resolve_decay
-from selector.engine.transaction import Turn
+from selector.engine.transaction import Transaction
 from selector.model.events import Decayed
 from selector.operations.arms import fade, known_arms
 from selector.operations.messages import Change, Changed
@@ -45,12 +45,12 @@ class ApplyDecay(Change):
             validation.check_rate(self.rate)
 
 
-def set_decay(turn: Turn, request: SetDecay) -> Changed:
-    return write_decay(turn, chosen_decay(turn.state.settings, request))
+def set_decay(tx: Transaction, request: SetDecay) -> Changed:
+    return write_decay(tx, chosen_decay(tx.state.settings, request))
 
 
-def write_decay(turn: Turn, rule: Decay) -> Changed:
-    return edit(turn, decay=msgspec.to_builtins(rule))
+def write_decay(tx: Transaction, rule: Decay) -> Changed:
+    return edit(tx, decay=msgspec.to_builtins(rule))
 
 
 def chosen_decay(settings: Settings, request: RuleChange) -> Decay:
@@ -66,9 +66,9 @@ def chosen_decay(settings: Settings, request: RuleChange) -> Decay:
     return resolve_decay(given, settings.kind, settings.policy)
 
 
-def apply_decay(turn: Turn, request: ApplyDecay) -> Changed:
-    state = turn.state
+def apply_decay(tx: Transaction, request: ApplyDecay) -> Changed:
+    state = tx.state
     rate = request.rate or state.settings.decay.rate
     if rate is None:
         raise Refused(f"this bandit's decay ({state.settings.decay}) has no rate; give one, as in --rate 0.9")
-    return fade(turn, Decayed(arms=list(state.arms) if request.all else known_arms(state, request.arms), rate=rate))
+    return fade(tx, Decayed(arms=list(state.arms) if request.all else known_arms(state, request.arms), rate=rate))

@@ -10,24 +10,24 @@ from selector.base.times import iso
 from selector.base.wording import counted, listed
 from selector.model.events import (
     Audited,
-    Began,
     Blocked,
     Calibrated,
     Configured,
     Decayed,
+    DriftDetected,
     Event,
     Expired,
+    ExplorationOrdered,
     Finished,
     Graded,
+    ImportBegan,
     Imported,
-    Ordered,
     Outcome,
-    Primed,
+    PriorsSet,
     Rebuilt,
     Reset,
     Restored,
     Selected,
-    Shifted,
     Silenced,
     Staged,
     Unblocked,
@@ -117,26 +117,26 @@ def summarise(event: Event) -> str:
             return f"reset {listed(event.arms)}"
         case Restored():
             return f"took over the evidence of {listed(event.arms)} from {event.origin}"
-        case Began():
+        case ImportBegan():
             return f"began to import {event.origin}"
         case Staged():
             return "staged, to count once its import takes effect"
         case Imported():
             instead = f", in place of the snapshot of {listed(event.replaced)}" if event.replaced else ""
             return f"imported {counted(event.sessions, 'session')} from {event.origin}{instead}"
-        case Primed():
+        case PriorsSet():
             return f"set the prior of {listed(event.arms)} from {event.origin}, worth {event.worth:g} sessions"
         case Rebuilt():
             return "rebuilt the posteriors from the ledger" + (f", under decay {event.rule}" if event.rule else "")
-        case Ordered(sessions=0):
+        case ExplorationOrdered(sessions=0):
             return f"{event.arms[0]} has no more sessions ordered"
         case Calibrated(calibration=fitted):
             return f"refitted the pooled model: grades vary by {fitted.noise**0.5:.2f} about {fitted.mean:.2f}"
-        case Shifted(change="withdrawn"):
+        case DriftDetected(change="withdrawn"):
             return f"the drop of {event.arms[0]} is withdrawn, with the grades that showed it"
-        case Shifted():
+        case DriftDetected():
             return f"{event.arms[0]} {event.change} from {event.before:.2f} to {event.after:.2f}"
-        case Ordered():
+        case ExplorationOrdered():
             return f"{event.arms[0]} gets the next {counted(event.sessions, 'session')} for which it is eligible"
         case Audited():
             return (

@@ -9,7 +9,7 @@ from selector.base.times import parse_deadline, parse_duration
 from selector.base.validation import check_context_size, check_metrics, quoted
 from selector.base.wording import command
 from selector.config.decay import Place
-from selector.engine.transaction import Turn
+from selector.engine.transaction import Transaction
 from selector.model.events import Credit, Expired, Graded, Outcome, Voided, VoidReason
 from selector.model.posteriors import Shift
 from selector.model.sessions import Session
@@ -44,8 +44,8 @@ class Extras(NamedTuple):
 NO_EXTRAS = Extras({}, None, {})
 
 
-def deadline(turn: Turn, until: str | None) -> float | None:
-    return None if until is None else parse_deadline(until, turn.now)
+def deadline(tx: Transaction, until: str | None) -> float | None:
+    return None if until is None else parse_deadline(until, tx.now)
 
 
 def overdue(state: State, now: float) -> list[str]:
@@ -60,14 +60,14 @@ def overdue(state: State, now: float) -> list[str]:
     return late
 
 
-def expire(turn: Turn) -> None:
+def expire(tx: Transaction) -> None:
     """Stop waiting for overdue grades. No posterior moves, and a grade that comes later still counts."""
-    for session_id in overdue(turn.state, turn.now):
-        turn.emit(Expired(id=session_id, picked=turn.state.pending[session_id].arms, was="pending"))
+    for session_id in overdue(tx.state, tx.now):
+        tx.emit(Expired(id=session_id, picked=tx.state.pending[session_id].arms, was="pending"))
 
 
-def known_session(turn: Turn, session_id: str) -> Session:
-    session = turn.session(session_id)
+def known_session(tx: Transaction, session_id: str) -> Session:
+    session = tx.session(session_id)
     if not session.standing:
         raise NotFound(
             f"no session has the id {quoted(session_id)}; check the id and the bandit with `selector log`,"
@@ -94,10 +94,10 @@ def arms_of(state: State, session: Session) -> list[str]:
 
 
 def grade_session(
-    turn: Turn, session: Session, grades: dict[str, float], amend: bool, extras: Extras = NO_EXTRAS
+    tx: Transaction, session: Session, grades: dict[str, float], amend: bool, extras: Extras = NO_EXTRAS
 ) -> Receipt:
     """Record the grades. What the caller leaves out stays as the session had it."""
-    state, old, decision = turn.state, session.outcome, session.decision
+    state, old, decision = tx.state, session.outcome, session.decision
     context = overlay(old.context if old else decision.context if decision else {}, extras.context)
     check_context_size(context)
     known = old or session.report
@@ -110,11 +110,11 @@ def grade_session(
         and grades == grades_of(state, replaces)
         and (context, cost, metrics) == (replaces.context, replaces.cost, replaces.metrics)
     ):
-        return Receipt(session.id, "unchanged", turn.shifts(turn.posteriors(grades)))
+        return Receipt(session.id, "unchanged", tx.shifts(tx.posteriors(grades)))
     if (replaces or session.voided) and not amend:
         raise _conflict(state, session, command("reward", session.id, "GRADE", "--amend"))
-    occurred = old.occurred if old else decision.at if decision else turn.now
-    before = turn.posteriors({**grades, **grades_of(state, replaces)} if replaces else grades)
+    occurred = old.occurred if old else decision.at if decision else tx.now
+    before = tx.posteriors({**grades, **grades_of(state, replaces)} if replaces else grades)
     outcome = Outcome(
         _credits(state, grades, old, occurred),
         occurred,
@@ -126,12 +126,12 @@ def grade_session(
         denied=bool(known and known.denied),
         served=known.served if known and list(grades) == arms_of(state, session) else "",
     )
-    turn.emit(Graded(**_undoing(state, session), outcome=outcome, origin=extras.origin))
-    return Receipt(session.id, "amended" if replaces else "graded", turn.shifts(before))
+    tx.emit(Graded(**_undoing(state, session), outcome=outcome, origin=extras.origin))
+    return Receipt(session.id, "amended" if replaces else "graded", tx.shifts(before))
 
 
 def void_session(
-    turn: Turn,
+    tx: Transaction,
     session: Session,
     reason: VoidReason,
     amend: bool,
@@ -145,8 +145,8 @@ def void_session(
 
     With `backoff`, `until` is only a guess: the breaker counts it too, and each repeat rests longer.
     """
-    state, repeat = turn.state, session.standing == reason
-    before, pending = turn.posteriors(arms_of(state, session)), state.pending.get(session.id)
+    state, repeat = tx.state, session.standing == reason
+    before, pending = tx.posteriors(arms_of(state, session)), state.pending.get(session.id)
     replaces = session.outcome if session.standing == "graded" else None
     if (replaces or session.voided) and not (amend or repeat):
         raise _conflict(state, session, command("void", session.id, "--reason", reason, "--amend"))
@@ -155,16 +155,16 @@ def void_session(
     scopes = scopes_after(state, failed, reason, whole_account and reason == "rate-limit")
     blames = scopes if pending and (until is None or backoff) and counts_as_failure(state, reason) else []
     if not repeat:
-        turn.emit(Voided(**_undoing(state, session), reason=reason, blames=blames, origin=origin))
+        tx.emit(Voided(**_undoing(state, session), reason=reason, blames=blames, origin=origin))
     for scope in scopes:
         if until is not None and pending and blames:
-            back_off(turn, scope, pending.number, until, reason)
+            back_off(tx, scope, pending.number, until, reason)
         elif until is not None:
-            rest(turn, scope, until, reason)
+            rest(tx, scope, until, reason)
         elif pending and blames:
-            trip_if_due(turn, scope, pending.number, reason)
+            trip_if_due(tx, scope, pending.number, reason)
     result = "unchanged" if repeat else "retracted" if replaces else "voided"
-    return Receipt(session.id, result, turn.shifts(before), said_of(turn, scopes), back_at(turn, scopes))
+    return Receipt(session.id, result, tx.shifts(before), said_of(tx, scopes), back_at(tx, scopes))
 
 
 def _undoing(state: State, session: Session) -> dict[str, Any]:
@@ -201,7 +201,7 @@ def _credits(state: State, grades: dict[str, float], old: Outcome | None, occurr
     return credits
 
 
-def _conflict(state: State, session: Session, mend: str) -> Conflict:
+def _conflict(state: State, session: Session, fix: str) -> Conflict:
     if session.standing == "graded" and session.outcome:
         grades = ", ".join(f"{grade:g} for {arm}" for arm, grade in grades_of(state, session.outcome).items())
         cost, context = session.outcome.cost, context_key(session.outcome.context)
@@ -211,4 +211,4 @@ def _conflict(state: State, session: Session, mend: str) -> Conflict:
         )
     else:
         record = f"is already voided ({session.standing})"
-    return Conflict(f"session {session.id!r} {record}. To replace that: {mend}")
+    return Conflict(f"session {session.id!r} {record}. To replace that: {fix}")

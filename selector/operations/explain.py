@@ -5,7 +5,7 @@ from selector.base.records import Record
 from selector.base.validation import quoted, suggest
 from selector.base.wording import command, counted, dollars
 from selector.config.decay import Decay
-from selector.engine.transaction import Turn
+from selector.engine.transaction import Transaction
 from selector.health.exploration import given_up
 from selector.model.arms import Loss
 from selector.model.sessions import Session
@@ -64,25 +64,25 @@ class Explanation(Reply):
     arm: ArmStory | None = None
 
 
-def explain(turn: Turn, request: Explain) -> Explanation:
-    state, subject = turn.state, request.subject
+def explain(tx: Transaction, request: Explain) -> Explanation:
+    state, subject = tx.state, request.subject
     if subject in state.arms or subject in state.settings.aliases:
-        return _explain_arm(turn, state.known_arm(subject))
-    session = turn.session(subject)
+        return _explain_arm(tx, state.known_arm(subject))
+    session = tx.session(subject)
     if not session.standing:
         raise NotFound(f"{quoted(subject)} is neither a session's id nor an arm{suggest(subject, state.arms)}")
-    return explain_session(turn, session)
+    return explain_session(tx, session)
 
 
-def explain_session(turn: Turn, session: Session) -> Explanation:
-    state, decision, outcome = turn.state, session.decision, session.outcome
+def explain_session(tx: Transaction, session: Session) -> Explanation:
+    state, decision, outcome = tx.state, session.decision, session.outcome
     unpicked = "imported, and has no probability" if outcome and outcome.imported else "observed, not picked"
     summary = [f"{decision.arms[0]} was picked: {decision.reason}." if decision else f"It was {unpicked}."]
     weights: dict[str, float] = {}
     if session.standing == "graded" and outcome:
         for credit in outcome.credits:
             arm, weight = state.surviving(credit, outcome.occurred)
-            weight *= state.idle_fade(turn.now)
+            weight *= state.idle_fade(tx.now)
             weights[arm] = weights.get(arm, 0.0) + weight
             summary.append(f"Its grade of {credit.grade:g} weighs {weight:.3g} in the posterior of {arm} today.")
     else:
@@ -93,19 +93,19 @@ def explain_session(turn: Turn, session: Session) -> Explanation:
         decision=decision_of(decision) if decision else None,
         left_out=dict(decision.left_out) if decision else {},
         weights=weights,
-        events=[entry(event) for event in turn.events_of(session.id)],
+        events=[entry(event) for event in tx.events_of(session.id)],
     )
     return Explanation(summary, session=story)
 
 
-def _explain_arm(turn: Turn, name: str) -> Explanation:
-    state, views = turn.state, arm_views(turn)
+def _explain_arm(tx: Transaction, name: str) -> Explanation:
+    state, views = tx.state, arm_views(tx)
     arm, view = state.arms[name], views[name]
     lost = dict(arm.lost)
     lost["time"] = lost.get("time", 0.0) + arm.evidence.weight - view.evidence
     lost = {cause: lost[cause] for cause in _LOSSES if lost.get(cause, 0.0) > 1e-9}
     received = view.rewards + arm.retracted
-    days = memory_days(state, arm.traffic, turn.now)
+    days = memory_days(state, arm.traffic, tx.now)
     summary = [f"{name} received {counted(received, 'grade')} and keeps {view.evidence:,.1f} observations' worth."]
     summary += [f"{weight:,.2f} {_LOSSES[cause]}." for cause, weight in lost.items()]
     if days is not None:
@@ -113,23 +113,23 @@ def _explain_arm(turn: Turn, name: str) -> Explanation:
     if view.pending or view.ungraded:
         counts = ", ".join(f"{n:,} {why}" for why, n in {"pending": view.pending, **view.ungraded}.items() if n)
         summary.append(f"Of its {counted(view.selections, 'pick')}, these have no grade: {counts}.")
-    summary += _prospects(turn, name, views)
+    summary += _prospects(tx, name, views)
     shown = {str(cause): weight for cause, weight in lost.items()}
     return Explanation(summary, arm=ArmStory(name, view, state.settings.decay, received, view.evidence, shown, days))
 
 
-def _prospects(turn: Turn, name: str, views: dict[str, ArmView]) -> list[str]:
+def _prospects(tx: Transaction, name: str, views: dict[str, ArmView]) -> list[str]:
     """Why the arm is being picked, or is not."""
-    state, view = turn.state, views[name]
+    state, view = tx.state, views[name]
     if view.state == "retired":
         return [f"It is retired, and so never picked. To pick it again: {command('arms', 'restore', name)}"]
     said = [f"It is {state.settings.limits[name]}."] if name in state.settings.limits else []
-    said += [f"It is an exploration target: {need.detail}." for need in needs(turn) if need.arm == name]
+    said += [f"It is an exploration target: {need.detail}." for need in needs(tx) if need.arm == name]
     if view.barred:
         said.append(f"It is {view.barred}, and so not picked.")
     if view.resting:
         said.append(f"It is {view.resting}.")
-    if view.cost and view.cost > (most := min((b.allowance for b in budgets(state, turn.now)), default=view.cost)):
+    if view.cost and view.cost > (most := min((b.allowance for b in budgets(state, tx.now)), default=view.cost)):
         said.append(f"It costs about {dollars(view.cost)} a session, and the budget allows {dollars(most)}.")
     if view.belief and view.belief.why:
         said.append(
@@ -139,7 +139,7 @@ def _prospects(turn: Turn, name: str, views: dict[str, ArmView]) -> list[str]:
         said.append(f"By `selector explore`, it gets the next {counted(view.ordered, 'session')} that it may run.")
     if given_up(state.arms[name]):
         said.append(f"Its last {state.arms[name].fruitless:,} picks brought no grade, so it is not force-explored.")
-    belief = turn.policy.reason(state, name, {}, turn.now)
+    belief = tx.policy.reason(state, name, {}, tx.now)
     said.append(f"With no context, its chance of the next pick is {view.chance:.1%}: {belief}.")
     if view.barred:
         return said

@@ -2,8 +2,8 @@
 
 from selector.base.errors import Refused
 from selector.base.wording import command
-from selector.engine.transaction import Turn
-from selector.model.events import Ordered
+from selector.engine.transaction import Transaction
+from selector.model.events import ExplorationOrdered
 from selector.operations.descriptions import summarise
 from selector.operations.messages import Change, Changed
 
@@ -21,9 +21,9 @@ class Explore(Change):
             raise Refused(f"{self.sessions} sessions is out of range; ask for 0 to {MAX_ORDER:,}")
 
 
-def explore(turn: Turn, request: Explore) -> Changed:
-    arm = turn.state.known_arm(request.arm)
-    if request.sessions and arm not in turn.state.settings.arms:
+def explore(tx: Transaction, request: Explore) -> Changed:
+    arm = tx.state.known_arm(request.arm)
+    if request.sessions and arm not in tx.state.settings.arms:
         raise Refused(f"{arm} is retired, so it cannot be explored; first: {command('arms', 'restore', arm)}")
-    turn.emit(event := Ordered(arms=[arm], sessions=request.sessions))
+    tx.emit(event := ExplorationOrdered(arms=[arm], sessions=request.sessions))
     return Changed([summarise(event)])

@@ -7,8 +7,8 @@ from selector.base.errors import Refused
 from selector.base.names import Context, split_arm
 from selector.base.records import Record
 from selector.base.times import iso
-from selector.engine.transaction import Turn
-from selector.model.events import Ending, Graded, Selected
+from selector.engine.transaction import Transaction
+from selector.model.events import EndEvent, Graded, Selected
 from selector.model.sessions import fold
 from selector.operations.endings import arms_of, grades_of
 from selector.operations.imports import MAX_CHUNK
@@ -55,17 +55,17 @@ class SessionRows(Reply):
     last: int  # the ledger's latest event
 
 
-def export_sessions(turn: Turn, request: ExportSessions) -> SessionRows:
-    last = turn.state.seq
+def export_sessions(tx: Transaction, request: ExportSessions) -> SessionRows:
+    last = tx.state.seq
     after = min(request.after + request.limit, last)
-    events = turn.counted(islice(turn.history.events(request.after), max(after - request.after, 0)))
+    events = tx.counted(islice(tx.history.events(request.after), max(after - request.after, 0)))
     starts = (e for e in events if isinstance(e, Selected) or (isinstance(e, Graded) and not e.was))
-    return SessionRows([row for start in starts for row in _rows(turn, start)], after, last)
+    return SessionRows([row for start in starts for row in _rows(tx, start)], after, last)
 
 
-def _rows(turn: Turn, start: Selected | Graded) -> Iterator[SessionRow]:
+def _rows(tx: Transaction, start: Selected | Graded) -> Iterator[SessionRow]:
     """An id that selected again after a void has a row for each of its decisions."""
-    state, later = turn.state, (event for event in turn.events_of(start.id) if event.seq > start.seq)
+    state, later = tx.state, (event for event in tx.events_of(start.id) if event.seq > start.seq)
     events = [start, *takewhile(lambda event: not isinstance(event, Selected), later)]
     session = fold(start.id, events)
     decision, outcome, known = session.decision, session.outcome, session.outcome or session.report
@@ -75,7 +75,7 @@ def _rows(turn: Turn, start: Selected | Graded) -> Iterator[SessionRow]:
         arm = state.follow(name, start.seq)[0]
         chances[arm] = chances.get(arm, 0.0) + chance
     picks = [state.follow(name, start.seq)[0] for name in decision.arms] if decision else []
-    ends = [event.at for event in events if isinstance(event, Ending) and event.was in ("pending", "expired")]
+    ends = [event.at for event in events if isinstance(event, EndEvent) and event.was in ("pending", "expired")]
     for arm in arms_of(state, session):
         yield SessionRow(
             start.id,

@@ -3,7 +3,7 @@
 from selector.base import validation
 from selector.base.errors import Conflict, Refused
 from selector.base.wording import command
-from selector.engine.transaction import Turn
+from selector.engine.transaction import Transaction
 from selector.model.events import Finished, VoidReason
 from selector.model.quotas import QuotaReport
 from selector.model.sessions import Session
@@ -68,15 +68,15 @@ class Finish(Change):
             raise Refused("a session is graded or voided, and not both; give a grade or a reason")
 
 
-def finish(turn: Turn, request: Finish) -> Receipt:
-    session, until = known_session(turn, request.id), deadline(turn, request.until)
+def finish(tx: Transaction, request: Finish) -> Receipt:
+    session, until = known_session(tx, request.id), deadline(tx, request.until)
     if session.decision and request.picked not in (None, *session.decision.arms):
         raise Conflict(
             f"session {session.id!r} was selected again, and went to {session.decision.arms[0]}, so this ending is not"
             f" its own. To count it apart: {command('observe', request.picked or '', 'GRADE')}"
         )
-    report = _report(turn, session, request)
-    receipt = _end(turn, session, request, until, report is not None)
+    report = _report(tx, session, request)
+    receipt = _end(tx, session, request, until, report is not None)
     if report and report.ran:
         receipt.warnings.append(
             f"{request.served} answered in place of {report.picked[0]}, so the session is credited to {report.ran}"
@@ -89,34 +89,34 @@ def finish(turn: Turn, request: Finish) -> Receipt:
     return receipt
 
 
-def _end(turn: Turn, session: Session, request: Finish, until: float | None, reported: bool) -> Receipt:
-    arms = arms_of(turn.state, session)
+def _end(tx: Transaction, session: Session, request: Finish, until: float | None, reported: bool) -> Receipt:
+    arms = arms_of(tx.state, session)
     if request.grade is not None:
         extras = Extras({}, request.cost, dict(request.metrics), estimated=request.estimated)
-        return grade_session(turn, session, dict.fromkeys(arms, request.grade), False, extras)
+        return grade_session(tx, session, dict.fromkeys(arms, request.grade), False, extras)
     if request.reason:
         return void_session(
-            turn, session, request.reason, False, until, whole_account=request.whole_account, backoff=request.backoff
+            tx, session, request.reason, False, until, whole_account=request.whole_account, backoff=request.backoff
         )
     if session.voided:
-        mend = command("reward", session.id, "GRADE", "--amend")
-        raise Conflict(f"session {session.id!r} is already voided ({session.standing}). To grade it after all: {mend}")
-    receipt = Receipt(session.id, "pending" if reported else "unchanged", turn.shifts(turn.posteriors(arms)))
+        fix = command("reward", session.id, "GRADE", "--amend")
+        raise Conflict(f"session {session.id!r} is already voided ({session.standing}). To grade it after all: {fix}")
+    receipt = Receipt(session.id, "pending" if reported else "unchanged", tx.shifts(tx.posteriors(arms)))
     if (outcome := session.outcome) and outcome.cost is None and request.cost is not None:
-        grades = grades_of(turn.state, outcome)
+        grades = grades_of(tx.state, outcome)
         words = [f"{arm}={grade}" if len(grades) > 1 else str(grade) for arm, grade in grades.items()]
-        mend = command("reward", session.id, *words, "--cost", str(request.cost), "--amend")
-        receipt.warnings.append(f"the session was already graded, so its cost was not recorded. To add it: {mend}")
+        fix = command("reward", session.id, *words, "--cost", str(request.cost), "--amend")
+        receipt.warnings.append(f"the session was already graded, so its cost was not recorded. To add it: {fix}")
     return receipt
 
 
-def _report(turn: Turn, session: Session, request: Finish) -> Finished | None:
+def _report(tx: Transaction, session: Session, request: Finish) -> Finished | None:
     """Record what the harness said, unless the ending holds it all. The first report stands: a repeat counts once."""
     if session.report or not session.decision or session.standing not in ("pending", "expired"):
         return None
-    picked, ran, served = arms_of(turn.state, session), "", ""
+    picked, ran, served = arms_of(tx.state, session), "", ""
     if request.served and len(picked) == 1:
-        arm = arm_that_ran(turn.state, picked[0], request.served)
+        arm = arm_that_ran(tx.state, picked[0], request.served)
         ran, served = ("", request.served) if arm is None else ("" if arm == picked[0] else arm, "")
     spent = request.reason is None or request.cost is not None or request.metrics
     if not (ran or served or request.denied or request.quotas or (spent and request.grade is None)):
@@ -134,5 +134,5 @@ def _report(turn: Turn, session: Session, request: Finish) -> Finished | None:
         ran=ran,
         quotas=list(request.quotas),
     )
-    turn.emit(session.report)
+    tx.emit(session.report)
     return session.report

@@ -4,7 +4,7 @@ from selector.base import validation
 from selector.base.errors import Refused
 from selector.base.times import iso
 from selector.base.validation import clean_context
-from selector.engine.transaction import Turn
+from selector.engine.transaction import Transaction
 from selector.model.events import VoidReason
 from selector.model.sessions import Session
 from selector.model.state import State
@@ -62,23 +62,23 @@ class Void(Change):
         check_rest(self.reason, self.until)
 
 
-def reward(turn: Turn, request: Reward) -> Receipt:
-    session = known_session(turn, request.id)
+def reward(tx: Transaction, request: Reward) -> Receipt:
+    session = known_session(tx, request.id)
     ran = [request.ran] if isinstance(request.ran, str) else request.ran
-    grades = _grades_by_arm(turn.state, request.grade, ran, session)
-    return grade_session(turn, session, grades, request.amend, _extras(request))
+    grades = _grades_by_arm(tx.state, request.grade, ran, session)
+    return grade_session(tx, session, grades, request.amend, _extras(request))
 
 
-def observe(turn: Turn, request: Observe) -> Receipt:
-    session = turn.session(request.id or turn.new_id(request.key))
-    grades = _grades_by_arm(turn.state, request.grade, request.arms, session)
-    return grade_session(turn, session, grades, False, _extras(request))
+def observe(tx: Transaction, request: Observe) -> Receipt:
+    session = tx.session(request.id or tx.new_id(request.key))
+    grades = _grades_by_arm(tx.state, request.grade, request.arms, session)
+    return grade_session(tx, session, grades, False, _extras(request))
 
 
-def void(turn: Turn, request: Void) -> Receipt:
-    session, until = known_session(turn, request.id), deadline(turn, request.until)
-    receipt = void_session(turn, session, request.reason, request.amend, until)
-    if until is not None and until <= turn.now:
+def void(tx: Transaction, request: Void) -> Receipt:
+    session, until = known_session(tx, request.id), deadline(tx, request.until)
+    receipt = void_session(tx, session, request.reason, request.amend, until)
+    if until is not None and until <= tx.now:
         receipt.warnings.append(f"{iso(until)} has passed, so no rest begins; a time with no zone is taken as UTC")
     return receipt
 

@@ -13,9 +13,9 @@ from selector.base.errors import Conflict, Refused
 from selector.base.names import Context
 from selector.base.times import DAY, iso
 from selector.base.wording import command, counted, listed
-from selector.engine.transaction import Turn
-from selector.model.batches import Stage
-from selector.model.events import Began, Graded, Imported, Primed, Selected, Staged, session_of
+from selector.engine.transaction import Transaction
+from selector.model.batches import StagedImport
+from selector.model.events import Graded, ImportBegan, Imported, PriorsSet, Selected, Staged, session_of
 from selector.model.sessions import Session
 from selector.model.snapshots import Moment
 from selector.model.state import State
@@ -124,14 +124,14 @@ class ActivatedHistory(Changed):
     retracted: int = 0
 
 
-def stage_history(turn: Turn, request: StageHistory) -> StagedHistory:
-    state, reply, fresh = turn.state, StagedHistory(request.batch), []
+def stage_history(tx: Transaction, request: StageHistory) -> StagedHistory:
+    state, reply, fresh = tx.state, StagedHistory(request.batch), []
     if request.batch:
         _current_stage(state, request.batch)
     _check_no_copy(state, request)
     for past in request.sessions:
         _resolve_arms(state, past)
-        session = turn.session(past.id)
+        session = tx.session(past.id)
         if session.standing:
             _check_same_session(state, session, past, request.origin)
             if _differs(state, session, past):
@@ -147,26 +147,26 @@ def stage_history(turn: Turn, request: StageHistory) -> StagedHistory:
     reply.new = len(fresh)
     if fresh and not request.preview:
         if not request.batch:
-            turn.emit(Began(origin=request.origin))
+            tx.emit(ImportBegan(origin=request.origin))
             reply.batch = state.seq
         staged = _current_stage(state, reply.batch)
         for past in fresh:
-            turn.emit(_staged(staged, past))
+            tx.emit(_staged(staged, past))
     return reply
 
 
-def activate_history(turn: Turn, request: ActivateHistory) -> ActivatedHistory:
-    state = turn.state
-    staged = _current_stage(state, request.batch) if request.batch else Stage(0, turn.now)
+def activate_history(tx: Transaction, request: ActivateHistory) -> ActivatedHistory:
+    state = tx.state
+    staged = _current_stage(state, request.batch) if request.batch else StagedImport(0, tx.now)
     replaced = [arm for arm in request.replace if arm in staged.arms and arm in state.arms]
     _check_replaceable(state, replaced, True)
     if request.batch:
-        _check_ids_still_free(turn, request.batch)
+        _check_ids_still_free(tx, request.batch)
     for past in request.changed:
         _resolve_arms(state, past)
-    changed = [(each, past) for past in request.changed if _differs(state, each := turn.session(past.id), past)]
-    changes = _add_arms(turn, [*staged.arms, *(arm for _, past in changed for arm in past.grades)])
-    before = turn.posteriors(sorted(state.arms))
+    changed = [(each, past) for past in request.changed if _differs(state, each := tx.session(past.id), past)]
+    changes = _add_arms(tx, [*staged.arms, *(arm for _, past in changed for arm in past.grades)])
+    before = tx.posteriors(sorted(state.arms))
     if request.batch:
         event = Imported(
             origin=request.origin,
@@ -175,37 +175,37 @@ def activate_history(turn: Turn, request: ActivateHistory) -> ActivatedHistory:
             sessions=staged.rounds,
             replaced=replaced,
         )
-        turn.emit(event)
+        tx.emit(event)
         changes.append(summarise(event))
-    results = Counter(_correct(turn, session, past, request.origin) for session, past in changed)
+    results = Counter(_correct(tx, session, past, request.origin) for session, past in changed)
     regraded, retracted = results["graded"] + results["amended"], results["retracted"]
     changes += [
         f"{verb} {counted(n, 'session')}" for verb, n in (("regraded", regraded), ("retracted", retracted)) if n
     ]
-    moved = {arm: shift for arm, shift in turn.shifts(before).items() if shift.before != shift.after}
+    moved = {arm: shift for arm, shift in tx.shifts(before).items() if shift.before != shift.after}
     return ActivatedHistory(changes, moved, staged.rounds, regraded, retracted)
 
 
-def set_priors(turn: Turn, request: SetPriors) -> Changed:
-    turn = turn.rehearsal() if request.preview else turn
-    state, worth = turn.state, request.worth
+def set_priors(tx: Transaction, request: SetPriors) -> Changed:
+    tx = tx.rehearsal() if request.preview else tx
+    state, worth = tx.state, request.worth
     priors = {
         state.settings.aliases.get(name, name): (1 + worth * mean, 1 + worth * (1 - mean))
         for name, mean in request.means.items()
     }
-    changes = _add_arms(turn, priors)
+    changes = _add_arms(tx, priors)
     priors = {arm: prior for arm, prior in priors.items() if prior != state.arms[arm].prior}
-    before = turn.posteriors(priors)
+    before = tx.posteriors(priors)
     if priors:
-        turn.emit(event := Primed(arms=priors, worth=worth, origin=request.origin))
+        tx.emit(event := PriorsSet(arms=priors, worth=worth, origin=request.origin))
         changes.append(summarise(event))
-    return Changed(changes, turn.shifts(before))
+    return Changed(changes, tx.shifts(before))
 
 
-def _add_arms(turn: Turn, names: Iterable[str]) -> list[str]:
+def _add_arms(tx: Transaction, names: Iterable[str]) -> list[str]:
     """Those that the bandit has never had. A retired arm takes its history and stays retired."""
-    new = [name for name in dict.fromkeys(names) if name not in turn.state.arms]
-    return edit(turn, arms=[*turn.state.settings.arms, *new]).changes if new else []
+    new = [name for name in dict.fromkeys(names) if name not in tx.state.arms]
+    return edit(tx, arms=[*tx.state.settings.arms, *new]).changes if new else []
 
 
 def _resolve_arms(state: State, past: PastSession) -> None:
@@ -215,7 +215,7 @@ def _resolve_arms(state: State, past: PastSession) -> None:
         past.grades = {aliases.get(arm, arm): grade for arm, grade in past.grades.items()}
 
 
-def _current_stage(state: State, batch: int) -> Stage:
+def _current_stage(state: State, batch: int) -> StagedImport:
     if state.stage is None or state.stage.batch != batch:
         raise Conflict(
             "this import was called off, by another import or by a change of decay or aliases, and none of it counts."
@@ -224,7 +224,7 @@ def _current_stage(state: State, batch: int) -> Stage:
     return state.stage
 
 
-def _staged(staged: Stage, past: PastSession) -> Staged:
+def _staged(staged: StagedImport, past: PastSession) -> Staged:
     turns = {arm: staged.arms[arm].turns if arm in staged.arms else 0 for arm in past.grades}
     return Staged(
         id=past.id,
@@ -253,12 +253,12 @@ def _differs(state: State, session: Session, past: PastSession) -> bool:
     )
 
 
-def _correct(turn: Turn, session: Session, past: PastSession, origin: str) -> str:
+def _correct(tx: Transaction, session: Session, past: PastSession, origin: str) -> str:
     if not past.grades:
-        return void_session(turn, session, "bad-grade", True, origin=origin).result
+        return void_session(tx, session, "bad-grade", True, origin=origin).result
     dropped = dict.fromkeys(session.outcome.context, "") if session.outcome and session.outcome.imported else {}
     extras = Extras(dropped | past.context, past.cost, past.metrics, origin)
-    return grade_session(turn, session, past.grades, True, extras).result
+    return grade_session(tx, session, past.grades, True, extras).result
 
 
 def _overlap(state: State, past: PastSession) -> list[str]:
@@ -308,9 +308,9 @@ def _check_same_session(state: State, session: Session, past: PastSession, origi
         )
 
 
-def _check_ids_still_free(turn: Turn, batch: int) -> None:
+def _check_ids_still_free(tx: Transaction, batch: int) -> None:
     """A live session may have taken an id since it was staged."""
-    for live in takewhile(lambda event: event.seq > batch, turn.history.latest(types=(Selected, Graded))):
+    for live in takewhile(lambda event: event.seq > batch, tx.history.latest(types=(Selected, Graded))):
         session_id = session_of(live) or ""
-        if any(isinstance(event, Staged) and event.batch == batch for event in turn.history.session(session_id)):
+        if any(isinstance(event, Staged) and event.batch == batch for event in tx.history.session(session_id)):
             raise Conflict(f"session {session_id!r} was recorded during the import, so none of it counts. Repeat it.")

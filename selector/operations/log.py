@@ -5,7 +5,7 @@ from typing import get_args
 
 from selector.base.errors import Refused
 from selector.base.validation import quoted, suggest
-from selector.engine.transaction import Turn
+from selector.engine.transaction import Transaction
 from selector.model.events import (
     Calibrated,
     Event,
@@ -32,24 +32,24 @@ class GetLog(Request):
         check_limit(self.limit)
 
 
-class Log(Reply):
+class EventLog(Reply):
     events: list[LogEntry]
 
 
-def log(turn: Turn, request: GetLog) -> Log:
+def log(tx: Transaction, request: GetLog) -> EventLog:
     if request.type is not None and request.type not in _TYPES:
         raise Refused(f"no event has the type {quoted(request.type)}{suggest(request.type, _TYPES)}")
-    state = turn.state
+    state = tx.state
     arm = state.known_arm(request.arm) if request.arm is not None else None
     if request.id is not None:
-        known_session(turn, request.id)
+        known_session(tx, request.id)
     before = state.seq + 1 if request.before is None else max(min(request.before, state.seq + 1), 0)
-    events = reversed(turn.history.session(request.id)) if request.id else turn.history.latest(before)
+    events = reversed(tx.history.session(request.id)) if request.id else tx.history.latest(before)
     matches = (
         event
-        for event in turn.counted(events)
+        for event in tx.counted(events)
         if event.seq < before
         and (request.type == type_of(event) if request.type else not isinstance(event, Calibrated))
         and (arm is None or any(state.follow(name, event.seq)[0] == arm for name in arms_in(event)))
     )
-    return Log([entry(event) for event in islice(matches, request.limit)][::-1])
+    return EventLog([entry(event) for event in islice(matches, request.limit)][::-1])

@@ -9,21 +9,21 @@ import numpy as np
 from selector.base.names import parse_context_key
 from selector.base.records import Record
 from selector.base.times import iso
-from selector.engine.transaction import Turn
+from selector.engine.transaction import Transaction
 from selector.health.audits import run_checks
 from selector.model.eligibility import unbarred
 from selector.model.events import (
     Configured,
+    DriftDetected,
     Imported,
     Rebuilt,
     Reset,
     Restored,
-    Shifted,
 )
 from selector.model.state import State
 from selector.model.timeline import MOST_BUCKETS, RECENT_BUCKETS, RECENT_WIDTH, Cells, wider
 from selector.operations.audit import (
-    Report,
+    AuditReport,
     report,
     subject_of,
 )
@@ -38,11 +38,11 @@ _MOST_CONTEXTS = 40
 _MOST_MARKS = 40
 
 
-def glance(turn: Turn) -> tuple[Report, Plateau]:
+def glance(tx: Transaction) -> tuple[AuditReport, Plateau]:
     """Both at once. The one check that replays the whole ledger is taken from the last kept audit."""
-    state, subject = turn.state, subject_of(turn)
+    state, subject = tx.state, subject_of(tx)
     stored = [finding for finding in state.findings if finding.check == "ledger-mismatch"]
-    return report(state, [*stored, *run_checks(subject)], turn.now), plateau_of(turn, subject)
+    return report(state, [*stored, *run_checks(subject)], tx.now), plateau_of(tx, subject)
 
 
 class GetOverview(Request):
@@ -85,7 +85,7 @@ class Mark(Record):
 
 class Overview(Reply):
     seq: int
-    report: Report
+    report: AuditReport
     audited: str | None
     plateau: Plateau
     status: Status
@@ -96,20 +96,20 @@ class Overview(Reply):
     decisions: list[Explanation]
 
 
-def overview(turn: Turn, request: GetOverview) -> Overview:
-    state = turn.state
-    report, plateau = glance(turn)
+def overview(tx: Transaction, request: GetOverview) -> Overview:
+    state = tx.state
+    report, plateau = glance(tx)
     return Overview(
         seq=state.seq,
         report=report,
         audited=iso(state.audited) if state.audited else None,
         plateau=plateau,
-        status=status_view(turn, with_contexts=False),
-        contexts=list(_contexts(state, turn.now)),
+        status=status_view(tx, with_contexts=False),
+        contexts=list(_contexts(state, tx.now)),
         whole=_whole(state),
-        week=_week(state, turn.now),
-        marks=_marks(turn),
-        decisions=[explain_session(turn, turn.session(each)) for each in dict.fromkeys(reversed(state.latest))],
+        week=_week(state, tx.now),
+        marks=_marks(tx),
+        decisions=[explain_session(tx, tx.session(each)) for each in dict.fromkeys(reversed(state.latest))],
     )
 
 
@@ -162,14 +162,14 @@ def _course(cells: dict[str, Cells], width: int, first: int, last: int) -> Cours
     return Course(first * width, width, last - first + 1, {name: rows for name, rows in arms.items() if rows})
 
 
-def _marks(turn: Turn) -> list[Mark]:
+def _marks(tx: Transaction) -> list[Mark]:
     """Newest first."""
     marks = []
-    kinds = (Configured, Shifted, Reset, Rebuilt, Restored, Imported)
-    for event in islice(turn.history.latest(turn.state.seq + 1, kinds), _MOST_MARKS):
+    kinds = (Configured, DriftDetected, Reset, Rebuilt, Restored, Imported)
+    for event in islice(tx.history.latest(tx.state.seq + 1, kinds), _MOST_MARKS):
         if isinstance(event, Configured) and (event.ledger or not event.changes):
             continue
         text = summarise(event)
-        kind = "change" if isinstance(event, Shifted) else "arm" if text.startswith("added ") else "settings"
+        kind = "change" if isinstance(event, DriftDetected) else "arm" if text.startswith("added ") else "settings"
         marks.append(Mark(iso(event.at), kind, text))
     return marks

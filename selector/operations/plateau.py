@@ -1,6 +1,6 @@
 """`plateau`: whether the bandit is still learning."""
 
-from selector.engine.transaction import Turn
+from selector.engine.transaction import Transaction
 from selector.health.exploration import Need
 from selector.health.plateau import Phase, judge
 from selector.health.subject import Subject
@@ -28,14 +28,14 @@ class Plateau(Reply):
     changes: list[ChangeView]
 
 
-def plateau(turn: Turn, request: GetPlateau) -> Plateau:
-    return plateau_of(turn, subject_of(turn))
+def plateau(tx: Transaction, request: GetPlateau) -> Plateau:
+    return plateau_of(tx, subject_of(tx))
 
 
-def plateau_of(turn: Turn, subject: Subject) -> Plateau:
-    state, wanting = turn.state, needs(turn)
+def plateau_of(tx: Transaction, subject: Subject) -> Plateau:
+    state, wanting = tx.state, needs(tx)
     targets = [need.arm for need in wanting]
-    verdict = judge(state, subject.samples, subject.drops, targets, turn.now)
+    verdict = judge(state, subject.samples, subject.drops, targets, tx.now)
     return Plateau(
         verdict.state, verdict.evidence, targets, verdict.leader, wanting, state.settings.explore.auto, changes(state)
     )

@@ -8,7 +8,7 @@ from msgspec import structs
 from selector.base.wording import counted
 from selector.config.decay import Decay
 from selector.engine.apply.dispatch import apply, pass_time
-from selector.engine.transaction import Turn
+from selector.engine.transaction import Transaction
 from selector.model.events import Configured, Event, Rebuilt
 from selector.model.posteriors import Shift
 from selector.model.state import State
@@ -40,17 +40,17 @@ def replay(events: Iterable[Event], rule: Decay | None = None) -> State:
     return state
 
 
-def rebuild(turn: Turn, request: Rebuild) -> Replayed:
+def rebuild(tx: Transaction, request: Rebuild) -> Replayed:
     """Resets, merges, amendments and one-off decay are replayed where they happened. Past picks stand."""
-    former = turn.state.settings.decay
-    rule = chosen_decay(turn.state.settings, request) if request.names_rule else None
-    before = turn.posteriors(sorted(turn.state.arms))
-    replayed = replay(turn.history.events(), rule)
-    pass_time(replayed, turn.now)
-    turn = turn if request.apply else turn.rehearsal()
-    warnings = write_decay(turn, rule).warnings if rule and rule != former else []
-    turn.emit(Rebuilt(rule=rule, arms=replayed.arms, merges=replayed.merges, rounds=replayed.rounds))
-    after = turn.posteriors(before)
+    former = tx.state.settings.decay
+    rule = chosen_decay(tx.state.settings, request) if request.names_rule else None
+    before = tx.posteriors(sorted(tx.state.arms))
+    replayed = replay(tx.history.events(), rule)
+    pass_time(replayed, tx.now)
+    tx = tx if request.apply else tx.rehearsal()
+    warnings = write_decay(tx, rule).warnings if rule and rule != former else []
+    tx.emit(Rebuilt(rule=rule, arms=replayed.arms, merges=replayed.merges, rounds=replayed.rounds))
+    after = tx.posteriors(before)
     return Replayed(
         applied=request.apply,
         before=former,

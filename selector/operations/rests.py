@@ -5,7 +5,7 @@ from selector.base.errors import NotFound, Refused
 from selector.base.records import Record
 from selector.base.times import iso, parse_deadline, parse_duration
 from selector.base.validation import quoted, suggest
-from selector.engine.transaction import Turn
+from selector.engine.transaction import Transaction
 from selector.model.availability import resting_arms, resting_scopes, usage_of, why_resting
 from selector.model.events import Blocked, Unblocked, VoidReason
 from selector.model.rests import FAILURES, USUAL_REST, account_scopes, scopes_hit, scopes_of, spoken
@@ -61,34 +61,34 @@ class Unblock(Change):
     name: str
 
 
-def block(turn: Turn, request: Block) -> Changed:
-    scopes, until = _named(turn.state, request.name), parse_deadline(request.until, turn.now)
-    if until <= turn.now:
+def block(tx: Transaction, request: Block) -> Changed:
+    scopes, until = _named(tx.state, request.name), parse_deadline(request.until, tx.now)
+    if until <= tx.now:
         raise Refused(f"{iso(until)} has passed; give a later time, or a duration such as 2h")
     for scope in scopes:
-        rest(turn, scope, until, request.reason)
-    return Changed(said_of(turn, scopes))
+        rest(tx, scope, until, request.reason)
+    return Changed(said_of(tx, scopes))
 
 
-def unblock(turn: Turn, request: Unblock) -> Changed:
-    state, scopes = turn.state, _named(turn.state, request.name)
+def unblock(tx: Transaction, request: Unblock) -> Changed:
+    state, scopes = tx.state, _named(tx.state, request.name)
     covered = _arms_under(state, scopes)
     scopes += [f"arm:{arm}" for arm in covered if f"arm:{arm}" not in scopes]
-    lifted = [s for s in scopes if s in state.breakers or (s in state.rests and state.rests[s].until > turn.now)]
+    lifted = [s for s in scopes if s in state.breakers or (s in state.rests and state.rests[s].until > tx.now)]
     if lifted:
-        turn.emit(Unblocked(scopes=lifted, arms=_arms_under(state, lifted)))
-    still = resting_arms(state, turn.now)
+        tx.emit(Unblocked(scopes=lifted, arms=_arms_under(state, lifted)))
+    still = resting_arms(state, tx.now)
     return Changed(
         [f"{spoken(scope)} rests no more" for scope in lifted],
         warnings=[f"{arm} is still {why_resting(*still[arm])}" for arm in covered if arm in still][:8],
     )
 
 
-def rest(turn: Turn, scope: str, until: float, reason: str, tripped: bool = False) -> None:
-    known = turn.state.rests.get(scope)
-    if tripped or until > max(known.until if known else 0.0, turn.now):
-        arms = _arms_under(turn.state, [scope])
-        turn.emit(Blocked(scope=scope, until=until, reason=reason, tripped=tripped, arms=arms))
+def rest(tx: Transaction, scope: str, until: float, reason: str, tripped: bool = False) -> None:
+    known = tx.state.rests.get(scope)
+    if tripped or until > max(known.until if known else 0.0, tx.now):
+        arms = _arms_under(tx.state, [scope])
+        tx.emit(Blocked(scope=scope, until=until, reason=reason, tripped=tripped, arms=arms))
 
 
 def scopes_after(state: State, arms: list[str], reason: VoidReason, whole_account: bool) -> list[str]:
@@ -102,32 +102,32 @@ def counts_as_failure(state: State, reason: VoidReason) -> bool:
     return reason in FAILURES and state.settings.kind == "one-of" and state.settings.breaker.failures > 0
 
 
-def trip_if_due(turn: Turn, scope: str, number: int, reason: VoidReason) -> None:
+def trip_if_due(tx: Transaction, scope: str, number: int, reason: VoidReason) -> None:
     """After a failure of pick `number`. Sessions that were under way when it tripped do not trip it again."""
-    rule, breaker = turn.state.settings.breaker, turn.state.breakers[scope]
+    rule, breaker = tx.state.settings.breaker, tx.state.breakers[scope]
     if breaker.failures >= rule.failures and number > breaker.tripped:
         pause = min(parse_duration(rule.backoff) * 2 ** min(breaker.trips, 40), parse_duration(rule.longest))
-        rest(turn, scope, turn.now + pause, f"{reason}: its breaker tripped after {breaker.failures:,} failures", True)
+        rest(tx, scope, tx.now + pause, f"{reason}: its breaker tripped after {breaker.failures:,} failures", True)
 
 
-def back_off(turn: Turn, scope: str, number: int, until: float, reason: VoidReason) -> None:
+def back_off(tx: Transaction, scope: str, number: int, until: float, reason: VoidReason) -> None:
     """Rest until then after a first failure, and twice as long after each probe that fails too."""
-    breaker, longest = turn.state.breakers[scope], parse_duration(turn.state.settings.breaker.longest)
+    breaker, longest = tx.state.breakers[scope], parse_duration(tx.state.settings.breaker.longest)
     if number <= breaker.tripped:  # it was under way at the last failure
-        rest(turn, scope, until, reason)
+        rest(tx, scope, until, reason)
         return
     longer = max(min(USUAL_REST * 2 ** min(breaker.trips, 40), longest) - USUAL_REST, 0.0)
     why = f"{reason}, {breaker.trips + 1} times in a row" if breaker.trips else reason
-    rest(turn, scope, until + longer, why, tripped=True)
+    rest(tx, scope, until + longer, why, tripped=True)
 
 
-def back_at(turn: Turn, scopes: list[str]) -> str | None:
-    now = resting_scopes(turn.state, turn.now)
+def back_at(tx: Transaction, scopes: list[str]) -> str | None:
+    now = resting_scopes(tx.state, tx.now)
     return max((iso(now[scope].until) for scope in scopes if scope in now), default=None)
 
 
-def said_of(turn: Turn, scopes: list[str]) -> list[str]:
-    now = resting_scopes(turn.state, turn.now)
+def said_of(tx: Transaction, scopes: list[str]) -> list[str]:
+    now = resting_scopes(tx.state, tx.now)
     return [f"{spoken(s)} rests until {iso(now[s].until)} ({now[s].reason})" for s in scopes if s in now]
 
 

@@ -9,7 +9,7 @@ from selector.base.names import Context, split_arm
 from selector.base.times import iso
 from selector.base.validation import clean_context
 from selector.base.wording import command
-from selector.engine.transaction import Turn
+from selector.engine.transaction import Transaction
 from selector.model.availability import resting_arms
 from selector.model.eligibility import eligible
 from selector.model.events import Selected
@@ -17,8 +17,8 @@ from selector.model.state import State
 from selector.operations.messages import Change, RawContext, Reply, check_id
 from selector.policies.sampler import draw
 from selector.selection.budget import affordable, paced
-from selector.selection.exploration import Tilt, forced_reason, tilt
-from selector.selection.quota import rationed
+from selector.selection.exploration import ForcedExploration, forced_exploration, forced_reason
+from selector.selection.quota import within_quotas
 
 
 class Select(Change):
@@ -61,34 +61,34 @@ class Decision(Reply):
     effort: str | None = None
 
 
-def select(turn: Turn, request: Select) -> Decision:
-    turn = turn.rehearsal() if request.preview else turn
-    state = turn.state
+def select(tx: Transaction, request: Select) -> Decision:
+    tx = tx.rehearsal() if request.preview else tx
+    state = tx.state
     context = {key: value for key, value in clean_context(request.context).items() if value}
-    session = turn.session(request.id or turn.new_id(request.key))
+    session = tx.session(request.id or tx.new_id(request.key))
     if session.decision and not (session.voided and request.id):
         if (
             session.standing == "pending"
             and request.launcher
             and session.decision.launcher not in ("", request.launcher)
         ):
-            mend = command("void", session.id, "--reason", "cancelled")
-            raise Conflict(f"session {session.id!r} is being run from elsewhere. If that run has died: {mend}")
+            fix = command("void", session.id, "--reason", "cancelled")
+            raise Conflict(f"session {session.id!r} is being run from elsewhere. If that run has died: {fix}")
         return decision_of(session.decision)
     if session.standing == "graded":
         raise Conflict(f"session {session.id!r} was already observed and graded; give this session another id")
     if request.count > 1 and state.settings.kind == "one-of":
         raise Refused('a one-of bandit runs one arm a session; for several, make a bandit with kind = "many-of"')
-    arms, left_out = _candidates(state, request, context, turn.now)
-    paid_for, limit = affordable(state, arms, turn.now)
+    arms, left_out = _candidates(state, request, context, tx.now)
+    paid_for, limit = affordable(state, arms, tx.now)
     if paid_for is not arms:
         left_out = left_out | dict.fromkeys(sorted(set(arms) - set(paid_for)), "not prepaid, and the budget is spent")
     count = min(request.count, len(paid_for))
-    usual, lean, tight = _plan(turn, paid_for, context, count, request.force_explore, limit)
-    forcing = lean if lean and turn.rng.random() < lean.share else None
+    usual, forcing_plan, tight = _plan(tx, paid_for, context, count, request.force_explore, limit)
+    forcing = forcing_plan if forcing_plan and tx.rng.random() < forcing_plan.share else None
     # Tossing for the forced part first, and drawing within the part, is one draw from the blend of the two.
-    picked = draw(forcing.forced(usual, count) if forcing else usual, count, turn.rng)
-    probabilities = lean.blend(usual, count) if lean else usual
+    picked = draw(forcing.forced(usual, count) if forcing else usual, count, tx.rng)
+    probabilities = forcing_plan.blend(usual, count) if forcing_plan else usual
     if forcing:
         picked.sort(key=lambda arm: arm not in forcing.weights)
     cause = forcing.cause if forcing and picked[0] in forcing.weights else None
@@ -97,45 +97,45 @@ def select(turn: Turn, request: Select) -> Decision:
         arms=picked,
         probabilities=probabilities,
         policy=state.settings.policy,
-        reason=forced_reason(turn, picked[0], cause) if cause else _reason(turn, picked[0], usual, context, tight),
+        reason=forced_reason(tx, picked[0], cause) if cause else _reason(tx, picked[0], usual, context, tight),
         forced=cause,
         context=context,
         left_out=left_out,
         launcher=request.launcher or "",
     )
-    turn.emit(event)
+    tx.emit(event)
     return decision_of(event)
 
 
-def chances(turn: Turn, arms: list[str], context: Context) -> dict[str, float]:
+def probabilities(tx: Transaction, arms: list[str], context: Context) -> dict[str, float]:
     """The vector that the next pick of one of these arms would be drawn from."""
     try:
-        arms, limit = affordable(turn.state, arms, turn.now)
+        arms, limit = affordable(tx.state, arms, tx.now)
     except TryLater:
         return {}
-    usual, lean, _ = _plan(turn, arms, context, 1, False, limit)
-    return lean.blend(usual, 1) if lean else usual
+    usual, forcing_plan, _ = _plan(tx, arms, context, 1, False, limit)
+    return forcing_plan.blend(usual, 1) if forcing_plan else usual
 
 
 def _plan(
-    turn: Turn, arms: list[str], context: Context, count: int, by_hand: bool, limit: float | None
-) -> tuple[dict[str, float], Tilt | None, float | None]:
+    tx: Transaction, arms: list[str], context: Context, count: int, by_hand: bool, limit: float | None
+) -> tuple[dict[str, float], ForcedExploration | None, float | None]:
     """The chances before forcing, the forcing, and the budget's limit if it binds, which stops automatic forcing."""
-    if turn.state.settings.pools and count == 1:
-        usual = rationed(turn.state, turn.now, arms, lambda some: _policy_chances(turn, some, context, 1))
+    if tx.state.settings.pools and count == 1:
+        usual = within_quotas(tx.state, tx.now, arms, lambda some: _policy_chances(tx, some, context, 1))
     else:
-        usual = _policy_chances(turn, arms, context, count)
-    lean = tilt(turn, usual, context, by_hand)
-    if limit is None or count > 1 or not arms or (lean and lean.cause != "auto"):
-        return usual, lean, None
-    cheaper = paced(turn, lean.blend(usual, 1) if lean else usual, context, limit)
-    return (cheaper, None, limit) if cheaper else (usual, lean, None)
+        usual = _policy_chances(tx, arms, context, count)
+    forcing_plan = forced_exploration(tx, usual, context, by_hand)
+    if limit is None or count > 1 or not arms or (forcing_plan and forcing_plan.cause != "auto"):
+        return usual, forcing_plan, None
+    cheaper = paced(tx, forcing_plan.blend(usual, 1) if forcing_plan else usual, context, limit)
+    return (cheaper, None, limit) if cheaper else (usual, forcing_plan, None)
 
 
-def _policy_chances(turn: Turn, arms: list[str], context: Context, count: int) -> dict[str, float]:
+def _policy_chances(tx: Transaction, arms: list[str], context: Context, count: int) -> dict[str, float]:
     if count >= len(arms):
         return dict.fromkeys(arms, 1.0)
-    return dict(zip(arms, turn.policy.chances(turn.state, arms, context, count, turn.now).tolist(), strict=True))
+    return dict(zip(arms, tx.policy.probabilities(tx.state, arms, context, count, tx.now).tolist(), strict=True))
 
 
 def decision_of(event: Selected) -> Decision:
@@ -170,18 +170,18 @@ def _candidates(state: State, request: Select, context: Context, now: float) -> 
         resting = resting_arms(state, now)
         ends = [resting[arm][1].until for arm in eligible(state, context)[0] if arm in wanted]
         back = iso(math.ceil(min(ends))) if ends else None
-        mend = f"The first is back at {back}; see" if back else "Widen the request, or see"
+        fix = f"The first is back at {back}; see" if back else "Widen the request, or see"
         raise TryLater(
-            f"no arm is available: {'; '.join(causes) or 'the request leaves out every arm'}. {mend} `selector status`."
+            f"no arm is available: {'; '.join(causes) or 'the request leaves out every arm'}. {fix} `selector status`."
         ).until(back)
     return arms, left_out
 
 
-def _reason(turn: Turn, arm: str, probabilities: dict[str, float], context: Context, limit: float | None) -> str:
+def _reason(tx: Transaction, arm: str, probabilities: dict[str, float], context: Context, limit: float | None) -> str:
     if len(probabilities) == 1:
         return "the only eligible arm"
     return (
-        f"{turn.state.settings.policy} gave it a chance of {probabilities[arm]:.1%} among {len(probabilities)} arms:"
-        f" {turn.policy.reason(turn.state, arm, context, turn.now)}"
+        f"{tx.state.settings.policy} gave it a chance of {probabilities[arm]:.1%} among {len(probabilities)} arms:"
+        f" {tx.policy.reason(tx.state, arm, context, tx.now)}"
         + ("" if limit is None else f"; the budget allows ${limit:,.2f} a session")
     )

@@ -12,24 +12,24 @@ from selector.base.wording import counted
 from selector.config.fields import BadSetting
 from selector.config.launch import unused_table_warnings
 from selector.config.settings import Settings, Written, decay_warning, policy_warning, resolve
-from selector.engine.transaction import Turn
+from selector.engine.transaction import Transaction
 from selector.model.events import Configured
 from selector.model.state import State
 from selector.operations.messages import Changed
 
 
-def configure(turn: Turn, written: Written, source: Literal["file", "command"] = "command") -> Changed:
+def configure(tx: Transaction, written: Written, source: Literal["file", "command"] = "command") -> Changed:
     """Take `written` as the bandit's settings from now on."""
-    state = turn.state
+    state = tx.state
     if state.seq and written == state.written:
         return Changed([])
     settings = resolve(written, (state.written, state.settings) if state.seq else None)
     _check_names(state, settings)
     changes = list(_changes(state, settings)) if state.seq else [_creation(settings)]
     warning = decay_warning(settings) if settings.decay != state.settings.decay else None
-    ledger = "" if state.seq else turn.new_id(None)
+    ledger = "" if state.seq else tx.new_id(None)
     named = {*settings.arms, *settings.aliases}
-    turn.emit(
+    tx.emit(
         Configured(
             settings=settings,
             written=written,
@@ -44,11 +44,11 @@ def configure(turn: Turn, written: Written, source: Literal["file", "command"] =
     return Changed(changes, warnings=warnings + unused_table_warnings(settings.harnesses, state.arms))
 
 
-def edit(turn: Turn, **changes: object) -> Changed:
+def edit(tx: Transaction, **changes: object) -> Changed:
     """Change some keys of the settings. An empty table drops its key."""
-    written = {key: value for key, value in (turn.state.written | changes).items() if value != {}}
+    written = {key: value for key, value in (tx.state.written | changes).items() if value != {}}
     try:
-        return configure(turn, written)
+        return configure(tx, written)
     except BadSetting as error:
         raise Refused(str(error)) from None
 

@@ -11,7 +11,7 @@ from selector.base.names import context_key, parse_context_key
 from selector.base.wording import command, counted, listed
 from selector.config.decay import Decay
 from selector.config.settings import Kind, Settings
-from selector.engine.transaction import Turn
+from selector.engine.transaction import Transaction
 from selector.health.audits import run_checks
 from selector.health.audits.impossible_evidence import impossible
 from selector.health.subject import Subject
@@ -20,7 +20,7 @@ from selector.model.events import Restored
 from selector.model.evidence import Evidence
 from selector.model.snapshots import ArmSnapshot, Cell, Snapshot
 from selector.model.state import State
-from selector.operations.audit import Report, report
+from selector.operations.audit import AuditReport, report
 from selector.operations.messages import Change, Changed, Reply, Request
 from selector.operations.settings import edit
 
@@ -52,35 +52,35 @@ class ExportSnapshot(Request):
     """The posteriors, with the counts that other tools' files need."""
 
 
-def audit_snapshot(snapshot: Snapshot, path: str, kind: Kind, now: float) -> Report:
+def audit_snapshot(snapshot: Snapshot, path: str, kind: Kind, now: float) -> AuditReport:
     """The checks that need no history, on a file alone."""
     arms = {name: _arm(given, None, now) for name, given in snapshot.arms.items()}
     state = State(at=now, settings=Settings(arms=list(arms), kind=kind, decay=Decay("none")), arms=arms)
     return report(state, run_checks(Subject(state, now, file=path)), now)
 
 
-def import_snapshot(turn: Turn, request: ImportSnapshot) -> Changed:
-    state, snapshot = turn.state, request.snapshot
+def import_snapshot(tx: Transaction, request: ImportSnapshot) -> Changed:
+    state, snapshot = tx.state, request.snapshot
     digest = sha256(msgspec.json.encode(_content(snapshot), order="sorted")).hexdigest()[:16]
     renaming = request.rename_contexts and [digest] == state.imports[-1:]
     if digest in state.imports and not (renaming and snapshot.context_keys != state.context_keys):
         return Changed([])
     arms: dict[str, Arm] = {}
     for name, given in snapshot.arms.items():
-        arm = _arm(given, request.impossible, turn.now)
-        arms.setdefault(state.settings.aliases.get(name, name), Arm(added=turn.now)).take_over(arm)
+        arm = _arm(given, request.impossible, tx.now)
+        arms.setdefault(state.settings.aliases.get(name, name), Arm(added=tx.now)).take_over(arm)
     poisoned = check_possible(snapshot, request.impossible)
     _check_no_overlap(state, arms)
     new = [name for name in arms if name not in state.arms]
-    changes = edit(turn, arms=[*state.settings.arms, *new]).changes if new else []
-    before = turn.posteriors(arms)
+    changes = edit(tx, arms=[*state.settings.arms, *new]).changes if new else []
+    before = tx.posteriors(arms)
     replaced = any(state.arms[name].inherited for name in arms)
     sessions = max(snapshot.sessions - state.inherited, 0) if replaced else snapshot.sessions
     keys = snapshot.context_keys
-    turn.emit(Restored(arms=arms, sessions=sessions, origin=request.origin, digest=digest, context_keys=keys))
+    tx.emit(Restored(arms=arms, sessions=sessions, origin=request.origin, digest=digest, context_keys=keys))
     changes.append(f"took over the evidence of {counted(len(arms), 'arm')} from {request.origin}")
     changes += [f"{name} had impossible evidence: {request.impossible}" for name in poisoned]
-    return Changed(changes, turn.shifts(before))
+    return Changed(changes, tx.shifts(before))
 
 
 def check_possible(snapshot: Snapshot, remedy: str | None) -> list[str]:
@@ -94,8 +94,8 @@ def check_possible(snapshot: Snapshot, remedy: str | None) -> list[str]:
     return poisoned
 
 
-def export_snapshot(turn: Turn, request: ExportSnapshot) -> Exported:
-    state, fade = turn.state, turn.state.idle_fade(turn.now)
+def export_snapshot(tx: Transaction, request: ExportSnapshot) -> Exported:
+    state, fade = tx.state, tx.state.idle_fade(tx.now)
 
     def cell(arm: Arm, evidence: Evidence) -> Cell:
         alpha, beta = arm.prior[0] + fade * evidence.successes, arm.prior[1] + fade * evidence.failures

@@ -7,17 +7,17 @@ from selector.base.times import DAY, iso
 from selector.config.decay import Decay
 from selector.config.launch import unused_table_warnings
 from selector.config.settings import Kind, Limit, decay_warning, policy_warning
-from selector.engine.transaction import Turn
+from selector.engine.transaction import Transaction
 from selector.model.arms import Arm, Traffic
 from selector.model.availability import resting_arms, why_resting
 from selector.model.eligibility import broken_guardrail, eligible
 from selector.model.measures import COST
 from selector.model.posteriors import Posterior
 from selector.model.state import State
-from selector.operations.beliefs import Belief, ChangeView, beliefs, chance_of_best, changes
+from selector.operations.beliefs import ArmBelief, ChangeView, beliefs, chance_of_best, changes
 from selector.operations.messages import Reply, Request
 from selector.operations.rests import PoolView, RestView, pool_views, rest_views
-from selector.operations.select import chances
+from selector.operations.select import probabilities
 from selector.policies.grid import beta_intervals
 from selector.policies.thompson import posteriors
 from selector.selection.budget import BudgetView, budgets
@@ -65,7 +65,7 @@ class ArmView(Record):
     metrics: dict[str, MetricView]
     barred: str | None  # by a guardrail
     resting: str | None
-    belief: Belief | None
+    belief: ArmBelief | None
     prior: tuple[float, float]
     contexts: dict[str, ContextView]
     spend_estimated: float = 0.0  # the part of `spend` that was worked out from tokens
@@ -103,29 +103,29 @@ def frontier(views: dict[str, ArmView]) -> list[FrontierPoint]:
     return best
 
 
-def status(turn: Turn, request: GetStatus) -> Status:
-    return status_view(turn, with_contexts=True)
+def status(tx: Transaction, request: GetStatus) -> Status:
+    return status_view(tx, with_contexts=True)
 
 
-def status_view(turn: Turn, with_contexts: bool) -> Status:
-    state, settings = turn.state, turn.state.settings
-    views = arm_views(turn, with_contexts)
-    busiest = max((state.arms[arm].traffic for arm in settings.arms), key=lambda traffic: traffic.count_at(turn.now))
+def status_view(tx: Transaction, with_contexts: bool) -> Status:
+    state, settings = tx.state, tx.state.settings
+    views = arm_views(tx, with_contexts)
+    busiest = max((state.arms[arm].traffic for arm in settings.arms), key=lambda traffic: traffic.count_at(tx.now))
     return Status(
         kind=settings.kind,
         policy=settings.policy,
         decay=settings.decay,
-        memory_days=memory_days(state, busiest, turn.now),
-        grades_per_day=state.traffic.per_day(turn.now, state.created),
+        memory_days=memory_days(state, busiest, tx.now),
+        grades_per_day=state.traffic.per_day(tx.now, state.created),
         sessions=state.sessions,
         pending=len(state.pending),
         arms=views,
         aliases=dict(settings.aliases),
         limits=deepcopy(settings.limits),
         frontier=frontier(views),
-        budgets=budgets(state, turn.now),
-        resting=rest_views(state, turn.now),
-        pools=pool_views(state, turn.now),
+        budgets=budgets(state, tx.now),
+        resting=rest_views(state, tx.now),
+        pools=pool_views(state, tx.now),
         changes=changes(state),
         warnings=[each for each in (decay_warning(settings), policy_warning(settings), _unpriced(state)) if each]
         + unused_table_warnings(settings.harnesses, state.arms),
@@ -140,16 +140,16 @@ def memory_days(state: State, own_traffic: Traffic, now: float) -> float | None:
     return 1 / pace if pace > 1e-9 else None
 
 
-def arm_views(turn: Turn, with_contexts: bool = True) -> dict[str, ArmView]:
+def arm_views(tx: Transaction, with_contexts: bool = True) -> dict[str, ArmView]:
     """Every arm, by name. `chance` is that of the next pick of one arm, with no context."""
-    state = turn.state
-    names, fade = sorted(state.arms), state.idle_fade(turn.now)
-    intervals = beta_intervals(posteriors(state, names, turn.now))
-    p_best, believed = chance_of_best(turn), beliefs(turn)
-    chance = chances(turn, eligible(state, {}, turn.now)[0], {})
-    resting = resting_arms(state, turn.now)
+    state = tx.state
+    names, fade = sorted(state.arms), state.idle_fade(tx.now)
+    intervals = beta_intervals(posteriors(state, names, tx.now))
+    p_best, believed = chance_of_best(tx), beliefs(tx)
+    chance = probabilities(tx, eligible(state, {}, tx.now)[0], {})
+    resting = resting_arms(state, tx.now)
     views = {}
-    for (name, posterior), (low, high) in zip(turn.posteriors(names).items(), intervals, strict=True):
+    for (name, posterior), (low, high) in zip(tx.posteriors(names).items(), intervals, strict=True):
         arm = state.arms[name]
         grades = arm.evidence.grades
         views[name] = ArmView(

@@ -8,7 +8,7 @@ import msgspec
 
 from selector.base.errors import Refused, TooLarge
 from selector.base.validation import quoted, suggest
-from selector.engine.transaction import Turn
+from selector.engine.transaction import Transaction
 from selector.operations.amend import amend
 from selector.operations.arms import add_arms, alias_arm, limit_arm, reset_arms, restore_arms, retire_arms
 from selector.operations.audit import audit, record_audit, reports, silence
@@ -30,7 +30,7 @@ from selector.operations.select import select
 from selector.operations.snapshots import export_snapshot, import_snapshot
 from selector.operations.status import status
 
-Handler = Callable[[Turn, Any], Reply]
+Handler = Callable[[Transaction, Any], Reply]
 
 MAX_BODY = 2**20
 MAX_ADMIN_BODY = 2**25

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 from selector.config.settings import PolicyName
-from selector.policies.base import Policy
+from selector.policies.base import SelectionPolicy
 from selector.policies.pooled.policy import Pooled
 from selector.policies.thompson import Thompson
 from selector.policies.top_two import TopTwo
 
-POLICIES: dict[PolicyName, Callable[[], Policy]] = {"pooled": Pooled, "thompson": Thompson, "top-two": TopTwo}
+POLICIES: dict[PolicyName, Callable[[], SelectionPolicy]] = {"pooled": Pooled, "thompson": Thompson, "top-two": TopTwo}

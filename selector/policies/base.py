@@ -11,20 +11,20 @@ from selector.model.state import State
 Floats = NDArray[np.float64]
 
 
-class Beliefs(NamedTuple):
+class WorthEstimates(NamedTuple):
     """What each arm is thought to be worth, the standard error of that, and its worth with a bonus for doubt."""
 
     means: Floats
     deviations: Floats
-    hopes: Floats
+    upper_bounds: Floats
 
 
-class Policy(Protocol):
+class SelectionPolicy(Protocol):
     clearly_worse: float  # the standard errors behind the leader at which an arm is not force-explored
 
-    def beliefs(self, state: State, arms: list[str], context: Context, now: float) -> Beliefs: ...
+    def beliefs(self, state: State, arms: list[str], context: Context, now: float) -> WorthEstimates: ...
 
-    def chances(self, state: State, arms: list[str], context: Context, count: int, now: float) -> Floats:
+    def probabilities(self, state: State, arms: list[str], context: Context, count: int, now: float) -> Floats:
         """Each arm's chance of being among the `count` picked. They sum to `count`, which is below len(arms)."""
         ...
 

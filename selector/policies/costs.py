@@ -19,7 +19,7 @@ class Expected(NamedTuple):
     means: Floats
     variances: Floats
     known: Floats  # sessions' worth of reports
-    dearness: Floats  # on a log scale, against the typical arm
+    log_costs: Floats  # on a log scale, against the typical arm
 
 
 def _sums(state: State, name: str) -> Floats | None:

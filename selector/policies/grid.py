@@ -49,7 +49,7 @@ class BetaRace:
         self._posteriors: list[tuple[float, float]] = []
         self._below = self._hazards = np.empty((0, 0))
 
-    def chances(self, posteriors: list[tuple[float, float]]) -> Floats:
+    def probabilities(self, posteriors: list[tuple[float, float]]) -> Floats:
         points = _points(max([alpha + beta for alpha, beta in posteriors]))
         same_grid = self._below.shape == (len(posteriors), points)
         changed = list(compress(range(len(posteriors)), map(ne, posteriors, self._posteriors)))
@@ -97,17 +97,17 @@ def _standing(masses: Floats) -> tuple[Floats, Floats]:
 
 
 def _chance_of_best(below: Floats, hazards: Floats) -> Floats:
-    chances: Floats = hazards.dot(np.multiply.reduce(below))
-    chances /= np.add.reduce(chances)
-    return chances
+    probabilities: Floats = hazards.dot(np.multiply.reduce(below))
+    probabilities /= np.add.reduce(probabilities)
+    return probabilities
 
 
 def chance_within(masses: Floats, tolerance: float) -> Floats:
     """Each row of `beta_masses`' chance that no other row draws more than `tolerance` above it."""
     points = np.exp(2 * _angles(masses.shape[1])[0])
     below = np.array([np.interp(points + tolerance, points, row.cumsum() - row / 2, right=1) for row in masses])
-    chances: Floats = (masses / below) @ below.prod(axis=0)
-    return chances
+    probabilities: Floats = (masses / below) @ below.prod(axis=0)
+    return probabilities
 
 
 def lead_within(masses: Floats, shifts: Floats, tolerance: float) -> tuple[int, float]:
@@ -151,12 +151,12 @@ def _few_above_exactly(below: Floats, count: int) -> Floats:
     return result
 
 
-def capped(chances: Floats, count: int) -> Floats:
+def capped(probabilities: Floats, count: int) -> Floats:
     """Scale to a sum of `count` with none above 1."""
-    certain = np.zeros(len(chances), dtype=bool)
+    certain = np.zeros(len(probabilities), dtype=bool)
     while True:
-        rest = chances[~certain].sum()
-        scaled = np.where(certain, 1.0, chances * (count - certain.sum()) / rest if rest else 0.0)
+        rest = probabilities[~certain].sum()
+        scaled = np.where(certain, 1.0, probabilities * (count - certain.sum()) / rest if rest else 0.0)
         if scaled.max() <= 1:
             return scaled
         certain |= scaled > 1

@@ -5,12 +5,12 @@ from itertools import accumulate
 from random import Random
 
 
-def draw(chances: dict[str, float], count: int, rng: Random) -> list[str]:
+def draw(probabilities: dict[str, float], count: int, rng: Random) -> list[str]:
     """`count` different arms, each included with exactly its chance (Madow's systematic sampling, 1949)."""
-    arms = list(chances)
+    arms = list(probabilities)
     if count > 1:
         rng.shuffle(arms)  # or neighbours in the list would seldom be picked together
-    ends = list(accumulate(map(chances.__getitem__, arms) if count > 1 else chances.values()))
+    ends = list(accumulate(map(probabilities.__getitem__, arms) if count > 1 else probabilities.values()))
     start, step = rng.random(), ends[-1] / count
     if count == 1:
         return [arms[bisect_right(ends, start * step, 0, len(arms) - 1)]]
@@ -18,4 +18,4 @@ def draw(chances: dict[str, float], count: int, rng: Random) -> list[str]:
     for n in range(count):
         # The bounds only matter where rounding puts a point on the very edge of an arm's stretch.
         picks.append(bisect_right(ends, (start + n) * step, picks[-1] + 1, len(arms) - count + n))
-    return sorted((arms[i] for i in picks[1:]), key=lambda arm: -chances[arm])
+    return sorted((arms[i] for i in picks[1:]), key=lambda arm: -probabilities[arm])

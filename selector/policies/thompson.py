@@ -7,7 +7,7 @@ import numpy as np
 
 from selector.base.names import Context
 from selector.model.state import State
-from selector.policies.base import Beliefs, Floats
+from selector.policies.base import Floats, WorthEstimates
 from selector.policies.grid import BetaRace, beta_masses, chance_of_top
 
 
@@ -21,15 +21,15 @@ class Thompson:
     def __init__(self) -> None:
         self._race = BetaRace()
 
-    def beliefs(self, state: State, arms: list[str], context: Context, now: float) -> Beliefs:
+    def beliefs(self, state: State, arms: list[str], context: Context, now: float) -> WorthEstimates:
         alpha, beta = posteriors(state, arms, now).T
         means = alpha / (alpha + beta)
         deviations = np.sqrt(means * (1 - means) / (alpha + beta + 1))
-        return Beliefs(means, deviations, means + 2 * deviations)
+        return WorthEstimates(means, deviations, means + 2 * deviations)
 
-    def chances(self, state: State, arms: list[str], context: Context, count: int, now: float) -> Floats:
+    def probabilities(self, state: State, arms: list[str], context: Context, count: int, now: float) -> Floats:
         if count == 1:
-            return self._race.chances(state.posteriors(arms, now))
+            return self._race.probabilities(state.posteriors(arms, now))
         return chance_of_top(beta_masses(posteriors(state, arms, now)), count)
 
     def reason(self, state: State, arm: str, context: Context, now: float) -> str:

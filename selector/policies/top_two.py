@@ -16,7 +16,7 @@ from selector.policies.pooled.policy import Pooled, with_floor
 class TopTwo(Pooled):
     clearly_worse = 2.5
 
-    def chances(self, state: State, arms: list[str], context: Context, count: int, now: float) -> Floats:
+    def probabilities(self, state: State, arms: list[str], context: Context, count: int, now: float) -> Floats:
         means, deviations, _ = self.beliefs(state, arms, context, now)
         best = chance_of_top(bell_masses(means, deviations))
         lead = int(best.argmax())

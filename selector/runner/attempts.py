@@ -12,7 +12,7 @@ from selector.client.outbox import Held, Posted
 from selector.config.launch import unused_table_warnings
 from selector.runner.commands import Commands
 from selector.runner.session import Result, Runner
-from selector.runner.workspace import Snapshot
+from selector.runner.workspace import FolderState
 
 Body = dict[str, Any]
 
@@ -74,8 +74,8 @@ def check_not_run(caller: Caller, commands: Commands, session_id: str) -> None:
         raise Conflict(f"session {session_id!r} is already graded; give this one another id")
     last = [event["type"] for event in story["events"] if event["type"] in ("selected", "finished")][-1]
     if last == "finished":
-        mend = caller.addressed(command("reward", session_id, "GRADE"))
-        raise Conflict(f"session {session_id!r} has already run, and waits for its grade: {mend}")
+        fix = caller.addressed(command("reward", session_id, "GRADE"))
+        raise Conflict(f"session {session_id!r} has already run, and waits for its grade: {fix}")
     if why := commands.why_not(arm := story["decision"]["arm"]):
         raise Refused(f"session {session_id!r} was given to {arm}, which cannot be run here: {why}")
 
@@ -109,7 +109,7 @@ def attempt(caller: Caller, runner: Runner, pick: Body, attempts: int) -> Iterat
             return
 
 
-def _carry_out(caller: Caller, runner: Runner, decision: Body, before: Snapshot | None) -> tuple[Result, Posted]:
+def _carry_out(caller: Caller, runner: Runner, decision: Body, before: FolderState | None) -> tuple[Result, Posted]:
     session_id, picked = decision["id"], {"picked": decision["arm"]}
     caller.say(f"selector: session {session_id} runs {decision['arm']}")
     with caller.holding() as held:

@@ -36,8 +36,8 @@ def missing_program(program: str, path: str | None = None) -> str | None:
     if shutil.which(program, path=path):
         return None
     if Path(program).is_file():
-        mend = "make it executable with chmod +x" if "/" in program else f"write it as ./{program}"
-        return f"{quoted(program)} cannot be run; {mend}"
+        fix = "make it executable with chmod +x" if "/" in program else f"write it as ./{program}"
+        return f"{quoted(program)} cannot be run; {fix}"
     return f"there is no program {quoted(program)}{'' if '/' in program else ' on the PATH'}"
 
 

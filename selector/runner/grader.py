@@ -20,7 +20,7 @@ _KEPT_OUTPUT = 2**16
 _FORMS = 'print a number from 0 to 1, or JSON such as {"grade": 0.7}, as the last line'
 
 
-class Verdict(msgspec.Struct):
+class GraderReply(msgspec.Struct):
     """What a grader may print. Other keys, such as its reasoning, are passed over."""
 
     grade: float | None = None
@@ -42,7 +42,7 @@ class Grader:
             raise Refused(f"cannot use the grader: {problem}")
         return cls(words, limit)
 
-    def grade(self, facts: Mapping[str, Any], env: Mapping[str, str], stderr: Sink, signals: list[int]) -> Verdict:
+    def grade(self, facts: Mapping[str, Any], env: Mapping[str, str], stderr: Sink, signals: list[int]) -> GraderReply:
         """Raises Refused, with the cause, if there is no verdict."""
         output = bytearray()
 
@@ -65,7 +65,7 @@ class Grader:
         return parse(output.decode("utf-8-sig", "replace"))
 
 
-def parse(output: str) -> Verdict:
+def parse(output: str) -> GraderReply:
     """The whole output if that is JSON, and else its last line.
 
     >>> parse("12 tests passed\\n.75\\n").grade
@@ -76,7 +76,7 @@ def parse(output: str) -> Verdict:
     last = output.strip().splitlines()[-1].strip()
     said = next((value for value in (_json(output), _json(last), _number(last)) if value is not None), None)
     try:
-        verdict = msgspec.convert(said if isinstance(said, dict) else {"grade": said}, Verdict)
+        verdict = msgspec.convert(said if isinstance(said, dict) else {"grade": said}, GraderReply)
     except msgspec.ValidationError as error:
         raise Refused(f"it printed {validation.quoted(last)} ({error}); {_FORMS}") from None
     if (verdict.grade is None) == (verdict.void is None):

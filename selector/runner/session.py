@@ -16,7 +16,7 @@ from selector.runner.ending import Ending, Facts, account, classify, last_line, 
 from selector.runner.grader import Grader
 from selector.runner.processes import Exit, Sink, supervise
 from selector.runner.transcripts import Tape, new_transcript
-from selector.runner.workspace import Snapshot
+from selector.runner.workspace import FolderState
 
 Decision = Mapping[str, Any]
 Keep = Callable[[Ending], None]  # takes the ending that should count if this process is killed
@@ -51,7 +51,7 @@ class Runner:
     shown: tuple[Sink, Sink]
     signals: list[int]
 
-    def look(self) -> Snapshot | None:
+    def look(self) -> FolderState | None:
         """The working folder as it is now. Checks cannot do without it, so with them a failure is refused."""
         try:
             return workspace.snapshot(Path.cwd())
@@ -60,7 +60,7 @@ class Runner:
                 raise
             return None
 
-    def carry_out(self, decision: Decision, before: Snapshot | None, keep: Keep) -> Result:
+    def carry_out(self, decision: Decision, before: FolderState | None, keep: Keep) -> Result:
         if self.signals:
             return Result(Ending("it was interrupted before it began", "cancelled"))
         arm, transcript = decision["arm"], new_transcript(self.transcripts, decision["id"])
@@ -134,7 +134,7 @@ class Runner:
         return tick
 
     def _read(
-        self, result: Result, arm: str, launch: Launch, env: Mapping[str, str], ended: Exit, before: Snapshot | None
+        self, result: Result, arm: str, launch: Launch, env: Mapping[str, str], ended: Exit, before: FolderState | None
     ) -> None:
         assert result.transcript
         reading = read(launch.reader, result.transcript, ended.code != 0 or ended.timed_out or ended.silent, env)
@@ -160,7 +160,7 @@ class Runner:
         if ending.why.endswith("no sign of work") and (last := last_line(result.transcript.with_suffix(".err"))):
             ending.why += f" ({last})"
 
-    def _grade(self, decision: Decision, result: Result, env: Mapping[str, str], before: Snapshot | None) -> None:
+    def _grade(self, decision: Decision, result: Result, env: Mapping[str, str], before: FolderState | None) -> None:
         """The checks come first. A grader then says how good the work is that passed them."""
         ending, prompt = result.ending, self.commands.prompt
         facts = {

@@ -33,7 +33,7 @@ _IGNORE_LINES = {line.encode() for preset in PRESETS.values() for line in preset
 _OURS = (f"{layout.LEDGER}*", layout.POSTERIORS, "transcripts.d/*", "outbox.d/*", "running.d/*")
 
 
-class Snapshot(NamedTuple):
+class FolderState(NamedTuple):
     """`files` has a digest of each file that git does not ignore, or outside git its size and time."""
 
     top: Path
@@ -43,18 +43,18 @@ class Snapshot(NamedTuple):
     commit: str | None = None
 
 
-def snapshot(folder: Path) -> Snapshot:
+def snapshot(folder: Path) -> FolderState:
     """Raises Refused in a repository that git cannot read."""
     if not shutil.which("git") or not _is_in_repository(folder):
         files = dict(islice(_file_times(folder), _MOST_FILES + 1))
-        return Snapshot(folder, False, files if len(files) <= _MOST_FILES else None)
+        return FolderState(folder, False, files if len(files) <= _MOST_FILES else None)
     top = Path(os.fsdecode(_git(folder, "rev-parse", "--show-toplevel").removesuffix(b"\n")))
     commit = _git(top, "rev-parse", "--revs-only", "HEAD").decode().strip()
     tracked = frozenset(map(os.fsdecode, _git(top, "ls-files", "-z").split(b"\0")))
-    return Snapshot(top, True, dict(_digests(top)), tracked, commit or None)
+    return FolderState(top, True, dict(_digests(top)), tracked, commit or None)
 
 
-def has_changed(before: Snapshot, after: Snapshot, state: Path) -> bool | None:
+def has_changed(before: FolderState, after: FolderState, state: Path) -> bool | None:
     """Whether any file differs, committed or not, that is neither a harness's dropping nor ours. None if unknown."""
     if before.files is None or after.files is None:
         return None
@@ -74,7 +74,7 @@ def _is_aiders(name: str, before: dict[str, bytes], after: dict[str, bytes]) -> 
     return Path(name).name == ".gitignore" and b".aider*" in new and old <= new <= old | _IGNORE_LINES
 
 
-def _is_work(before: Snapshot, name: str, is_gone: bool, state: Path) -> bool:
+def _is_work(before: FolderState, name: str, is_gone: bool, state: Path) -> bool:
     path = before.top / name
     if is_gone and path.name != ".gitignore" and os.path.lexists(path):  # it is only ignored now
         return False

@@ -9,7 +9,7 @@ from selector.base.errors import TryLater
 from selector.base.names import Context
 from selector.base.records import Record
 from selector.base.times import DAY, iso
-from selector.engine.transaction import Turn
+from selector.engine.transaction import Transaction
 from selector.model.measures import COST
 from selector.model.state import State
 from selector.policies.base import Floats
@@ -78,17 +78,17 @@ def sessions_until(state: State, now: float, end: float) -> float:
     return _sessions_to_come(state, _expected_costs(state), now, end)
 
 
-def paced(turn: Turn, chances: dict[str, float], context: Context, limit: float) -> dict[str, float] | None:
+def paced(tx: Transaction, probabilities: dict[str, float], context: Context, limit: float) -> dict[str, float] | None:
     """The best chances whose expected cost is within the limit, or None if these already are."""
-    arms, expected = list(chances), _expected_costs(turn.state)
-    costs, usual = np.array([expected[arm] for arm in arms]), np.array(list(chances.values()))
-    safe = _surprises(turn.state, arms) * _CAUTION <= _spare(turn, float(costs.min()))
+    arms, expected = list(probabilities), _expected_costs(tx.state)
+    costs, usual = np.array([expected[arm] for arm in arms]), np.array(list(probabilities.values()))
+    safe = _surprises(tx.state, arms) * _CAUTION <= _spare(tx, float(costs.min()))
     safe |= costs == costs.min()
     if (usual @ costs <= limit and usual[~safe].sum() < 0.01) or costs.min() == costs.max():
         return None
-    best, hopes = np.zeros(len(arms)), turn.policy.beliefs(turn.state, arms, context, turn.now).hopes
-    untried = np.array([not (arm.evidence.grades or arm.pending) for arm in map(turn.state.arms.__getitem__, arms)])
-    best[safe] = _best_mix(hopes[safe], np.where(untried, _BARGAIN * costs, costs)[safe], limit)
+    best, upper_bounds = np.zeros(len(arms)), tx.policy.beliefs(tx.state, arms, context, tx.now).upper_bounds
+    untried = np.array([not (arm.evidence.grades or arm.pending) for arm in map(tx.state.arms.__getitem__, arms)])
+    best[safe] = _best_mix(upper_bounds[safe], np.where(untried, _BARGAIN * costs, costs)[safe], limit)
     return dict(zip(arms, (best + _FLOOR * (usual - best)).tolist(), strict=True))
 
 
@@ -98,9 +98,9 @@ def _surprises(state: State, arms: list[str]) -> Floats:
     return np.array([each.scatter / each.total if each and each.total > 0 else 0.0 for each in measures])
 
 
-def _spare(turn: Turn, least: float) -> float:
+def _spare(tx: Transaction, least: float) -> float:
     """The dollars that would be left over if every session to come cost `least`."""
-    views = [view for view in budgets(turn.state, turn.now) if view.allowance > 0]
+    views = [view for view in budgets(tx.state, tx.now) if view.allowance > 0]
     spare = [(view.limit - view.spent - view.expected) * (1 - least / view.allowance) for view in views]
     return max(min(spare, default=np.inf), 0.0)
 

@@ -6,22 +6,24 @@ from selector.model.availability import usage_of
 from selector.model.state import State
 from selector.selection.budget import sessions_until
 
-Chances = dict[str, float]
+Probabilities = dict[str, float]
 
 
-def rationed(state: State, now: float, arms: list[str], policy: Callable[[list[str]], Chances]) -> Chances:
+def within_quotas(
+    state: State, now: float, arms: list[str], policy: Callable[[list[str]], Probabilities]
+) -> Probabilities:
     """The policy's chances, mixed with those it gives without a pool just enough to keep each pool to its share."""
     shares = _shares(state, now)
     mixed, left = dict.fromkeys(arms, 0.0), 1.0
     while True:
-        chances = policy(arms)
+        probabilities = policy(arms)
         members = {name: [arm for arm in arms if state.settings.pools[name].holds(arm)] for name in shares}
-        drawn = {name: sum(chances[arm] for arm in held) for name, held in members.items()}
+        drawn = {name: sum(probabilities[arm] for arm in held) for name, held in members.items()}
         # With no arm outside a pool, holding back would leave the session with nothing to run on.
         room = {name: shares[name] / drawn[name] for name in shares if drawn[name] and len(members[name]) < len(arms)}
         tightest = min(room, key=room.__getitem__, default=None)
         part = left if tightest is None else min(left, max(room[tightest], 1e-3 * left))
-        for arm, chance in chances.items():
+        for arm, chance in probabilities.items():
             mixed[arm] += part * chance
         if tightest is None or part == left:
             return mixed
@@ -37,7 +39,7 @@ def _shares(state: State, now: float) -> dict[str, float]:
     """
     shares = {}
     for name, pool in state.settings.pools.items():
-        if pool.rationed:
+        if pool.has_allowance:
             to_come = max(sessions_until(state, now, pool.window(now)[1]), 1.0)
             shares[name] = usage_of(state, name, now).sessions_left(pool) / to_come
         elif quotas := [quota for quota in state.quotas.get(name, {}).values() if quota.resets > now]:

@@ -98,9 +98,9 @@ def back_up(address: Address, bandit: str | None, source: Path, target: Path) ->
     if not state.seq:
         raise no_bandit(source)
     with closing(SqliteLedger(target / layout.LEDGER)) as copy:
-        turn = Bandit(copy).view()
-        turn.now = state.at
-        bandit_json.write(target / layout.POSTERIORS, turn.state, arm_views(turn))
+        tx = Bandit(copy).view()
+        tx.now = state.at
+        bandit_json.write(target / layout.POSTERIORS, tx.state, arm_views(tx))
     written = {key: value for key, value in state.written.items() if key != "harnesses"}
     written |= {key: value for key, value in LocalCopy(source).written().items() if key == "harnesses"}
     replace_file(target / layout.SETTINGS, settings_file.render(written))

@@ -8,7 +8,7 @@ from pathlib import Path
 from selector.base import layout
 from selector.base.errors import NotFound, Refused, SelectorError, StorageFailed
 from selector.base.times import iso
-from selector.engine.transaction import Turn
+from selector.engine.transaction import Transaction
 from selector.model.events import Audited
 from selector.operations.audit import Audit
 from selector.operations.messages import Reply, Request
@@ -84,12 +84,12 @@ class Folder:
             return None
         try:
             with storage_errors(f"write {self._json_path}"):
-                turn = self._bandit.view()
-                if turn.state.seq != self._published:
+                tx = self._bandit.view()
+                if tx.state.seq != self._published:
                     self._check_json(self._bandit)
-                    turn.now = turn.state.at  # as of its last event, so that the file follows from the ledger alone
-                    bandit_json.write(self._json_path, turn.state, arm_views(turn))
-                    self._json_seen, self._published = signature(self._json_path), turn.state.seq
+                    tx.now = tx.state.at  # as of its last event, so that the file follows from the ledger alone
+                    bandit_json.write(self._json_path, tx.state, arm_views(tx))
+                    self._json_seen, self._published = signature(self._json_path), tx.state.seq
             self._unpublished = None
         except StorageFailed as error:
             self._unpublished = f"bandit.json is behind the ledger: {error}"
@@ -104,14 +104,14 @@ class Folder:
             with suppress(bandit_json.Unsound, OSError):
                 published = bandit_json.read(self._json_path)
         with closing(self._reader()) as ledger:
-            turn = Bandit(ledger).view()
-            turn.inspect_storage = lambda: ledger_mismatch(ledger, turn.state, published)
-            reply = handler(turn, request)
+            tx = Bandit(ledger).view()
+            tx.inspect_storage = lambda: ledger_mismatch(ledger, tx.state, published)
+            reply = handler(tx, request)
         reply.warnings += self.warnings()
         return reply
 
     @contextmanager
-    def view_apart(self) -> Iterator[Turn]:
+    def view_apart(self) -> Iterator[Transaction]:
         """The committed state, from any thread."""
         with closing(self._reader()) as ledger:
             yield Bandit(ledger).view()
@@ -142,22 +142,22 @@ class Folder:
         bandit = self._open()
         edits = bool(requests) and OPERATION_OF[type(requests[0])].edits_settings
         try:
-            with bandit.transaction() as turn:
-                self._news += self._settings.pull(turn)
-                if not turn.state.seq:
+            with bandit.transaction() as tx:
+                self._news += self._settings.pull(tx)
+                if not tx.state.seq:
                     raise Refused(self._settings.problem)
                 if edits:
                     self._settings.check_editable()
-                results = bandit.handle(turn, requests)
+                results = bandit.handle(tx, requests)
                 if edits and isinstance(results[0], Reply):
-                    self._settings.push(turn)
+                    self._settings.push(tx)
         except BaseException:
             self._settings.settle(committed=False)
             raise
         self._settings.settle(committed=True)
-        state, self._latest = turn.state, turn.state.at
+        state, self._latest = tx.state, tx.state.at
         self.timetable = state.settings.audit.schedule, state.audited or state.created
-        for event in turn.events:
+        for event in tx.events:
             if isinstance(event, Audited):
                 self._announce(Notice(self.path, state.settings.audit, event))
         return results

@@ -15,14 +15,14 @@ from typing import NamedTuple
 import msgspec
 
 from selector.base.times import iso, parse_duration
-from selector.config.sections import Auditing
+from selector.config.sections import AuditSettings
 from selector.model.events import Audited
 from selector.model.findings import Finding
 
 
 class Notice(NamedTuple):
     folder: Path
-    settings: Auditing
+    settings: AuditSettings
     event: Audited
 
 

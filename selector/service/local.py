@@ -99,10 +99,10 @@ def _copy_history(source: Path, target: Path) -> int:
         ledger.copy_to(target / layout.LEDGER)
     with closing(SqliteLedger(target / layout.LEDGER)) as copy:
         copy.verify()
-        turn = Bandit(copy).view()
+        tx = Bandit(copy).view()
         if published:
-            check_agreement(source, published, turn)
-        if turn.state.seq:
-            turn.now = turn.state.at
-            bandit_json.write(target / layout.POSTERIORS, turn.state, arm_views(turn))
-    return turn.state.seq
+            check_agreement(source, published, tx)
+        if tx.state.seq:
+            tx.now = tx.state.at
+            bandit_json.write(target / layout.POSTERIORS, tx.state, arm_views(tx))
+    return tx.state.seq

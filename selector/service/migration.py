@@ -105,12 +105,12 @@ def _to_postgres(folder: Path, name: str | None, given: Address | None, progress
         if not target.claim("migrate"):
             raise TryLater(f"another `selector migrate` is filling {address}; let it finish")
         source.verify()
-        turn = Bandit(source).view()
+        tx = Bandit(source).view()
         with suppress(bandit_json.Unsound):
             if published := bandit_json.read(folder / layout.POSTERIORS):
-                check_agreement(folder, published, turn)
+                check_agreement(folder, published, tx)
         changes = [_upload(source, target, address, progress)]
-        write_marker(folder, Marker(str(address), digest(turn.state.written)))  # which closes ledger.db
+        write_marker(folder, Marker(str(address), digest(tx.state.written)))  # which closes ledger.db
         if current is None or current.url != address.url:
             if address.passwords and copy.path.exists():
                 copy.path.chmod(0o600)

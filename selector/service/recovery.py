@@ -11,7 +11,7 @@ from selector.base.errors import Refused, StorageFailed
 from selector.base.times import iso
 from selector.base.wording import counted
 from selector.config.settings import Written
-from selector.engine.transaction import Turn
+from selector.engine.transaction import Transaction
 from selector.model.events import Restored
 from selector.model.state import State
 from selector.operations.messages import Changed
@@ -24,19 +24,19 @@ from selector.store.files import replace_file, sync_folder, unused_name
 from selector.store.sqlite import LedgerDamaged, SqliteLedger
 
 
-def agrees(content: BanditFile, turn: Turn) -> bool:
+def agrees(content: BanditFile, tx: Transaction) -> bool:
     """Whether the ledger holds the event after which bandit.json was written."""
     last = content.last_event
-    if last.ledger != turn.state.ledger or last.seq > turn.state.seq:
+    if last.ledger != tx.state.ledger or last.seq > tx.state.seq:
         return False
-    return last.at == next(turn.history.latest(before=last.seq + 1)).at
+    return last.at == next(tx.history.latest(before=last.seq + 1)).at
 
 
-def check_agreement(folder: Path, content: BanditFile, turn: Turn) -> None:
-    if not agrees(content, turn):
+def check_agreement(folder: Path, content: BanditFile, tx: Transaction) -> None:
+    if not agrees(content, tx):
         raise StorageFailed(
             f"in {folder}, the ledger is older than bandit.json, or is another bandit's: it holds"
-            f" {turn.state.sessions:,} graded sessions up to {iso(turn.state.at)}, and bandit.json"
+            f" {tx.state.sessions:,} graded sessions up to {iso(tx.state.at)}, and bandit.json"
             f" {content.sessions:,} up to {content.updated}. Choose with `selector recover --from json` (keeps the"
             " posteriors of bandit.json) or `selector recover --from ledger` (keeps the history)."
         )
@@ -69,8 +69,8 @@ def _inspect(path: Path, content: BanditFile | None) -> tuple[State | None, bool
             ledger.verify()
             if not replay(ledger.events()).seq:  # replaying every event is what finds a damaged one
                 return None, False
-            turn = Bandit(ledger).view()
-            return turn.state, content is None or agrees(content, turn)
+            tx = Bandit(ledger).view()
+            return tx.state, content is None or agrees(content, tx)
     except (LedgerDamaged, KeyError):
         return None, False
 
@@ -90,13 +90,13 @@ def _from_json(folder: Path, content: BanditFile) -> Changed:
     path, draft = folder / layout.LEDGER, folder / f".{layout.LEDGER}.recovered"
     written = _settings_of(content)
     sqlite.create(draft)
-    with closing(SqliteLedger(draft)) as ledger, Bandit(ledger).transaction() as turn:
-        configure(turn, written | {"aliases": {}, "limits": {}})
+    with closing(SqliteLedger(draft)) as ledger, Bandit(ledger).transaction() as tx:
+        configure(tx, written | {"aliases": {}, "limits": {}})
         arms = bandit_json.arms_of(content)
         for arm in arms.values():
-            arm.fade(content.decay.per_second * max(turn.now - content.last_event.at, 0.0), "time")
-        turn.emit(Restored(arms=arms, sessions=content.sessions, origin="bandit.json"))
-        configure(turn, written)
+            arm.fade(content.decay.per_second * max(tx.now - content.last_event.at, 0.0), "time")
+        tx.emit(Restored(arms=arms, sessions=content.sessions, origin="bandit.json"))
+        configure(tx, written)
     changes = [f"kept the posteriors of bandit.json, as of {content.updated}, in a new ledger"]
     kept = unused_name(path, "replaced")
     for old, new in zip((path, *sqlite.companions(path)), (kept, *sqlite.companions(kept)), strict=True):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from selector.base.errors import Refused
 from selector.config.fields import BadSetting
-from selector.engine.transaction import Turn
+from selector.engine.transaction import Transaction
 from selector.operations.settings import configure
 from selector.store import settings_file
 from selector.store.files import replace_file, storage_errors, sync_folder
@@ -19,14 +19,14 @@ class SettingsSync:
         self._checked: object = None
         self.problem: str | None = None
 
-    def pull(self, turn: Turn) -> list[str]:
+    def pull(self, tx: Transaction) -> list[str]:
         """Take in an edit of the file, and give its warnings. A bad edit sets `problem` and changes nothing."""
         try:
             self._content = content = settings_file.read(self._path)
         except OSError as error:
             self._content, self._checked, self.problem = None, None, f"cannot read {self._path}: {error.strerror}"
             return []
-        if self._checked == (content, turn.state.written):
+        if self._checked == (content, tx.state.written):
             return []
         warnings, self.problem = [], None
         try:
@@ -35,27 +35,27 @@ class SettingsSync:
             try:
                 if settings_file.LEDGER_KEY in (written := settings_file.parse(self._path, content)):
                     raise BadSetting((settings_file.LEDGER_KEY,), "a bandit in use moves only by `selector migrate`")
-                warnings = configure(turn, written, "file").warnings
+                warnings = configure(tx, written, "file").warnings
             except BadSetting as error:
                 raise settings_file.located(self._path, content, error) from None
         except Refused as error:
             self.problem = str(error)
-        self._checked = (content, turn.state.written)
+        self._checked = (content, tx.state.written)
         return warnings
 
     def check_editable(self) -> None:
         if self.problem and self._path.exists():
             raise Refused(f"{self.problem} Mend that first: this command would write over the file.")
 
-    def push(self, turn: Turn) -> None:
+    def push(self, tx: Transaction) -> None:
         """Write the settings out, before the commit: after a crash between the two, `pull` completes the change."""
-        if self._checked != (self._content, turn.state.written) or self._content is None:
+        if self._checked != (self._content, tx.state.written) or self._content is None:
             with storage_errors(f"write {self._path}"):
                 self._spare.unlink(missing_ok=True)
                 with suppress(OSError):  # a second name for the old file, so that putting it back needs no free space
                     self._spare.hardlink_to(self._path.resolve())
                 self._pushed, self.problem, self._checked = True, None, None
-                replace_file(self._path, settings_file.render(turn.state.written, self._content))
+                replace_file(self._path, settings_file.render(tx.state.written, self._content))
                 sync_folder(self._path.parent)
 
     def settle(self, committed: bool) -> None:

@@ -84,9 +84,9 @@ class SharedFolder(Folder):
             raise
         except Unreachable:
             self._keep_last_seen()
-            if self._ledger and self._ledger.in_doubt and (turn := self._settings.turn):
-                audits = (event for event in turn.events if isinstance(event, Audited))
-                self._in_doubt += [Notice(self.path, turn.state.settings.audit, event) for event in audits]
+            if self._ledger and self._ledger.in_doubt and (tx := self._settings.tx):
+                audits = (event for event in tx.events if isinstance(event, Audited))
+                self._in_doubt += [Notice(self.path, tx.state.settings.audit, event) for event in audits]
                 raise
             if not was_open:
                 raise
@@ -150,12 +150,10 @@ class SharedFolder(Folder):
             content = None
         with closing(self._reader()) as ledger:
             ledger.verify()
-            turn = Bandit(ledger).view()
-            if not turn.state.seq:
+            tx = Bandit(ledger).view()
+            if not tx.state.seq:
                 raise self._absent()
-            changes = (
-                from_ledger(self.path, content, turn.state).changes if content and not agrees(content, turn) else []
-            )
+            changes = from_ledger(self.path, content, tx.state).changes if content and not agrees(content, tx) else []
             marker = read_marker(self.path)
             try:
                 ledger.check(marker.seen)

@@ -15,7 +15,7 @@ from selector.base.errors import Conflict, Refused
 from selector.base.wording import command, listed
 from selector.config.fields import BadSetting
 from selector.config.settings import Written
-from selector.engine.transaction import Turn
+from selector.engine.transaction import Transaction
 from selector.operations.messages import Changed
 from selector.operations.settings import configure
 from selector.service.bandit import Bandit
@@ -70,9 +70,9 @@ class LocalCopy:
         replace_file(self.path, content)
         return changes
 
-    def configure(self, turn: Turn) -> Changed:
+    def configure(self, tx: Transaction) -> Changed:
         try:
-            return configure(turn, shared_part(self.written()))
+            return configure(tx, shared_part(self.written()))
         except BadSetting as error:
             raise settings_file.located(self.path, self.content or b"", error) from None
 
@@ -83,30 +83,30 @@ class SharedSettings(SettingsSync):
     def __init__(self, folder: Path, bandit: str | None, address: Address) -> None:
         super().__init__(folder / layout.SETTINGS)
         self._folder, self._name, self._place = folder, bandit, str(address)
-        self.turn: Turn | None = None  # the latest
+        self.tx: Transaction | None = None  # the latest
 
-    def pull(self, turn: Turn) -> list[str]:
-        self.turn = turn
-        if turn.state.seq:
+    def pull(self, tx: Transaction) -> list[str]:
+        self.tx = tx
+        if tx.state.seq:
             return []
         if not shared_part((copy := LocalCopy(self._folder)).written()):
             raise no_bandit(self._folder)
-        return copy.configure(turn).warnings
+        return copy.configure(tx).warnings
 
     def check_editable(self) -> None:
         """Always: a command changes the ledger, and leaves an edited file as it is."""
 
-    def push(self, turn: Turn) -> None:
+    def push(self, tx: Transaction) -> None:
         """The file follows after the commit."""
 
     def settle(self, committed: bool) -> None:
-        if not (committed and self.turn):
+        if not (committed and self.tx):
             return
         try:
             copy = LocalCopy(self._folder)
-            if self._checked != (seen := (copy.content, self.turn.state.written)):
+            if self._checked != (seen := (copy.content, self.tx.state.written)):
                 self._checked, self.problem = seen, None
-                self._compare(copy, self.turn.state.written)
+                self._compare(copy, self.tx.state.written)
         except Refused as error:
             self.problem = str(error)
         except OSError as error:
@@ -135,23 +135,23 @@ def push(folder: Path, bandit: str | None, force: bool) -> Changed:
     with (
         storage_errors(f"read the settings in {folder}"),
         closing(connect(_shared_address(folder, bandit), bandit)) as ledger,
-        Bandit(ledger, clock=ledger.clock).transaction() as turn,
+        Bandit(ledger, clock=ledger.clock).transaction() as tx,
     ):
         check_history(folder, ledger)
         copy, agreed = LocalCopy(folder), read_marker(folder).agreed
-        if not turn.state.seq:
+        if not tx.state.seq:
             raise Refused(f"{folder} has no bandit in the database yet; see `selector status`")
         if "arms" not in copy.written():
             raise Refused(f"{copy.path} lists no arms; fill it in with `selector settings pull`, then edit it")
-        if not (differing := copy.differences(turn.state.written)):
+        if not (differing := copy.differences(tx.state.written)):
             return Changed([])
-        if agreed not in ("", digest(turn.state.written)) and not force:
+        if agreed not in ("", digest(tx.state.written)) and not force:
             raise Conflict(
                 f"the shared settings have changed since {copy.path} last agreed with them, and a push would undo"
                 f" that (they differ in {listed(differing)}). Run `selector settings pull` and edit again, or give"
                 " --force."
             )
-        return copy.configure(turn)
+        return copy.configure(tx)
 
 
 def pull(folder: Path, bandit: str | None) -> Changed:

@@ -97,13 +97,13 @@ class Delimited:
     def _fitted(self, cells: list[str], width: int, least_width: int, line: int) -> list[str]:
         """Writers drop and add empty cells at the end of a row. Anything more means that cells have shifted."""
         if "".join(cells[width:]).strip():
-            mend = f"quote any value that holds {self._separator!r}, or name the extra column"
+            fix = f"quote any value that holds {self._separator!r}, or name the extra column"
         elif len(cells) < least_width:
-            mend = "complete the row or delete it"
+            fix = "complete the row or delete it"
         else:
             return cells + [""] * (width - len(cells))
         row = shown(self._separator.join(cells))
-        raise self._file.refuse(f"the header has {width} columns, but {row} has {len(cells)}; {mend}", line)
+        raise self._file.refuse(f"the header has {width} columns, but {row} has {len(cells)}; {fix}", line)
 
 
 class JsonLines:

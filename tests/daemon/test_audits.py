@@ -20,9 +20,9 @@ def made_ago(root, name, seconds, **audit):
     path = folder / "selector.toml"
     with (
         closing(sqlite.SqliteLedger(folder / "ledger.db")) as ledger,
-        Bandit(ledger, clock=Clock(time.time() - seconds)).transaction() as turn,
+        Bandit(ledger, clock=Clock(time.time() - seconds)).transaction() as tx,
     ):
-        configure(turn, settings_file.parse(path, path.read_bytes()), "file")
+        configure(tx, settings_file.parse(path, path.read_bytes()), "file")
     return folder
 
 

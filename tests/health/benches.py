@@ -49,11 +49,11 @@ class Bench:
 
 def on_disk(bench, folder):
     """The bench's history in a real folder, where commands can be run on it."""
-    turn = bench.selector._backend.bandit.view()
-    init(folder, None, turn.state.written)
+    tx = bench.selector._backend.bandit.view()
+    init(folder, None, tx.state.written)
     sqlite.create(folder / "ledger.db")
     with closing(sqlite.SqliteLedger(folder / "ledger.db")) as ledger, ledger.transaction():
-        ledger.append(list(turn.history.events()))
+        ledger.append(list(tx.history.events()))
     return Selector.open(folder)
 
 

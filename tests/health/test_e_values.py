@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from selector.health.drops import TILTS
-from selector.health.e_values import best_run, log_gains
+from selector.health.e_values import best_bet, log_gains
 
 DRAWS = {
     "pass or fail": lambda rng, shape: (rng.random(shape) < 0.6).astype(float),
@@ -39,5 +39,5 @@ def test_no_stretch_that_ends_at_one_grade_gains_more_often_than_ville_allows():
 
 def test_the_best_run_is_the_best_of_those_that_end_late_enough():
     gains = np.array([[5.0, -9, 1, 2, -1]])
-    assert best_run(gains, np.zeros(1)) == (5, 0, 1, 0)
-    assert best_run(gains, np.ones(1), earliest_end=2) == (2, 2, 4, 0)
+    assert best_bet(gains, np.zeros(1)) == (5, 0, 1, 0)
+    assert best_bet(gains, np.ones(1), earliest_end=2) == (2, 2, 4, 0)

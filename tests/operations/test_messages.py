@@ -77,8 +77,8 @@ def test_bad_input_names_its_cause_briefly_and_changes_nothing(method, arguments
 @pytest.fixture
 def writer(clock):
     made = Bandit(MemoryLedger(), Random(0), clock)
-    with made.transaction() as turn:
-        configure(turn, {"arms": ARMS})
+    with made.transaction() as tx:
+        configure(tx, {"arms": ARMS})
     return made
 
 
@@ -107,8 +107,8 @@ def test_a_batch_sees_its_own_sessions_and_goes_on_past_a_refusal(writer):
 
 def test_a_failed_transaction_leaves_nothing_in_memory(writer):
     def grade_and_fail():
-        with writer.transaction() as turn:
-            writer.handle(turn, [Observe(1.0, [A], key="k"), Select()])
+        with writer.transaction() as tx:
+            writer.handle(tx, [Observe(1.0, [A], key="k"), Select()])
             raise OSError("disk full")
 
     with pytest.raises(OSError, match="disk full"):

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.bandits import A, B, C
-from tests.policies.worlds import belief, chances, judge, play, teach, usual
+from tests.policies.worlds import belief, judge, play, probabilities, teach, usual
 from tests.support import ARMS
 
 CLOSE = {A: 0.7, B: 0.6, C: 0.3}
@@ -32,7 +32,7 @@ def test_an_amended_cost_replaces_the_wrong_one():
     selector = usual(cost_weight=0.1)
     (session,) = teach(selector, CLOSE.get, [A], 1, cost=90_000.0)
     teach(selector, CLOSE.get, ARMS, 15, cost=1.0)
-    assert chances(selector)[B] > 0.9
+    assert probabilities(selector)[B] > 0.9
     selector.reward(session, CLOSE[A], cost=1.0, amend=True)
     assert belief(selector, A).worth == pytest.approx(0.6, abs=0.01)
 

@@ -49,11 +49,11 @@ def test_picking_many_of_many_does_not_hold_a_tally_for_every_arm_count_and_poin
     masses, count = beta_masses(np.random.default_rng(1).uniform(1, 50, (1000, 2))), 500
     tracemalloc.start()
     try:
-        chances = chance_of_top(masses, count)
+        probabilities = chance_of_top(masses, count)
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert chances.sum() == pytest.approx(count)
+    assert probabilities.sum() == pytest.approx(count)
     assert peak < masses.nbytes * count / 4
 
 
@@ -63,4 +63,6 @@ def test_a_race_that_redoes_only_changed_rows_gives_the_chances_of_a_fresh_one()
         posteriors = posteriors[:-1] if step == 150 else list(posteriors)
         for row in rng.choice(len(posteriors), rng.integers(7), replace=False):
             posteriors[row] = tuple(posteriors[row] + rng.random(2))
-        assert race.chances(posteriors) == pytest.approx(chance_of_top(beta_masses(np.array(posteriors))), rel=1e-9)
+        assert race.probabilities(posteriors) == pytest.approx(
+            chance_of_top(beta_masses(np.array(posteriors))), rel=1e-9
+        )

@@ -125,5 +125,5 @@ def test_extreme_outcomes_leave_every_arm_a_chance_and_every_figure_a_number(pol
 def test_a_thousand_arms_all_get_a_chance(policy):
     selector = usual(policy=policy, arms=[f"h{n % 10}:m{n // 10}" for n in range(1000)])
     play(selector, lambda arm: float(arm < "h5"), 8)
-    chances = selector.select().probabilities.values()
-    assert (len(chances), min(chances) > 0, sum(chances)) == (1000, True, pytest.approx(1))
+    probabilities = selector.select().probabilities.values()
+    assert (len(probabilities), min(probabilities) > 0, sum(probabilities)) == (1000, True, pytest.approx(1))

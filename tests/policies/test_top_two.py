@@ -1,12 +1,12 @@
 from tests.bandits import A, B, C
-from tests.policies.worlds import TRUTH, chances, coins, play, teach, usual
+from tests.policies.worlds import TRUTH, coins, play, probabilities, teach, usual
 from tests.support import ARMS
 
 
 def test_half_the_picks_go_to_the_closest_challenger():
     selector = usual(policy="top-two")
     teach(selector, coins(TRUTH), ARMS, 200)
-    shares = chances(selector)
+    shares = probabilities(selector)
     assert 0.45 < shares[A] < 0.55
     assert shares[B] > 0.4 > 0.1 > shares[C] > 0
 

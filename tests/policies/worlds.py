@@ -49,7 +49,7 @@ def width(selector, arm):
     return high - low
 
 
-def chances(selector, context=None):
+def probabilities(selector, context=None):
     decision = selector.select(context)
     selector.void(decision.id, "not-run")
     return decision.probabilities

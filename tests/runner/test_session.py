@@ -36,8 +36,8 @@ def test_quiet_keeps_the_output_off_the_screen(served, cli):
 
 def test_without_a_grader_the_id_is_printed_and_the_cost_waits_for_the_grade(folder, cli, program):
     program("claude", replay("claude-code-answer"))
-    mend = cli("run", "--prompt-file", "task.md", "--only", CLAUDE).out.partition("to grade it: selector ")[2]
-    cli(*mend.replace("GRADE", "0.5").split())
+    fix = cli("run", "--prompt-file", "task.md", "--only", CLAUDE).out.partition("to grade it: selector ")[2]
+    cli(*fix.replace("GRADE", "0.5").split())
     assert cli("status", "--json").json["arms"][CLAUDE]["cost"] == pytest.approx(0.00315)
 
 

@@ -22,7 +22,7 @@ def edit(folder, statement):
         assert database.execute(statement).rowcount == 1
 
 
-def mend(cli):
+def fix(cli):
     finding = cli("audit", "--json", status=1).json["findings"][0]
     assert finding["check"] == "ledger-mismatch"
     cli(*shlex.split(finding["fix"])[1:])
@@ -40,7 +40,7 @@ def test_an_edited_grade_is_found_and_the_fix_makes_the_events_count(state, cli,
     fill(cli)
     before = alpha(cli)
     edit(state, REGRADE)
-    finding = mend(cli)
+    finding = fix(cli)
     assert (finding["arm"], witness in finding["message"]) == (A, True)
     assert alpha(cli) == pytest.approx(before + 0.5 * 0.99**4)
 
@@ -49,7 +49,7 @@ def test_an_edit_under_a_running_daemon_is_found_and_mended(served, cli):
     fill(cli)
     wait_until(lambda: (served.folder / "bandit.json").exists() and published(served.folder)["sessions"] == 6, "shown")
     edit(served.folder, REGRADE)
-    assert mend(cli)["arm"] == A
+    assert fix(cli)["arm"] == A
 
 
 @pytest.mark.parametrize(
@@ -65,5 +65,5 @@ def test_a_ledger_that_cannot_be_replayed_is_found_and_the_fix_keeps_the_posteri
     fill(cli)
     before = alpha(cli)
     edit(state, statement)
-    assert "cannot be replayed" in mend(cli)["message"]
+    assert "cannot be replayed" in fix(cli)["message"]
     assert alpha(cli) == pytest.approx(before)

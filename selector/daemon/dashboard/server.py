@@ -33,7 +33,7 @@ _HEADERS = {
 }
 
 
-class Source:
+class BanditSource:
     """The bandits of one state folder or one URL. The one at the root has the name ""."""
 
     def __init__(self, connect: Callable[[str | None], Transport], names: Callable[[], list[str]]) -> None:
@@ -51,7 +51,7 @@ class Source:
             return self._latest[name][1]
 
 
-def build(source: Source, token: str, start: dict[str, Any]) -> Starlette:
+def build(source: BanditSource, token: str, start: dict[str, Any]) -> Starlette:
     def answer(request: Request) -> Response:
         response = _refusal(request, token) or content(request)
         return _with_headers(response)
@@ -93,7 +93,7 @@ def _refusal(request: Request, token: str) -> Response | None:
     return None
 
 
-def serve(source: Source, start: dict[str, Any], port: int, announce: Callable[[str], None]) -> None:
+def serve(source: BanditSource, start: dict[str, Any], port: int, announce: Callable[[str], None]) -> None:
     """Until Ctrl-C or SIGTERM. `announce` gets the link, once it can be opened."""
     token = secrets.token_urlsafe(24)
     try:

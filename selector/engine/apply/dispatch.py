@@ -6,30 +6,30 @@ from typing import assert_never
 from selector.base.names import context_key
 from selector.config.decay import WIPE, Decay
 from selector.engine.apply import imports, outcomes, spending, usage
-from selector.model.arms import Arm, Loss, Runs
-from selector.model.batches import Stage
+from selector.model.arms import Arm, CrashCounts, Loss
+from selector.model.batches import StagedImport
 from selector.model.events import (
     Audited,
-    Began,
     Blocked,
     Calibrated,
     Configured,
     Decayed,
-    Ending,
+    DriftDetected,
+    EndEvent,
     Event,
     Expired,
+    ExplorationOrdered,
     Finished,
     Graded,
+    ImportBegan,
     Imported,
     Merge,
-    Ordered,
     Outcome,
-    Primed,
+    PriorsSet,
     Rebuilt,
     Reset,
     Restored,
     Selected,
-    Shifted,
     Silenced,
     Staged,
     Unblocked,
@@ -39,13 +39,13 @@ from selector.model.evidence import Evidence
 from selector.model.regimes import Watch
 from selector.model.state import Pending, State
 
-_UPSETS_THE_FIT = frozenset((Configured, Decayed, Reset, Restored, Rebuilt, Imported, Primed))
+_UPSETS_THE_FIT = frozenset((Configured, Decayed, Reset, Restored, Rebuilt, Imported, PriorsSet))
 
 
 def apply(state: State, event: Event) -> None:
     pass_time(state, event.at)
     state.seq = event.seq
-    if isinstance(event, Ending):
+    if isinstance(event, EndEvent):
         spending.note_spending(state, event)
         usage.note_ending(state, event)
     elif type(event) in _UPSETS_THE_FIT:
@@ -77,16 +77,16 @@ def apply(state: State, event: Event) -> None:
             _fade_by_hand(state, event.arms, WIPE, "reset")
             for name in event.arms:
                 state.arms[name].regime, state.arms[name].watch = None, Watch()
-                state.arms[name].runs = Runs()
+                state.arms[name].runs = CrashCounts()
         case Restored():
             _restore(state, event)
-        case Began():
-            state.stage = Stage(event.seq, event.at)
+        case ImportBegan():
+            state.stage = StagedImport(event.seq, event.at)
         case Staged():
             imports.stage(state, event)
         case Imported():
             imports.activate(state, event)
-        case Primed():
+        case PriorsSet():
             for name, prior in event.arms.items():
                 state.arms[name].prior = prior
         case Rebuilt():
@@ -94,9 +94,9 @@ def apply(state: State, event: Event) -> None:
             state.rebuilt = (event.seq, event.rule) if event.rule else state.rebuilt
         case Calibrated():
             state.calibration, state.unfitted = event.calibration, 0
-        case Shifted():
+        case DriftDetected():
             outcomes.shift(state, event)
-        case Ordered():
+        case ExplorationOrdered():
             _order(state, event.arms[0], event.sessions)
         case Audited():
             state.audited, state.findings = event.at, event.findings + event.silenced
@@ -168,7 +168,7 @@ def _absorb(state: State, outcome: Outcome, seq: int) -> None:
             arm.lose(-weight, "retracted")
 
 
-def _undo_ending(state: State, event: Ending) -> None:
+def _undo_ending(state: State, event: EndEvent) -> None:
     if event.was in ("pending", "expired"):
         _count_ending(state, event)
     if event.was == "pending":
@@ -187,7 +187,7 @@ def _undo_ending(state: State, event: Ending) -> None:
             state.arms[name].tally_ungraded(event.was, -1)
 
 
-def _count_ending(state: State, event: Ending) -> None:
+def _count_ending(state: State, event: EndEvent) -> None:
     arms = [state.arms[name] for name in event.picked]
     holders: list[State | Arm] = [state, *arms]
     for holder in holders:
@@ -203,7 +203,7 @@ def _count_ending(state: State, event: Ending) -> None:
             arm.runs.add(crashed=True)
 
 
-def _leave_ungraded(state: State, event: Ending, reason: str) -> None:
+def _leave_ungraded(state: State, event: EndEvent, reason: str) -> None:
     for name in event.picked:
         state.arms[name].tally_ungraded(reason, 1)
 

@@ -5,7 +5,7 @@ import math
 from selector.base.names import context_key
 from selector.config.decay import Decay, Place
 from selector.model.arms import Arm
-from selector.model.batches import Batch, Stage
+from selector.model.batches import ImportBatch, StagedImport
 from selector.model.events import Imported, Staged
 from selector.model.state import State
 
@@ -26,7 +26,7 @@ def stage(state: State, event: Staged) -> None:
 
 
 def activate(state: State, event: Imported) -> None:
-    staged, decay = state.stage or Stage(0, 0.0), state.settings.decay
+    staged, decay = state.stage or StagedImport(0, 0.0), state.settings.decay
     for name in event.replaced:
         state.inherited = max(state.inherited - state.arms[name].inherited, 0)
         state.arms[name].disinherit()
@@ -41,7 +41,7 @@ def activate(state: State, event: Imported) -> None:
             _age(new, decay, 0, decay.clock_at(turns, staged.rounds, event.at - staged.began) - new.clock)
             arm.take_over(new)
             arm.fruitless = arm.forced = 0
-    state.batches[staged.batch] = Batch(event.origin, event.digest, event.at, decay, places)
+    state.batches[staged.batch] = ImportBatch(event.origin, event.digest, event.at, decay, places)
     state.rounds, state.stage = state.rounds + staged.rounds, None
 
 

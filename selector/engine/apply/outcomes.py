@@ -1,7 +1,7 @@
 """The part of `apply` that adds a grade with its cost and metrics, and watches for a drop."""
 
 from selector.model.arms import Arm
-from selector.model.events import Credit, Outcome, Shifted
+from selector.model.events import Credit, DriftDetected, Outcome
 from selector.model.regimes import Regime, Watch
 from selector.model.state import State
 
@@ -44,7 +44,7 @@ def merge_regimes(arm: Arm, old: Arm) -> None:
         arm.regime.clock += arm.clock - old.clock
 
 
-def shift(state: State, event: Shifted) -> None:
+def shift(state: State, event: DriftDetected) -> None:
     arm = state.arms[event.arms[0]]
     if event.change == "dropped":
         watch = arm.watch

@@ -2,7 +2,7 @@
 
 from selector.base.times import DAY
 from selector.model.days import day_of
-from selector.model.events import Ending, Expired, Finished, Graded, Outcome, Selected
+from selector.model.events import EndEvent, Expired, Finished, Graded, Outcome, Selected
 from selector.model.measures import COST
 from selector.model.state import State
 
@@ -21,7 +21,7 @@ def note_pick(state: State, event: Selected) -> None:
             state.arrivals.setdefault(name, rank)
 
 
-def note_spending(state: State, event: Ending) -> None:
+def note_spending(state: State, event: EndEvent) -> None:
     """Call it before the ending is applied. Taking a grade back does not take the money back."""
     if isinstance(event, Expired):
         if not state.pending[event.id].priced:

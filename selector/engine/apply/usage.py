@@ -2,7 +2,7 @@
 
 from selector.config.pools import TOKENS
 from selector.model.availability import usage_of
-from selector.model.events import Blocked, Ending, Finished, Graded, Selected, Voided
+from selector.model.events import Blocked, EndEvent, Finished, Graded, Selected, Voided
 from selector.model.quotas import Quota
 from selector.model.rests import Breaker, Rest, scopes_of
 from selector.model.state import State
@@ -36,7 +36,7 @@ def note_finish(state: State, event: Finished) -> None:
                 del windows[window]
 
 
-def note_ending(state: State, event: Ending) -> None:
+def note_ending(state: State, event: EndEvent) -> None:
     """Call it before the ending is applied."""
     if not (state.breakers or state.settings.pools or isinstance(event, Voided)):
         return
@@ -130,7 +130,7 @@ def _meter_grade(state: State, event: Graded, ran: list[str]) -> None:
 def _use(state: State, arms: list[str], began: float, sessions: int, tokens: float | None, sign: int = 1) -> None:
     """A session counts in the period in which it began. `sign` is that of its tokens."""
     for name, pool in state.settings.pools.items():
-        if pool.rationed and any(map(pool.holds, arms)):
+        if pool.has_allowance and any(map(pool.holds, arms)):
             state.usage[name] = usage = usage_of(state, name, state.at)
             if began >= usage.start:
                 usage.sessions = max(usage.sessions + sessions, 0)

@@ -14,7 +14,7 @@ from selector.lab import plots
 from selector.lab.comparison import Estimate, Runs, estimate_of, is_clear, paired
 from selector.lab.experiments.agents import Named as NamedAgent
 from selector.lab.experiments.agents import agent_class, model_option
-from selector.lab.experiments.agents.rules import Uniform
+from selector.lab.experiments.agents.rules import UniformAgent
 from selector.lab.experiments.constraints import Bound, Constraint
 from selector.lab.experiments.environment import Environment, Setting, Source
 from selector.lab.experiments.models.base import Model
@@ -160,7 +160,7 @@ def _uniform_first(agents: dict[str, NamedAgent], model: str | type[Model] | Non
     models = set(map(model_option, agents))
     if len(models) == 1 and (shared := models.pop()):
         added += f":{shared}"
-    first = next((name for name, each in classes.items() if issubclass(each, Uniform)), added)
+    first = next((name for name, each in classes.items() if issubclass(each, UniformAgent)), added)
     return {first: first} | agents
 
 

@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 
 from selector.base.errors import Conflict, Refused, TryLater
 from selector.lab.pairwise.panel import Pair, digest
-from selector.lab.pairwise.run import Run
+from selector.lab.pairwise.run import RankingRun
 from selector.lab.pairwise.tables import FilePath
 from selector.store.files import replace_file, storage_errors
 
@@ -36,7 +36,7 @@ def _checksum(manifest: _Manifest, judged: list[tuple[int, bool]]) -> str:
 
 
 @contextmanager
-def resumed(run: Run, identity: str, place: FilePath | None) -> Iterator[Callable[[], None]]:
+def resumed(run: RankingRun, identity: str, place: FilePath | None) -> Iterator[Callable[[], None]]:
     """Brings the run up to its saved state, if there is one. Gives a function that saves it, and does so at the end."""
     if place is None:
         yield lambda: None

@@ -30,7 +30,7 @@ def tally(arms: int, sides: NDArray[np.intp], outcomes: Sequence[bool]) -> Float
 
 
 @dataclass(frozen=True, eq=False)
-class Belief:
+class Strengths:
     """Strengths are in log odds, and add up to 0."""
 
     mean: Floats
@@ -49,15 +49,15 @@ class Belief:
         # MacKay's approximation: doubt about the difference draws the chance towards a half.
         return expit((self.mean[a] - self.mean[b]) / np.sqrt(1 + np.pi * variance / 8)), variance
 
-    def after(self, a: int, b: int, won: bool) -> "Belief":
+    def after(self, a: int, b: int, won: bool) -> "Strengths":
         """One Newton step on one more judgment, which serves to choose pairs until the next whole fit."""
         chance = float(expit(self.mean[a] - self.mean[b]))
         weight, towards = chance * (1 - chance), self.covariance[a] - self.covariance[b]
         gain = towards / (1 + weight * (towards[a] - towards[b]))
-        return Belief(self.mean + (won - chance) * gain, self.covariance - weight * np.outer(gain, towards))
+        return Strengths(self.mean + (won - chance) * gain, self.covariance - weight * np.outer(gain, towards))
 
 
-def fit(wins: Floats, warm: Floats | None = None) -> Belief:
+def fit(wins: Floats, warm: Floats | None = None) -> Strengths:
     """`warm` has a standard score for each arm. How far to trust them is learned too, so a wrong one fades."""
     from scipy.optimize import minimize_scalar
 
@@ -86,7 +86,7 @@ def fit(wins: Floats, warm: Floats | None = None) -> Belief:
         means, rowvar=False, ddof=0, aweights=weights
     )
     covariance -= covariance.mean(axis=0)
-    return Belief(mean - mean.mean(), covariance - covariance.mean(axis=1, keepdims=True))
+    return Strengths(mean - mean.mean(), covariance - covariance.mean(axis=1, keepdims=True))
 
 
 def _skew(wins: Floats, mode: Floats, covariance: Floats) -> Floats:

@@ -14,10 +14,10 @@ from selector.lab import plots
 from selector.lab.comparison import Estimate
 from selector.lab.logs import silent
 from selector.lab.pairwise.checkpoints import resumed
-from selector.lab.pairwise.model import Belief, expit, fit
+from selector.lab.pairwise.model import Strengths, expit, fit
 from selector.lab.pairwise.panel import Manifest, digest
 from selector.lab.pairwise.reservoir import Reservoir, outcome_of
-from selector.lab.pairwise.run import Plan, Run, standard_scores
+from selector.lab.pairwise.run import Plan, RankingRun, standard_scores
 from selector.lab.pairwise.tables import FilePath
 from selector.lab.pairwise.votes import Votes, reservoir_of
 from selector.lab.reports import Column, Report, Row
@@ -56,7 +56,7 @@ def rank(
     if plan is None and resume is None:
         return rank_all(judgments, {})
     judgments = reservoir_of(judgments)
-    run = Run(judgments._manifest, plan or Plan())
+    run = RankingRun(judgments._manifest, plan or Plan())
     with resumed(run, judgments.identity, resume):
         while not (stop := run.stop()):
             pair = run.next_pair()
@@ -87,7 +87,7 @@ def rank_live(
     After three such tries the run stops, with what it has.
     """
     plan = plan or Plan()
-    run = Run(Manifest.of_every_pair(arms, plan.seed), plan)
+    run = RankingRun(Manifest.of_every_pair(arms, plan.seed), plan)
     identity, failures, in_a_row = digest(run.manifest.panel, run.manifest.pairs), list[str](), 0
     with resumed(run, identity, resume) as save:
         while not (stop := "judge-failed" if in_a_row == TRIES else run.stop()):
@@ -115,12 +115,12 @@ def _asked(judge: Judge, a: str, b: str) -> bool | str:
     return f"{a!r} against {b!r}: the judge gave {validation.quoted(answer)}, not 1 or 0" if won is None else won
 
 
-def _show(run: Run, progress: Progress) -> None:
+def _show(run: RankingRun, progress: Progress) -> None:
     pairs = len(run.manifest.pairs)
     progress("Judging", len(run.judged) / min(run.plan.budget or pairs, pairs))
 
 
-def _report_of(run: Run, stop: str, identity: str, notes: Sequence[str]) -> Report:
+def _report_of(run: RankingRun, stop: str, identity: str, notes: Sequence[str]) -> Report:
     steps, manifest = len(run.judged), run.manifest
     if steps < len(run.tree):
         notes = [
@@ -137,7 +137,7 @@ def _report_of(run: Run, stop: str, identity: str, notes: Sequence[str]) -> Repo
 
 
 def _report(
-    title: str, panel: Sequence[str], wins: Floats, belief: Belief, details: dict[str, Any], notes: Sequence[str]
+    title: str, panel: Sequence[str], wins: Floats, belief: Strengths, details: dict[str, Any], notes: Sequence[str]
 ) -> Report:
     rows = _rows(panel, wins, belief)
     summary = [
@@ -151,7 +151,7 @@ def _report(
     )
 
 
-def _rows(panel: Sequence[str], wins: Floats, belief: Belief) -> list[Row]:
+def _rows(panel: Sequence[str], wins: Floats, belief: Strengths) -> list[Row]:
     # The added constant moves all strengths together, which changes no rank, and gives the covariance a root.
     root = np.linalg.cholesky(belief.covariance + 1 / len(panel))
     draws = belief.mean + np.random.default_rng(0).standard_normal((_DRAWS, len(panel))) @ root.T

@@ -11,7 +11,7 @@ from selector.base import validation
 from selector.base.errors import Refused
 from selector.base.wording import listed
 from selector.history.arm_names import match_arms
-from selector.lab.pairwise.model import Belief, agreement, fit, tally
+from selector.lab.pairwise.model import Strengths, agreement, fit, tally
 from selector.lab.pairwise.panel import Manifest
 from selector.lab.pairwise.strategies import STRATEGIES
 from selector.policies.base import Floats
@@ -61,7 +61,7 @@ def standard_scores(warm: Mapping[str, float], panel: Sequence[str]) -> Floats:
     return np.array([(scores.get(arm, mean) - mean) / deviation for arm in panel])
 
 
-class Run:
+class RankingRun:
     """Asking for the next pair changes nothing: only `record` uses one up."""
 
     def __init__(self, manifest: Manifest, plan: Plan) -> None:
@@ -73,7 +73,7 @@ class Run:
         self._unused = np.ones(len(manifest.pairs), dtype=bool)
         self._met = np.zeros(len(manifest.panel))
         self._stride = math.ceil(len(manifest.panel) / _FITS_A_ROUND)
-        self._latest: tuple[int, Belief] | None = None
+        self._latest: tuple[int, Strengths] | None = None
 
     def next_pair(self) -> int:
         step = len(self.judged)
@@ -102,7 +102,7 @@ class Run:
     def wins(self, steps: int) -> Floats:
         return tally(len(self._met), self.manifest.sides[:, self.judged[:steps]], self.outcomes[:steps])
 
-    def fitted(self, steps: int) -> Belief:
+    def fitted(self, steps: int) -> Strengths:
         """The whole fit to the first so many judgments."""
         return fit(self.wins(steps), self.warm)
 
@@ -116,7 +116,7 @@ class Run:
     def _last_fit(self) -> int:
         return len(self.judged) - (len(self.judged) - len(self.tree)) % self._stride
 
-    def _belief(self) -> Belief:
+    def _belief(self) -> Strengths:
         """The last whole fit, brought up to date one judgment at a time."""
         last = self._last_fit()
         done, belief = self._latest if self._latest and self._latest[0] >= last else (last, self.fitted(last))

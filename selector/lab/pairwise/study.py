@@ -13,7 +13,7 @@ from selector.lab.comparison import Runs, estimate_of, paired, standings, verdic
 from selector.lab.pairwise.model import agreement, fit
 from selector.lab.pairwise.report import rank
 from selector.lab.pairwise.reservoir import Reservoir
-from selector.lab.pairwise.run import Plan, Run
+from selector.lab.pairwise.run import Plan, RankingRun
 from selector.lab.pairwise.strategies import STRATEGIES
 from selector.lab.pairwise.votes import Votes, reservoir_of
 from selector.lab.reports import Column, Report, Row
@@ -32,7 +32,7 @@ _COLUMNS = (
 )
 
 
-class Trial(NamedTuple):
+class StudyRun(NamedTuple):
     quality: Floats
     stopped_at: int
     quality_at_stop: float
@@ -72,14 +72,14 @@ def compare_strategies(
     return Report(title, rows, summary, list(reservoir.notes), details, _COLUMNS, draw)
 
 
-def trial(reservoir: Reservoir, truth: Floats, steps: list[int], plan: Plan, seed: int) -> Trial:
-    run, stopped = Run(reservoir._manifest, replace(plan, seed=seed)), 0
+def trial(reservoir: Reservoir, truth: Floats, steps: list[int], plan: Plan, seed: int) -> StudyRun:
+    run, stopped = RankingRun(reservoir._manifest, replace(plan, seed=seed)), 0
     for step in range(1, len(reservoir) + 1):
         pair = run.next_pair()
         run.record(pair, reservoir._outcomes[pair])
         stopped = stopped or (step if run.stop() else 0)
     *quality, at_stop = (agreement(run.fitted(step).mean, truth) for step in (*steps, stopped))
-    return Trial(np.array(quality), stopped, at_stop)
+    return StudyRun(np.array(quality), stopped, at_stop)
 
 
 def needed(steps: list[int], quality: Floats, good: float) -> float:
@@ -95,7 +95,7 @@ def needed(steps: list[int], quality: Floats, good: float) -> float:
     return float(np.interp(good, quality[span], steps[span]))
 
 
-def _row(name: str, trials: list[Trial], needs: Mapping[str, list[float]]) -> Row:
+def _row(name: str, trials: list[StudyRun], needs: Mapping[str, list[float]]) -> Row:
     need, fewer = estimate_of(needs[name]), paired(needs["random"], needs[name], len(needs) - 1)
     return {
         "strategy": name,

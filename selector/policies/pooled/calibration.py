@@ -14,7 +14,7 @@ from selector.model.state import State
 from selector.policies.base import Floats
 from selector.policies.costs import cost_beliefs
 from selector.policies.pooled import effects
-from selector.policies.pooled.effects import FIXED, Design, Fit
+from selector.policies.pooled.effects import FIXED, DesignMatrix, Fit
 
 Indices = NDArray[np.intp]
 
@@ -44,7 +44,7 @@ def calibrate(state: State) -> Calibration:
     coin = structs.replace(calibration, dispersion=1.0)
     coin_flips = np.array(list(map(coin.noise_of, weight, total)))
     costs = cost_beliefs(state)
-    design = effects.design_of(state, costs.dearness if costs else None)
+    design = effects.design_of(state, costs.log_costs if costs else None)
     ease = {key: np.zeros(len(values) + 1) for key, (values, _) in cells.keys.items()}
     spreads = dict.fromkeys(ease, _CONTEXT**2 * calibration.noise)
     interactions = dict.fromkeys(ease, 0.0)
@@ -113,7 +113,7 @@ def _with_prior_spreads(calibration: Calibration) -> Calibration:
 
 
 def _with_spreads(
-    calibration: Calibration, design: Design, fit: Fit, precisions: Floats, levels: Floats
+    calibration: Calibration, design: DesignMatrix, fit: Fit, precisions: Floats, levels: Floats
 ) -> Calibration:
     """MacKay's update: each spread is its effects' sum of squares, over the number that the data determine."""
     weight = precisions / (1 + fit.own_variance * precisions)

@@ -30,7 +30,7 @@ class Layout:
     lone_model: Floats
 
 
-class Design(NamedTuple):
+class DesignMatrix(NamedTuple):
     columns: Floats
     layout: Layout
 
@@ -56,19 +56,19 @@ def uncalibrated() -> Calibration:
     return Calibration(0.5, noise, 4 * noise, HARNESS**2 * noise, MODEL**2 * noise, ARM**2 * noise)
 
 
-def design_of(state: State, dearness: Floats | None) -> Design:
+def design_of(state: State, log_costs: Floats | None) -> DesignMatrix:
     names = tuple(state.arms)
     offered = len(state.arrivals)
     design = _design(names, tuple([state.arrivals.get(name, offered) for name in names]), min(offered + 1, len(names)))
-    if dearness is None:
+    if log_costs is None:
         return design
     columns = design.columns.copy()
-    columns[:, FIXED - 1] = dearness
+    columns[:, FIXED - 1] = log_costs
     return design._replace(columns=columns)
 
 
 @lru_cache(maxsize=8)
-def _design(names: tuple[str, ...], ranks: tuple[int, ...], arrived: int) -> Design:
+def _design(names: tuple[str, ...], ranks: tuple[int, ...], arrived: int) -> DesignMatrix:
     harnesses, models = zip(*map(split_arm, names), strict=True)
     first: dict[str, int] = {}
     for name, model, rank in zip(names, models, ranks, strict=True):
@@ -82,7 +82,7 @@ def _design(names: tuple[str, ...], ranks: tuple[int, ...], arrived: int) -> Des
     by_harness, by_shared_model = _shared(harnesses), _shared(models)
     columns = np.column_stack([*fixed, by_harness, by_shared_model])
     lone = 1 - by_harness.sum(axis=1), 1 - by_shared_model.sum(axis=1)
-    return Design(columns, Layout(by_harness.shape[1], by_shared_model.shape[1], *lone))
+    return DesignMatrix(columns, Layout(by_harness.shape[1], by_shared_model.shape[1], *lone))
 
 
 def _shared(labels: tuple[str | None, ...]) -> Floats:
@@ -101,7 +101,7 @@ def _priors(layout: Layout, harness: float, model: float, arm: float, noise: flo
     return arm + harness * layout.lone_harness + model * layout.lone_model, np.diag(1 / np.array(shared))
 
 
-def fit(design: Design, calibration: Calibration, precisions: Floats, levels: Floats) -> Fit:
+def fit(design: DesignMatrix, calibration: Calibration, precisions: Floats, levels: Floats) -> Fit:
     """The Gaussian posterior, given each arm's own level and the precision of that.
 
     On arrays this small, `dot` takes half the time of `@`.
@@ -118,7 +118,7 @@ def fit(design: Design, calibration: Calibration, precisions: Floats, levels: Fl
     return _blended(effects, covariance, borrowed, spread, own, trust, levels)
 
 
-def refit(old: Fit, design: Design, row: int, was: tuple[float, float], precision: float, levels: Floats) -> Fit:
+def refit(old: Fit, design: DesignMatrix, row: int, was: tuple[float, float], precision: float, levels: Floats) -> Fit:
     """`fit`, when only one arm has changed from the precision and level that it `was` at (Sherman and Morrison)."""
     trust, columns = old.trust.copy(), design.columns
     before = was[0] * trust.item(row)

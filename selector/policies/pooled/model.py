@@ -24,7 +24,7 @@ _FACETS_KEPT = 64
 _UNCALIBRATED = effects.uncalibrated()
 
 
-class Picture(NamedTuple):
+class JointPosterior(NamedTuple):
     """Every arm, in the order of `state.arms`."""
 
     row: dict[str, int]
@@ -63,7 +63,7 @@ def _own_figures(calibration: Calibration, arm: Arm) -> tuple[float, float, floa
 
 class _Fitted(NamedTuple):
     moment: tuple[float, int]
-    design: effects.Design
+    design: effects.DesignMatrix
     fit: effects.Fit
     costs: Expected | None
 
@@ -93,7 +93,7 @@ class _Summaries:
                     self._fitted = _Fitted(moment, last.design, fit, None)
                     return self._fitted
         costs = cost_beliefs(state)
-        design = effects.design_of(state, costs.dearness if costs else None)
+        design = effects.design_of(state, costs.log_costs if costs else None)
         fit = effects.fit(design, self.calibration, fade * self.precisions, self.levels)
         self._fitted = _Fitted(moment, design, fit, costs)
         return self._fitted
@@ -108,12 +108,12 @@ class _Summaries:
         return sums.arrays if fade == 1 else tuple(fade * each for each in sums.arrays)
 
 
-class Model:
+class PooledModel:
     def __init__(self) -> None:
         self._own: _Summaries | None = None
-        self._drawn: tuple[object, Picture] | None = None
+        self._drawn: tuple[object, JointPosterior] | None = None
 
-    def picture(self, state: State, context: Context, now: float) -> Picture:
+    def joint_posterior(self, state: State, context: Context, now: float) -> JointPosterior:
         """Grades are those on a task of usual difficulty: a context's ease is the same for every arm."""
         fade = state.idle_fade(now)
         moment = state.seq, fade, context
@@ -125,7 +125,7 @@ class Model:
         return self._drawn[1]
 
 
-def _draw(state: State, own: _Summaries, context: Context, fade: float) -> Picture:
+def _draw(state: State, own: _Summaries, context: Context, fade: float) -> JointPosterior:
     calibration, noise, (_, _, fit, costs) = own.calibration, own.noise, own.fitted(state, fade)
     grades, variances, usual = fit.means, fit.variances, fit.means
     for number, arm in enumerate(state.arms.values()):
@@ -144,4 +144,4 @@ def _draw(state: State, own: _Summaries, context: Context, fade: float) -> Pictu
             shift = (totals - weights * (usual + calibration.effects.get(facet, 0.0))) / known
             grades, usual, rest = grades + shift, usual + shift, borrowed / known
             variances = rest * (rest * variances + _CONTEXT_DOUBT * spread)
-    return Picture(own.row, grades, variances, noise, own.levels, side_value(state, costs))
+    return JointPosterior(own.row, grades, variances, noise, own.levels, side_value(state, costs))

@@ -8,9 +8,9 @@ import numpy as np
 
 from selector.base.names import Context, context_key
 from selector.model.state import State
-from selector.policies.base import Beliefs, Floats
+from selector.policies.base import Floats, WorthEstimates
 from selector.policies.grid import capped
-from selector.policies.pooled.model import Model, Picture
+from selector.policies.pooled.model import JointPosterior, PooledModel
 
 _BOLDNESS = 1.3
 _SOFTNESS = 0.02  # in standard errors: arms whose indices are about this close share the picks
@@ -26,9 +26,9 @@ def horizon(sessions: int, arms: int) -> float:
     return float(0.09 * (sessions + 1300) / arms**0.6 + (sessions / (30 * arms)) ** 2)
 
 
-def with_floor(chances: Floats, count: int, sessions: int) -> Floats:
+def with_floor(probabilities: Floats, count: int, sessions: int) -> Floats:
     floor = _FLOOR / (sessions + 100)
-    return chances * (1 - floor) + floor * count / len(chances)
+    return probabilities * (1 - floor) + floor * count / len(probabilities)
 
 
 class Pooled:
@@ -36,44 +36,48 @@ class Pooled:
     clearly_worse = 1.28
 
     def __init__(self) -> None:
-        self.model = Model()
-        self._latest: tuple[Picture, list[str], Beliefs] | None = None  # one pick asks more than once
+        self.model = PooledModel()
+        self._latest: tuple[JointPosterior, list[str], WorthEstimates] | None = None  # one pick asks more than once
 
-    def beliefs(self, state: State, arms: list[str], context: Context, now: float) -> Beliefs:
+    def beliefs(self, state: State, arms: list[str], context: Context, now: float) -> WorthEstimates:
         """Pending sessions count as evidence on its way, so that parallel starts spread over the doubtful arms."""
-        picture = self.model.picture(state, context, now)
-        if self._latest is None or self._latest[0] is not picture or self._latest[1] != arms:
-            self._latest = picture, arms, self._beliefs(state, picture, arms)
+        joint_posterior = self.model.joint_posterior(state, context, now)
+        if self._latest is None or self._latest[0] is not joint_posterior or self._latest[1] != arms:
+            self._latest = joint_posterior, arms, self._beliefs(state, joint_posterior, arms)
         return self._latest[2]
 
-    def _beliefs(self, state: State, picture: Picture, arms: list[str]) -> Beliefs:
-        means, variances = picture.grades, picture.variances
+    def _beliefs(self, state: State, joint_posterior: JointPosterior, arms: list[str]) -> WorthEstimates:
+        means, variances = joint_posterior.grades, joint_posterior.variances
         if state.pending:
-            variances = 1 / (1 / variances + np.array([arm.pending for arm in state.arms.values()]) / picture.noise)
-        boldness = np.sqrt(_BOLDNESS * np.log1p(variances / picture.noise * horizon(state.sessions, len(arms))))
-        if picture.side:
-            means, variances = means + picture.side[0], variances + picture.side[1]
+            variances = 1 / (
+                1 / variances + np.array([arm.pending for arm in state.arms.values()]) / joint_posterior.noise
+            )
+        boldness = np.sqrt(_BOLDNESS * np.log1p(variances / joint_posterior.noise * horizon(state.sessions, len(arms))))
+        if joint_posterior.side:
+            means, variances = means + joint_posterior.side[0], variances + joint_posterior.side[1]
         deviations = np.sqrt(variances)
-        every = Beliefs(means, deviations, means + boldness * deviations)
-        if arms == list(picture.row):
+        every = WorthEstimates(means, deviations, means + boldness * deviations)
+        if arms == list(joint_posterior.row):
             return every
-        rows = np.array([picture.row[arm] for arm in arms])
-        return Beliefs(*(figures[rows] for figures in every))
+        rows = np.array([joint_posterior.row[arm] for arm in arms])
+        return WorthEstimates(*(figures[rows] for figures in every))
 
-    def chances(self, state: State, arms: list[str], context: Context, count: int, now: float) -> Floats:
+    def probabilities(self, state: State, arms: list[str], context: Context, count: int, now: float) -> Floats:
         _, deviations, index = self.beliefs(state, arms, context, now)
         return with_floor(_soft_top(index, _SOFTNESS * deviations, count), count, state.sessions)
 
     def reason(self, state: State, arm: str, context: Context, now: float) -> str:
-        picture = self.model.picture(state, context, now)
-        row = picture.row[arm]
+        joint_posterior = self.model.joint_posterior(state, context, now)
+        row = joint_posterior.row[arm]
         ease = state.calibration.ease(context_key(context)) if state.calibration and context else 0.0
-        grade, variance = picture.grades.item(row), picture.variances.item(row)
+        grade, variance = joint_posterior.grades.item(row), joint_posterior.variances.item(row)
         said = f"it expects a grade of {min(max(grade + ease, 0.0), 1.0):.2f} ± {variance**0.5:.2f}"
-        return said + (f", and {picture.side[0][row]:+.3f} for cost and metrics" if picture.side else "")
+        return said + (
+            f", and {joint_posterior.side[0][row]:+.3f} for cost and metrics" if joint_posterior.side else ""
+        )
 
-    def picture(self, state: State, now: float) -> Picture:
-        return self.model.picture(state, {}, now)
+    def joint_posterior(self, state: State, now: float) -> JointPosterior:
+        return self.model.joint_posterior(state, {}, now)
 
 
 def _soft_top(index: Floats, widths: Floats, count: int) -> Floats:
@@ -83,6 +87,6 @@ def _soft_top(index: Floats, widths: Floats, count: int) -> Floats:
     low, high = float((index - 40 * widths).min()), float((index + 40 * widths).max())
     for _ in range(40):
         bar = (low + high) / 2
-        chances = 1 / (1 + np.exp(np.clip((bar - index) / widths, -100, 100)))
-        low, high = (bar, high) if chances.sum() > count else (low, bar)
-    return capped(chances, count)
+        probabilities = 1 / (1 + np.exp(np.clip((bar - index) / widths, -100, 100)))
+        low, high = (bar, high) if probabilities.sum() > count else (low, bar)
+    return capped(probabilities, count)

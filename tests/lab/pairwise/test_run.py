@@ -6,7 +6,7 @@ import pytest
 from selector.base.errors import Conflict, Refused, TryLater
 from selector.lab import Runs
 from selector.lab.pairwise import Plan, Reservoir, compare_strategies, rank, rank_live
-from selector.lab.pairwise.model import Belief
+from selector.lab.pairwise.model import Strengths
 from selector.lab.pairwise.strategies import STRATEGIES
 
 ARMS = [f"h:m{n}" for n in range(5)]
@@ -34,7 +34,7 @@ def test_a_choice_depends_on_no_outcome_that_is_still_unused(judged):
 
 @pytest.mark.parametrize(("name", "partner"), [("even", 1), ("third", 2), ("informative", 3)])
 def test_each_strategy_prefers_its_own_kind_of_pair(name, partner):
-    belief = Belief(np.array([0, 0.05, -0.7, 0.4, 3]), np.diag([0.01, 0.01, 0.01, 1, 1]))
+    belief = Strengths(np.array([0, 0.05, -0.7, 0.4, 3]), np.diag([0.01, 0.01, 0.01, 1, 1]))
     scores = STRATEGIES[name](belief, np.zeros(4, dtype=int), np.arange(1, 5), np.zeros(5))
     assert scores.argmax() + 1 == partner
 

@@ -9,7 +9,7 @@ from selector.model.snapshots import ArmSnapshot, Cell, Snapshot
 from selector.model.state import State
 from selector.policies.pooled import effects
 from tests.bandits import DAY, RULES, A, B, C, every_scope, take_over
-from tests.policies.worlds import TRUTH, belief, chances, coins, judge, teach, usual, width
+from tests.policies.worlds import TRUTH, belief, coins, judge, probabilities, teach, usual, width
 from tests.support import ARMS
 
 GRID = [f"h{harness}:m{model}" for harness in range(4) for model in range(4)]
@@ -75,9 +75,9 @@ def test_it_finds_the_context_key_that_changes_the_best_arm_and_copes_with_new_v
         level = {A: 0.7, B: 0.9 if language == "go" else 0.3, C: 0.4}[arm] - 0.1 * (repo == "x")
         selector.observe(arm, min(max(rng.gauss(level, 0.05), 0), 1), context={"language": language, "repo": repo})
     for repo in ("x", "y", "never seen"):
-        assert chances(selector, {"language": "go", "repo": repo})[B] > 0.9
-        assert chances(selector, {"language": "c", "repo": repo})[A] > 0.9
-    assert chances(selector, {"language": "never seen", "a new key": "x"})[A] > 0.9
+        assert probabilities(selector, {"language": "go", "repo": repo})[B] > 0.9
+        assert probabilities(selector, {"language": "c", "repo": repo})[A] > 0.9
+    assert probabilities(selector, {"language": "never seen", "a new key": "x"})[A] > 0.9
 
 
 def test_a_lucky_run_in_one_category_does_not_make_a_specialist():
@@ -85,7 +85,7 @@ def test_a_lucky_run_in_one_category_does_not_make_a_specialist():
     for category in "abcdefgh":
         teach(selector, grade, ARMS, 15, context={"category": category})
     teach(selector, lambda arm: 1.0, [C], 3, context={"category": "new"})
-    assert chances(selector, {"category": "new"})[C] < 0.01
+    assert probabilities(selector, {"category": "new"})[C] < 0.01
 
 
 def test_its_intervals_cover_the_truth():
@@ -182,8 +182,8 @@ def test_it_works_from_an_imported_snapshot_and_its_contexts():
     selector = usual()
     take_over(selector, Snapshot({A: record(180, 80), B: record(80, 160), C: record(40, 40)}, 1200))
     assert means(selector) == pytest.approx({A: 0.65, B: 0.6, C: 0.2}, abs=0.03)
-    assert chances(selector, {"category": "code"})[A] > 0.9
-    assert chances(selector, {"category": "docs"})[B] > 0.9
+    assert probabilities(selector, {"category": "code"})[A] > 0.9
+    assert probabilities(selector, {"category": "docs"})[B] > 0.9
 
 
 def test_mending_the_fit_for_one_arm_after_another_gives_what_fitting_afresh_does():

@@ -8,7 +8,7 @@ import pytest
 from selector import Selector
 from selector.history import gptme_state
 from tests.bandits import A, B, C, take_over
-from tests.policies.worlds import TRUTH, chances, coins, judge, play, teach, usual
+from tests.policies.worlds import TRUTH, coins, judge, play, probabilities, teach, usual
 from tests.support import ARMS, shared
 
 
@@ -48,9 +48,9 @@ def test_a_newcomer_does_not_take_every_session_while_its_grades_are_pending():
 def test_a_hopeless_arms_chance_shrinks_with_evidence_and_stays_above_zero():
     selector, grade = usual(), judge(TRUTH)
     teach(selector, grade, ARMS, 20)
-    early = chances(selector)[C]
+    early = probabilities(selector)[C]
     teach(selector, grade, ARMS, 200)
-    assert early / 2 > chances(selector)[C] > 1e-5
+    assert early / 2 > probabilities(selector)[C] > 1e-5
 
 
 def test_a_many_of_bandit_comes_to_include_the_arms_that_help():

@@ -18,9 +18,9 @@ from selector.policies import POLICIES
 Named = str | type[Agent]
 
 RULES: dict[str, type[Agent]] = {
-    "uniform": rules.Uniform,
-    "thompson": rules.Thompson,
-    "top-two": rules.TopTwo,
+    "uniform": rules.UniformAgent,
+    "thompson": rules.ThompsonAgent,
+    "top-two": rules.TopTwoAgent,
     "ucb": rules.UpperBound,
     "ei": rules.ExpectedImprovement,
     "budgeted-thompson": rules.BudgetedThompson,
@@ -29,7 +29,7 @@ RULES: dict[str, type[Agent]] = {
 MODELS: dict[str, type[Model]] = {"linear": LinearGaussian, "beta": Beta, "logistic": Logistic}
 _FORMS = {"": "plain", "contextual-": "contextual", "deconfounded-": "deconfounded"}
 _NAMES = {prefix + name: (rule, form) for prefix, form in _FORMS.items() for name, rule in RULES.items()}
-_LARGEST_PARAMETER = {rules.TopTwo: 1.0, rules.UpperBound: 100.0}
+_LARGEST_PARAMETER = {rules.TopTwoAgent: 1.0, rules.UpperBound: 100.0}
 
 
 def agent_class(agent: Named, model: str | type[Model] | None = None) -> type[Agent]:

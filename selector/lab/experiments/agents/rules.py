@@ -13,12 +13,12 @@ from selector.policies.base import Floats
 _DESIGN_STEPS = 20
 
 
-class Uniform(Agent):
+class UniformAgent(Agent):
     def assign(self, batch: Batch) -> Floats:
         return to_the_best(np.zeros(len(batch.allowed)), batch)
 
 
-class Thompson(Agent):
+class ThompsonAgent(Agent):
     """Each arm's chance of being the best, from posterior samples."""
 
     def assign(self, batch: Batch) -> Floats:
@@ -36,14 +36,14 @@ class Thompson(Agent):
         return np.bincount(cells.ravel(), minlength=kinds * arms).reshape(kinds, arms) / count
 
 
-class BudgetedThompson(Thompson):
+class BudgetedThompson(ThompsonAgent):
     """By sampled reward over cost. A loss is multiplied instead, or the dearest arm would seem to lose least."""
 
     def _valued(self, samples: Floats) -> Floats:
         return np.where(samples > 0, samples / self.design.costs, samples * self.design.costs)
 
 
-class TopTwo(Thompson):
+class TopTwoAgent(ThompsonAgent):
     """A sample's best arm with the chance `parameter`, and otherwise the best of a sample in which it is not."""
 
     parameter = 0.5

@@ -65,10 +65,10 @@ def from_periods(
             settings[key[:2]] = periods * np.array([[-1 if lower_is_better else 1], [1]])
     if not settings:
         longest = max(map(len, series.values()), default=0)
-        mend = "fill in the blanks, or " if any(np.isnan(rows[:, :_COUNT]).any() for rows in series.values()) else ""
+        fix = "fill in the blanks, or " if any(np.isnan(rows[:, :_COUNT]).any() for rows in series.values()) else ""
         raise Refused(
             f"no series of {path} has {counted(epochs, 'period')} without a blank (the longest has"
-            f" {counted(longest, 'row')}); {mend}ask for fewer with --epochs"
+            f" {counted(longest, 'row')}); {fix}ask for fewer with --epochs"
         )
     notes += [f"{counted(count, 'period')} {_MENDS[fault]}." for fault, count in mended.items() if count]
     if left := len({key[:2] for key in series}) - len(settings):
