@@ -21,7 +21,7 @@ every_scope = pytest.mark.parametrize("scope", RULES)
 
 
 def bandit(scope="none", clock=None, seed=0, **settings):
-    settings = {"arms": ARMS, "policy": "thompson", "decay": RULES[scope]} | settings
+    settings = {"arms": ARMS, "decay": RULES[scope]} | settings
     return Selector.in_memory(settings, seed=seed, clock=clock or Clock())
 
 

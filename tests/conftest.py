@@ -46,8 +46,8 @@ def home(monkeypatch):
 
 @pytest.fixture
 def state(home):
-    """A folder with a new thompson bandit of three arms."""
-    return init(home, None, {"arms": ARMS, "policy": "thompson"})
+    """A folder with a new bandit of three arms."""
+    return init(home, None, {"arms": ARMS})
 
 
 @pytest.fixture
@@ -122,7 +122,7 @@ def served(_shared_daemon, monkeypatch):
     """A new named bandit, chosen by the environment, under a daemon that the tests share. It serves TCP too."""
     root, daemon = _shared_daemon
     name = f"b{os.urandom(6).hex()}"
-    init(root, name, {"arms": ARMS, "policy": "thompson"})
+    init(root, name, {"arms": ARMS})
     monkeypatch.setenv("SELECTOR_STATE", str(root))
     monkeypatch.setenv("SELECTOR_BANDIT", name)
     return Served(root, name, daemon)

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from selector import Refused, Selector, TryLater
 from selector.base.times import parse_deadline, parse_duration, parse_moment
 from selector.config.schedule import next_due
-from selector.history import gptme_state
+from selector.history import gptme_format
 from selector.lab import Log
 from selector.store import bandit_json, settings_file
 
@@ -107,7 +107,7 @@ def test_tables(tmp_path, content):
 def test_state_files(tmp_path, content):
     (tmp_path / "state.json").write_bytes(content)
     with suppress(Refused):
-        assert gptme_state.render(gptme_state.read(tmp_path / "state.json").snapshot)["arms"] is not None
+        assert gptme_format.render(gptme_format.read(tmp_path / "state.json").snapshot)["arms"] is not None
     with pytest.raises(bandit_json.Unsound):
         bandit_json.read(tmp_path / "state.json")
 

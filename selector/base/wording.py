@@ -1,7 +1,8 @@
 """Small helpers for messages."""
 
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 
 def counted(count: int, noun: str) -> str:
@@ -20,6 +21,15 @@ def listed(items: Iterable[str], separator: str = ", ", most: int = 8) -> str:
 def command(*words: object) -> str:
     """A selector command that is safe to paste, whatever the names in it."""
     return shlex.join(["selector", *map(str, words)])
+
+
+def finding_title(finding: Mapping[str, Any]) -> str:
+    """
+    >>> finding_title({"check": "crashing", "arm": "codex:gpt-5.4", "harness": None})
+    'crashing on codex:gpt-5.4'
+    """
+    subject = finding["arm"] or finding["harness"]
+    return f"{finding['check']}{f' on {subject}' if subject else ''}"
 
 
 def dollars(amount: float) -> str:

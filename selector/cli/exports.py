@@ -37,12 +37,12 @@ def export_command(target: Target, form: str, context_keys: list[str]) -> None:
     """
     import msgspec
 
-    from selector.history import gptme_state
+    from selector.history import gptme_format
     from selector.model.snapshots import Snapshot
 
     if form == "gptme":
         snapshot = msgspec.convert(target.read("export")["snapshot"], Snapshot)
-        click.echo(json.dumps(gptme_state.render(snapshot, context_keys), indent=2))
+        click.echo(json.dumps(gptme_format.render(snapshot, context_keys), indent=2))
     elif context_keys:
         raise Refused(f"--context-keys is for --format gptme; {form} has a column for every key")
     else:

@@ -9,7 +9,7 @@ import click
 
 from selector.base.errors import Refused
 from selector.base.wording import command as command_line
-from selector.base.wording import counted
+from selector.base.wording import counted, finding_title
 from selector.cli.common import Body, Target, arm_option, command, complete_arm
 from selector.cli.status_view import change_lines
 from selector.cli.tables import print_changes
@@ -70,17 +70,12 @@ def explore_command(target: Target, arm: str, sessions: int | None) -> None:
 
 
 def _audit_file(path: Path, kind: str | None) -> Body:
-    from selector.history import gptme_state
+    from selector.history import gptme_format
     from selector.operations.snapshots import audit_snapshot
 
-    file = gptme_state.read(path)
+    file = gptme_format.read(path)
     many = (kind or file.kind) == "many-of"
     return audit_snapshot(file.snapshot, str(path), "many-of" if many else "one-of", time.time()).to_dict()
-
-
-def _title(finding: Body) -> str:
-    subject = finding["arm"] or finding["harness"]
-    return f"{finding['check']}{f' on {subject}' if subject else ''}"
 
 
 def _print_report(report: Body) -> None:
@@ -88,9 +83,9 @@ def _print_report(report: Body) -> None:
     for finding in report["findings"]:
         severity = click.style(finding["severity"], fg=_COLOURS[finding["severity"]], bold=True)
         lines = textwrap.wrap(finding["message"], width - 2, break_long_words=False, break_on_hyphens=False)
-        click.echo("\n  ".join([f"{severity}  {_title(finding)}", *lines, f"fix: {finding['fix']}\n"]))
+        click.echo("\n  ".join([f"{severity}  {finding_title(finding)}", *lines, f"fix: {finding['fix']}\n"]))
     for silenced in report["silenced"]:
-        click.echo(f"silenced until {silenced['until']}: {_title(silenced['finding'])} ({silenced['reason']})")
+        click.echo(f"silenced until {silenced['until']}: {finding_title(silenced['finding'])} ({silenced['reason']})")
     click.echo(_tally(report["findings"]).capitalize() + ".")
 
 
@@ -102,11 +97,11 @@ def _tally(findings: list[Body]) -> str:
 def _print_reports(reply: Body) -> None:
     for report in reply["reports"]:
         click.echo(f"{report['at']}  {_tally(report['findings'])}")
-        raised = {_title(finding) for finding in report["raised"]}
-        for title in map(_title, report["findings"]):
+        raised = {finding_title(finding) for finding in report["raised"]}
+        for title in map(finding_title, report["findings"]):
             click.echo(f"  {'new' if title in raised else 'still':8} {title}")
         for finding in report["cleared"]:
-            click.echo(f"  {'cleared':8} {_title(finding)}")
+            click.echo(f"  {'cleared':8} {finding_title(finding)}")
     if not reply["reports"]:
         click.echo("No report was kept yet. The daemon keeps those of its scheduled audits, as `audit --record` does.")
 

@@ -1,7 +1,7 @@
 """`selector import`: a table of past sessions, or another tool's posteriors."""
 
-import time
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,9 +14,7 @@ from selector.cli.progress import progress_bar
 from selector.cli.tables import print_changes, print_shifts
 
 if TYPE_CHECKING:
-    from selector.client.backends import Backend
-    from selector.history.table_import import ImportOptions
-    from selector.tables.text_files import TextFile
+    from selector.history.job import ImportOptions
 
 _COUNTS = {
     "new": "new",
@@ -66,40 +64,45 @@ def table_options(function: F) -> F:
     type=click.Choice(("reset", "rescale", "keep")),
     help="For a state file's arm with more evidence than it can have: start it afresh, keep its mean, or keep it all.",
 )
-def import_command(target: Target, file: Path, context_keys: list[str], impossible: str | None, **table: Any) -> None:
+def import_command(target: Target, file: Path, **given: Any) -> None:
     """Learn from past sessions, or take over a gptme state file.
 
     FILE may be gptme-sessions records, or any CSV, TSV or JSON Lines (gzipped too) with an arm, or a harness and a
     model, and a grade. It counts whole or not at all, and importing it again adds only what is new or changed.
     """
-    from selector.history import gptme_state
+    from selector.client.backends import OverTransport
+    from selector.history.job import ImportJob
+    from selector.history.sources import source_for
+    from selector.service.local import init
+    from selector.service.root import folder_of, holds_bandit
     from selector.tables.text_files import open_text_file
 
+    flags = [each.opts[0] for each in import_command.params if given.get(str(each.name)) not in (None, False, {}, [])]
     with open_text_file(file) as text:
-        if not gptme_state.is_state_file(text):
-            if impossible:
-                raise Refused(f"--impossible is for a gptme state file, and {file} is a table; leave it out")
-            _import_table(target, text, _plan(context_keys, **table))
-        elif given := [name for name, value in table.items() if value not in (None, False, {}) and name != "add_arms"]:
-            option = "--map" if given[0] == "columns" else f"--{given[0].replace('_', '-')}"
-            raise Refused(
-                f"{option} is for a table, and {file} is a gptme state file; look at it with `selector audit`"
-            )
-        else:
-            _import_snapshot(target, text, context_keys, impossible)
+        source, options = source_for(text, flags), _options(**given)
+        with closing(OverTransport(target.transport())) as backend, progress_bar() as progress:
+            backend.hold()
+            exists = target.address is not None or holds_bandit(folder_of(target.root, target.name))
+            create = None if exists else partial(init, target.root, target.name)
+            report = source.run(ImportJob(text, options, backend, create, progress)).to_dict()
+    for warning in report["warnings"]:
+        target.warn(warning)
+    target.show(
+        report, print_changes if "rows" not in report else _print_report if report["applied"] else _print_mapping
+    )
 
 
-def _plan(
+def _options(
     context_keys: list[str],
     columns: dict[str, str],
     scale: float | None,
     names: Path | None,
     as_prior: float | None,
-    **flags: Any,
+    **others: Any,
 ) -> "ImportOptions":
     from selector.history.arm_names import read_names
+    from selector.history.job import ImportOptions
     from selector.history.rows import RowOptions
-    from selector.history.table_import import ImportOptions
     from selector.operations.imports import SetPriors
     from selector.store import settings_file
 
@@ -112,59 +115,8 @@ def _plan(
         except OSError as error:
             raise Refused(f"cannot read {names}: {error.strerror}; check the path") from None
     return ImportOptions(
-        RowOptions(columns, context_keys, 1.0 if scale is None else scale), mapping, prior=as_prior, **flags
+        RowOptions(columns, context_keys, 1.0 if scale is None else scale), mapping, prior=as_prior, **others
     )
-
-
-def _lacks_bandit(target: Target) -> bool:
-    from selector.service.root import folder_of, holds_bandit
-
-    return target.address is None and not holds_bandit(folder_of(target.root, target.name))
-
-
-def _import_table(target: Target, file: "TextFile", plan: "ImportOptions") -> None:
-    from selector.client.backends import InMemory, OverTransport, status_of
-    from selector.history.table_import import HistoryImport
-    from selector.service.local import init
-
-    def connect(arms: list[str]) -> "Backend":
-        if status is None and plan.dry_run:
-            return InMemory({"arms": arms}, None, time.time)
-        if status is None:
-            init(target.root, target.name, {"arms": arms})
-        return backend
-
-    with closing(OverTransport(target.transport())) as backend, progress_bar() as progress:
-        backend.hold()
-        status = None if _lacks_bandit(target) else status_of(backend)
-        report = HistoryImport(file, plan, status, progress).run(connect).to_dict()
-    for warning in report["warnings"]:
-        click.echo(f"warning: {warning}", err=True)
-    target.show(report, _print_report if report["applied"] else _print_mapping)
-
-
-def _import_snapshot(target: Target, file: "TextFile", context_keys: list[str], impossible: str | None) -> None:
-    import msgspec
-
-    from selector.history import gptme_state
-    from selector.operations.snapshots import check_possible
-    from selector.service.local import init
-
-    found = gptme_state.read(file.path, context_keys)
-    if _lacks_bandit(target):
-        check_possible(found.snapshot, impossible)
-        init(target.root, target.name, {"arms": list(found.snapshot.arms), "kind": found.kind})
-    reply = target.change(
-        "import",
-        snapshot=msgspec.to_builtins(found.snapshot),
-        origin=Path(file.name).name,
-        impossible=impossible,
-        rename_contexts=bool(context_keys),
-    )
-    for warning in found.warnings if reply["changes"] else ():
-        reply["warnings"].append(warning)
-        click.echo(f"warning: {warning}", err=True)
-    target.show(reply, print_changes)
 
 
 def _summary(report: Body) -> str:

@@ -12,6 +12,7 @@ from rich.live import Live
 from rich.text import Text
 
 from selector.base.errors import StorageFailed, TryLater
+from selector.base.wording import finding_title
 from selector.cli.common import Body, Target
 from selector.cli.status_view import print_status
 from selector.cli.tables import print_prose
@@ -59,13 +60,11 @@ class _FakeTerminal(StringIO):
 def _print_overview(target: Target, overview: Body) -> None:
     findings, status = overview["report"]["findings"], overview["status"]
     for each in findings[:_FIRST_FINDINGS]:
-        title = f"{each['severity']}: {each['check']} {each['arm'] or each['harness'] or ''}"
+        title = f"{each['severity']}: {finding_title(each)}"
         print_prose([title, f"  {each['message']}", f"  fix: {target.addressed(each['fix'])}"])
     if later := findings[_FIRST_FINDINGS:]:
         print_prose([f"and {len(later)} more: {target.addressed('selector audit')}"])
     warnings = overview["warnings"] + status["warnings"]
-    if any(each["check"] == "decay-scope" for each in findings):
-        warnings = [each for each in warnings if not each.startswith("global decay")]
     print_prose(f"warning: {warning}" for warning in warnings)
     print_prose([f"{overview['plateau']['state']}: {overview['plateau']['evidence']}", ""])
     print_status(status)

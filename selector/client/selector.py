@@ -14,7 +14,6 @@ from selector.client.places import split_urls, state_folder
 from selector.client.transport import PATIENCE, LocalTransport
 from selector.config.decay import Scope
 from selector.model.events import VoidReason
-from selector.model.findings import Check
 from selector.operations.amend import Amended
 from selector.operations.audit import AuditReport, KeptReport, Reports
 from selector.operations.endings import Receipt
@@ -238,7 +237,7 @@ class Selector:
 
     def silence(
         self,
-        check: Check,
+        check: str,
         *,
         arm: str | None = None,
         reason: str | None = None,

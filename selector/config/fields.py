@@ -69,10 +69,9 @@ def check_keys(path: tuple[str, ...], written: Mapping[str, Any], schema: type[S
 
 
 def choice(path: tuple[str, ...], value: object, choices: Any) -> Any:
-    if value not in get_args(choices):
-        raise BadSetting(
-            path, f"{validation.quoted(value)} is unknown{validation.suggest(str(value), get_args(choices))}"
-        )
+    """`choices` is a list of words, or a Literal of them."""
+    if value not in (words := get_args(choices) or choices):
+        raise BadSetting(path, f"{validation.quoted(value)} is unknown{validation.suggest(str(value), words)}")
     return value
 
 

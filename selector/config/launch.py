@@ -14,7 +14,6 @@ from selector.base.names import harness_of
 from selector.config.fields import BadSetting, as_table, at, choice, duration, typed
 from selector.config.prices import Price, read_prices
 
-ReaderName = Literal["claude-code", "codex", "gptme", "gemini", "opencode", "aider", "plain"]
 Permissions = Literal["edit", "full"]
 PLACEHOLDERS = ("arm", "harness", "model", "effort", "id", "prompt_file", "prompt")
 
@@ -27,7 +26,7 @@ class Harness(Struct, frozen=True):
 
     command: list[str] = []
     args: list[str] = []
-    reader: ReaderName | None = None
+    reader: str | None = None
     models: dict[str, str] = {}
     env: dict[str, str] = {}
 
@@ -141,7 +140,7 @@ def _harness(path: tuple[str, ...], written: object) -> Harness:
     return Harness(
         command=_words((*path, "command"), table.get("command", [])),
         args=_words((*path, "args"), table.get("args", [])),
-        reader=choice((*path, "reader"), table["reader"], ReaderName) if "reader" in table else None,
+        reader=str(table["reader"]) if "reader" in table else None,
         models=models,
         env=_variables((*path, "env"), table.get("env", {})),
     )

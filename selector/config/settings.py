@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 import msgspec
 from msgspec import Struct
@@ -28,12 +28,20 @@ from selector.config.sections import (
 )
 
 Kind = Literal["one-of", "many-of"]
-PolicyName = Literal["pooled", "thompson", "top-two"]
 Written = dict[str, Any]
 
+DEFAULT_POLICY = "pooled"
 USUAL_SCOPE: dict[Kind, Scope] = {"one-of": "per-arm", "many-of": "global"}
-# The pooled policy detects drops, so it can afford a long memory. A search for the best arm must not forget at all.
-PER_ARM_RATE: dict[PolicyName, float] = {"pooled": 0.997, "thompson": DEFAULT_RATE, "top-two": 1.0}
+
+
+class PolicyDefaults(Protocol):
+    """The settings whose defaults depend on the policy."""
+
+    @property
+    def default_decay_rate(self) -> float: ...
+
+    @property
+    def explores_by_default(self) -> bool: ...
 
 
 class Limit(Struct, frozen=True, omit_defaults=True):
@@ -51,7 +59,7 @@ class Limit(Struct, frozen=True, omit_defaults=True):
 class Settings(Struct, frozen=True, kw_only=True):
     arms: list[str]
     kind: Kind = "one-of"
-    policy: PolicyName = "pooled"
+    policy: str = DEFAULT_POLICY
     decay: Decay
     expire_after: str = "24h"
     aliases: dict[str, str] = {}
@@ -78,7 +86,9 @@ class Settings(Struct, frozen=True, kw_only=True):
         return any(pool.prepaid for pool in self.pools.values())
 
 
-def resolve(written: Written, before: tuple[Written, Settings] | None = None) -> Settings:
+def resolve(
+    written: Written, policies: Mapping[str, PolicyDefaults], before: tuple[Written, Settings] | None = None
+) -> Settings:
     """Check what the user wrote and fill in the defaults.
 
     A key that reads as it did `before` keeps the meaning it had then, so that a later release's defaults
@@ -92,14 +102,14 @@ def resolve(written: Written, before: tuple[Written, Settings] | None = None) ->
     if before and kind != before[1].kind:
         raise BadSetting(("kind",), f"cannot change from {before[1].kind!r}; make another bandit with --bandit NAME")
     arms = _arms(written.get("arms"))
-    policy = choice(("policy",), written.get("policy", "pooled"), PolicyName)
+    policy = choice(("policy",), written.get("policy", DEFAULT_POLICY), list(policies))
     return Settings(
         arms=arms,
         kind=kind,
         policy=policy,
-        explore=read_explore(written.get("explore", {}), auto=policy != "thompson"),
+        explore=read_explore(written.get("explore", {}), auto=policies[policy].explores_by_default),
         audit=read_audit(written.get("audit", {})),
-        decay=resolve_decay(written.get("decay", {}), kind, policy),
+        decay=resolve_decay(written.get("decay", {}), kind, policies[policy]),
         cost_weight=_cost_weight(written.get("cost_weight", 0.0)),
         budget=read_budget(written.get("budget", {})),
         metrics=read_metrics(written.get("metrics", {})),
@@ -112,7 +122,7 @@ def resolve(written: Written, before: tuple[Written, Settings] | None = None) ->
     )
 
 
-def resolve_decay(written: object, kind: Kind, policy: PolicyName) -> Decay:
+def resolve_decay(written: object, kind: Kind, policy: PolicyDefaults) -> Decay:
     table = as_table(("decay",), {"scope": written} if isinstance(written, str) else written, Decay)
     usual = "time" if "half_life" in table else USUAL_SCOPE[kind]
     scope = choice(("decay", "scope"), table.get("scope", usual), Scope)
@@ -125,7 +135,7 @@ def resolve_decay(written: object, kind: Kind, policy: PolicyName) -> Decay:
         if "half_life" not in table:
             raise BadSetting(("decay",), 'decay by time needs a half-life, such as half_life = "30d"')
         return Decay(scope, half_life=duration(("decay", "half_life"), table["half_life"]))
-    usual_rate = PER_ARM_RATE[policy] if scope == "per-arm" else DEFAULT_RATE
+    usual_rate = policy.default_decay_rate if scope == "per-arm" else DEFAULT_RATE
     with at("decay", "rate"):
         return Decay(scope, rate=validation.check_rate(typed(table.get("rate", usual_rate), float)))
 
@@ -141,12 +151,6 @@ def decay_warning(settings: Settings) -> str | None:
         f" observations' worth. An arm with 5% of the sessions keeps about {memory / 20:,.1f}, however many it has had,"
         f" where per-arm decay lets it keep {memory:,.0f}. To mend: selector decay set per-arm"
     )
-
-
-def policy_warning(settings: Settings) -> str | None:
-    if settings.policy == "thompson" and (settings.cost_weight or any(m.weight for m in settings.metrics.values())):
-        return 'policy "thompson" looks at grades alone, so the weights of cost and metrics do nothing; use "pooled"'
-    return None
 
 
 def _cost_weight(written: object) -> float:

@@ -11,9 +11,10 @@ from prometheus_client.registry import Collector
 
 from selector.base.errors import SelectorError
 from selector.engine.transaction import Transaction
+from selector.health.audits import CHECK_NAMES
 from selector.model.availability import resting_arms
 from selector.model.events import Event, Expired, Finished, Graded, Selected, Voided, VoidReason
-from selector.model.findings import Check, Severity
+from selector.model.findings import Severity
 from selector.model.measures import COST
 from selector.service.root import Root
 
@@ -125,5 +126,5 @@ def _samples(tx: Transaction, tally: dict[tuple[str, str], float]) -> Iterator[t
         yield from (("voids", [arm, reason], sums[reason, arm]) for reason in _REASONS)
     heard = (each for each in state.findings if not any(hush.covers(each, tx.now) for hush in state.silences))
     found = Counter((each.check, each.severity) for each in heard)
-    yield from (("findings", [c, s], found[c, s]) for c in get_args(Check) for s in get_args(Severity))
+    yield from (("findings", [c, s], found[c, s]) for c in CHECK_NAMES for s in get_args(Severity))
     yield "audited", [], state.audited or state.created

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from selector import __version__
+from selector.health.audits import CHECK_NAMES
 from selector.operations.table import OPERATIONS, Operation
 
 Schema = dict[str, Any]
@@ -30,6 +31,8 @@ def document() -> Schema:
     types = [Problem, *(kind for operation in OPERATIONS.values() for kind in (operation.request, operation.reply))]
     references, schemas = msgspec.json.schema_components(types, ref_template="#/components/schemas/{name}")
     reference = dict(zip(types, references, strict=True))
+    for name in ("Finding", "SilenceCheck"):
+        schemas[name]["properties"]["check"] = {"enum": sorted(CHECK_NAMES)}
     whole = {
         "openapi": "3.1.0",
         "info": {"title": "selector", "version": __version__},

@@ -4,10 +4,9 @@ from collections.abc import Iterable
 
 from selector.engine.transaction import Transaction
 from selector.model.calibration import Calibration
-from selector.model.events import Calibrated, DriftDetected, Graded, Voided
+from selector.model.events import Calibrated, DriftDetected, Graded, SessionStatus, Voided
 from selector.model.regimes import ALARM
 from selector.model.state import State
-from selector.policies.pooled.calibration import calibrate
 
 _FEWEST_BACK = 15.0  # observations' worth, before an arm is called recovered
 
@@ -15,16 +14,16 @@ _FEWEST_BACK = 15.0  # observations' worth, before an arm is called recovered
 def detect_drift(tx: Transaction, since: int) -> None:
     """Look at what the turn's events from index `since` on have done."""
     state = tx.state
-    if state.settings.policy == "thompson":
-        return
-    if state.calibration is None or state.unfitted >= min(max(state.sessions // 10, 5), 100):
-        tx.emit(Calibrated(calibration=calibrate(state)))
-    assert state.calibration
-    if since == len(tx.events):
+    if calibration := tx.policy.fit(state):
+        tx.emit(Calibrated(calibration=calibration))
+    if not (tx.policy.detects_drops and state.calibration) or since == len(tx.events):
         return
     touched, amendments = [], []
     for event in tx.events[since:]:
-        if isinstance(event, (Graded, Voided)) and event.was not in ("", "pending"):
+        if isinstance(event, (Graded, Voided)) and event.earlier_status not in (
+            SessionStatus.UNKNOWN,
+            SessionStatus.PENDING,
+        ):
             amendments.append(event)
         elif isinstance(event, Graded):
             touched += [credit.arm for credit in event.outcome.credits]

@@ -7,7 +7,6 @@ from hashlib import blake2b
 from random import Random
 from typing import Protocol
 
-from selector.config.settings import PolicyName
 from selector.engine.apply.dispatch import apply
 from selector.model.events import Event, Graded, Staged
 from selector.model.findings import Finding
@@ -42,7 +41,7 @@ class Transaction:
     history: History
     now: float
     rng: Random
-    policies: dict[PolicyName, SelectionPolicy] = field(default_factory=dict)
+    policies: dict[str, SelectionPolicy] = field(default_factory=dict)
     events: list[Event] = field(default_factory=list)
     inspect_storage: Callable[[], list[Finding]] = list  # the one check that must read files
 

@@ -12,6 +12,7 @@ from selector.health.stopping_rule import RISK, Stop, stopping
 from selector.health.window import Sample, session_shares, strata
 from selector.model.eligibility import unbarred
 from selector.model.state import State
+from selector.policies import POLICIES
 from selector.policies.costs import cost_beliefs, side_value
 from selector.policies.grid import beta_masses, chance_within, lead_within
 
@@ -37,7 +38,7 @@ def judge(state: State, samples: list[Sample], drops: list[Drop], targets: list[
     within = f"{leader} is within {tolerance:g} of the best with a chance of {sure:.0%}"
     if serious := [drop for drop in drops if drop.share >= _LEADING_SHARE or leader in drop.arms]:
         return Diagnosis("declining", f"On like tasks, {listed(map(str, serious), '; ')}.", leader)
-    if state.settings.policy == "top-two" and (stop := stopping(state, now)):
+    if POLICIES[state.settings.policy].seeks_best_arm and (stop := stopping(state, now)):
         return _search_verdict(stop, tolerance)
     if len(samples) < FEWEST:
         return Diagnosis(
@@ -85,7 +86,7 @@ def _leader(state: State, samples: list[Sample], drops: list[Drop], now: float) 
         recent = (arm.prior[0] + sum(own), arm.prior[1] + len(own) - sum(own))
         rows.append(recent if by_grades else state.posterior(name, fade))
     masses, tolerance = beta_masses(np.array(rows), 2), state.settings.explore.tolerance
-    if state.settings.policy != "thompson" and (side := side_value(state, cost_beliefs(state))):
+    if POLICIES[state.settings.policy].weighs_costs and (side := side_value(state, cost_beliefs(state))):
         added = dict(zip(state.arms, side[0], strict=True))
         best, chance = lead_within(masses, np.array([added[name] for name in arms]), tolerance)
         return arms[best], chance

@@ -10,7 +10,7 @@ from msgspec import Struct
 from selector.base.names import Context
 from selector.config.decay import WIPE
 from selector.health.e_values import Indices
-from selector.model.events import Credit, EndEvent, Event, Graded, Outcome
+from selector.model.events import Credit, EndEvent, Event, Graded, Outcome, SessionStatus
 from selector.model.state import State
 from selector.policies.base import Floats
 
@@ -47,10 +47,12 @@ def recent_grades(state: State, endings: Iterable[Event]) -> list[Sample]:
         outcome = event.outcome
         rounds = outcome.credits[0].place.rounds
         if rounds <= first:
-            if event.was in ("", "pending", "expired"):  # a first grade, so all that is left is older still
+            if (
+                event.earlier_status is SessionStatus.UNKNOWN or event.earlier_status.awaits_grade
+            ):  # a first grade, so all that is left is older still
                 break
             continue
-        delay = event.at - outcome.occurred if event.was in ("pending", "expired") else 0.0
+        delay = event.at - outcome.occurred if event.earlier_status.awaits_grade else 0.0
         for credit in outcome.credits if latest else ():
             arm = state.follow(credit.arm, credit.place.seq)[0] if state.merges else credit.arm
             if state.arms[arm].by_hand - credit.place.by_hand < WIPE - 1:

@@ -7,9 +7,9 @@ import msgspec
 
 from selector.base.errors import Refused
 from selector.base.times import DAY
-from selector.base.wording import counted
+from selector.base.wording import counted, listed
 from selector.config.decay import Decay
-from selector.config.settings import resolve
+from selector.config.settings import DEFAULT_POLICY, resolve
 from selector.lab import plots
 from selector.lab.comparison import Estimate, Runs, estimate_of, is_clear, paired
 from selector.lab.feedback import Feedback, Lag
@@ -19,6 +19,7 @@ from selector.lab.policies import label_of, live_settings, makers
 from selector.lab.reports import Column, Report
 from selector.lab.simulation import play
 from selector.lab.worlds import Likeness
+from selector.policies import POLICIES
 
 _FEWEST_GRADES = 50
 _MOST_ROUNDS = 5000
@@ -117,10 +118,10 @@ def tune(
 
 
 def _standing(log: Log, policy: str | None) -> tuple[str, Decay]:
-    name = policy or log.settings.get("policy", "pooled")
+    name = policy or log.settings.get("policy", DEFAULT_POLICY)
     if (written := live_settings(name)) is None:
-        raise Refused(f"only pooled, thompson and top-two decay, and {name!r} does not; name one of those")
-    decay = resolve(written | {"arms": ["any"]}).decay
+        raise Refused(f"only {listed(POLICIES)} decay, and {name!r} does not; name one of those")
+    decay = resolve(written | {"arms": ["any"]}, POLICIES).decay
     return written["policy"], decay if written["decay"] else log.settings.get("decay", decay)
 
 

@@ -4,6 +4,7 @@ An event's `tag` and the names of its fields are the disk format, which tests/re
 renamed freely. A field may be renamed only with `field(name="old")`, and its meaning never changes.
 """
 
+from enum import StrEnum
 from typing import Literal
 
 from msgspec import Struct
@@ -20,6 +21,22 @@ VoidReason = Literal["rate-limit", "auth", "crash", "not-run", "cancelled", "bad
 
 
 ForcedBy = Literal["auto", "by-hand", "ordered"]
+
+
+class SessionStatus(StrEnum):
+    UNKNOWN = ""  # no session has the id
+    PENDING = "pending"
+    EXPIRED = "expired"
+    GRADED = "graded"
+    VOIDED = "voided"
+
+    @property
+    def awaits_grade(self) -> bool:
+        """It was picked, and has been neither graded nor voided."""
+        return self is SessionStatus.PENDING or self is SessionStatus.EXPIRED
+
+
+_STATUSES = {status.value: status for status in SessionStatus}
 
 
 class Merge(Struct, frozen=True, array_like=True):
@@ -108,11 +125,15 @@ class EndEvent(EventBase, kw_only=True):
 
     id: str
     picked: list[str] = []
-    was: str = ""  # "pending", "expired", "graded" or a void's reason; empty for a session not known before
+    was: str = ""  # the session's `standing` before this event
     replaces: Outcome | None = None
     began: float = 0.0  # when it was picked, if it had expired
     reported: dict[str, float] = {}  # the cost and the metrics that its finish has already put on the books
     origin: str = ""  # the file that said so, if an import did
+
+    @property
+    def earlier_status(self) -> SessionStatus:
+        return _STATUSES.get(self.was, SessionStatus.VOIDED)
 
 
 class Graded(EndEvent, tag="graded"):

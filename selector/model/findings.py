@@ -7,33 +7,12 @@ from msgspec import Struct
 from selector.base.records import Record
 
 Severity = Literal["fault", "note"]
-Check = Literal[
-    "decay-scope",
-    "forgotten-evidence",
-    "inflated-posterior",
-    "impossible-evidence",
-    "frozen-posterior",
-    "ledger-mismatch",
-    "never-graded",
-    "missing-rewards",
-    "saturated-rewards",
-    "declining",
-    "harness-drop",
-    "change-detected",
-    "guardrail",
-    "crashing",
-    "breaker-open",
-    "denied-tools",
-    "substituted-model",
-    "duplicate-arms",
-    "settings-changed",
-]
 
 
 class Finding(Record):
     """`message` has the figures and the likely cause, and `fix` is a command to paste."""
 
-    check: Check
+    check: str
     severity: Severity
     arm: str | None
     message: str
@@ -50,7 +29,7 @@ class Finding(Record):
 class Silence(Struct, frozen=True):
     """With no `arm`, it covers every finding of the check."""
 
-    check: Check
+    check: str
     arm: str | None
     reason: str
     until: float

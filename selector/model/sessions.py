@@ -4,21 +4,23 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from selector.model.events import Event, Expired, Finished, Graded, Outcome, Selected, Voided
+from selector.model.events import Event, Expired, Finished, Graded, Outcome, Selected, SessionStatus, Voided, VoidReason
 from selector.model.measures import COST
 
 
 class Session(Struct):
     id: str
-    standing: str = ""  # "pending", "expired", "graded" or a void's reason; empty if the id is unknown
+    status: SessionStatus = SessionStatus.UNKNOWN
     decision: Selected | None = None
     outcome: Outcome | None = None  # the latest, even if it was taken back since
     report: Finished | None = None
     filed: Graded | Voided | None = None  # what an import last said of it
+    void_reason: VoidReason | None = None
 
     @property
-    def voided(self) -> bool:
-        return self.standing not in ("", "pending", "expired", "graded")
+    def standing(self) -> str:
+        """The status as the ledger and the export spell it, in which a void goes by its reason."""
+        return self.void_reason or self.status.value
 
     @property
     def reported(self) -> dict[str, float]:
@@ -33,15 +35,15 @@ def fold(session_id: str, events: Iterable[Event]) -> Session:
     for event in events:
         match event:
             case Selected():
-                session = Session(session_id, "pending", event)
+                session = Session(session_id, SessionStatus.PENDING, event)
             case Finished():
                 session.report = event
             case Graded():
-                session.standing, session.outcome = "graded", event.outcome
+                session.status, session.outcome, session.void_reason = SessionStatus.GRADED, event.outcome, None
                 session.filed = event if event.origin else session.filed
             case Voided():
-                session.standing = event.reason
+                session.status, session.void_reason = SessionStatus.VOIDED, event.reason
                 session.filed = event if event.origin else session.filed
             case Expired():
-                session.standing = "expired"
+                session.status = SessionStatus.EXPIRED
     return session

@@ -10,7 +10,7 @@ from selector.base.names import split_arm
 from selector.base.times import parse_moment
 from selector.base.validation import quoted, suggest
 from selector.engine.transaction import Transaction
-from selector.model.events import Graded
+from selector.model.events import Graded, SessionStatus
 from selector.model.posteriors import Posterior, Shift
 from selector.model.sessions import Session
 from selector.model.state import State
@@ -79,7 +79,7 @@ def _moved(before: Posterior, after: Posterior) -> bool:
 def _correct(tx: Transaction, session: Session, grades: dict[str, float]) -> str:
     if grades:
         return grade_session(tx, session, grades, amend=True).result
-    if session.standing != "graded":
+    if session.status is not SessionStatus.GRADED:
         return "unchanged"
     return void_session(tx, session, "bad-grade", amend=True).result
 
@@ -105,7 +105,11 @@ def _matching(tx: Transaction, request: Amend) -> Iterator[Correction]:
         and not arms.isdisjoint(grades_of(state, event.outcome))
     }
     for session in map(tx.session, candidates):
-        if session.standing != "graded" or not session.outcome or not since <= session.outcome.occurred < until:
+        if (
+            session.status is not SessionStatus.GRADED
+            or not session.outcome
+            or not since <= session.outcome.occurred < until
+        ):
             continue
         grades = grades_of(state, session.outcome)
         if hit := [arm for arm in grades if arm in arms]:

@@ -7,12 +7,12 @@ from selector.base.errors import Refused
 from selector.base.records import Record
 from selector.base.times import DAY, iso, parse_deadline
 from selector.engine.transaction import Transaction
-from selector.health.audits import run_checks
+from selector.health.audits import CHECK_NAMES, run_checks
 from selector.health.drops import find_drops
 from selector.health.subject import Subject
 from selector.health.window import Sample, recent_grades
 from selector.model.events import Audited, Configured, Graded, Silenced, Staged, Voided
-from selector.model.findings import Check, Finding, Silence
+from selector.model.findings import Finding, Silence
 from selector.model.state import State
 from selector.operations.descriptions import summarise
 from selector.operations.messages import Change, Changed, Reply, Request, check_limit
@@ -30,6 +30,10 @@ class RecordAudit(Change):
     findings: list[Finding]
     silenced: list[Finding] = []
 
+    def verify(self) -> None:
+        for finding in (*self.findings, *self.silenced):
+            _check_name(finding.check)
+
 
 class GetReports(Request):
     """The latest reports that were kept, oldest first."""
@@ -43,13 +47,14 @@ class GetReports(Request):
 class SilenceCheck(Change):
     """Silence a check, or its finding on one arm, until a time or for a duration. `clear` lifts that."""
 
-    check: Check
+    check: str
     arm: str | None = None
     reason: str | None = None
     until: str | None = None
     clear: bool = False
 
     def verify(self) -> None:
+        _check_name(self.check)
         if self.clear == bool(self.reason or self.until) or (not self.clear and not (self.reason and self.until)):
             raise Refused("give a reason and an end (--reason TEXT --until 30d), or lift the silence with --clear")
         if self.reason:
@@ -135,6 +140,11 @@ def silence(tx: Transaction, request: SilenceCheck) -> Changed:
         return Changed([])
     tx.emit(event := Silenced(silence=Silence(request.check, arm, request.reason or "", until)))
     return Changed([summarise(event)])
+
+
+def _check_name(check: str) -> None:
+    if check not in CHECK_NAMES:
+        raise Refused(f"the check {validation.quoted(check)} is unknown{validation.suggest(check, CHECK_NAMES)}")
 
 
 def _samples(tx: Transaction) -> list[Sample]:

@@ -11,6 +11,7 @@ from selector.model.events import Decayed
 from selector.operations.arms import fade, known_arms
 from selector.operations.messages import Change, Changed
 from selector.operations.settings import edit
+from selector.policies import POLICIES
 
 
 class RuleChange(Change):
@@ -63,7 +64,7 @@ def chosen_decay(settings: Settings, request: RuleChange) -> Decay:
         given.setdefault("rate", old.rate)
     if given.get("scope") == "time" and old.half_life is not None:
         given.setdefault("half_life", old.half_life)
-    return resolve_decay(given, settings.kind, settings.policy)
+    return resolve_decay(given, settings.kind, POLICIES[settings.policy])
 
 
 def apply_decay(tx: Transaction, request: ApplyDecay) -> Changed:

@@ -28,6 +28,7 @@ from selector.model.events import (
     Reset,
     Restored,
     Selected,
+    SessionStatus,
     Silenced,
     Staged,
     Unblocked,
@@ -164,7 +165,7 @@ def _summarise_grade(event: Graded) -> str:
         notes.append("observed, not picked")
     elif set(event.picked) != {credit.arm for credit in event.outcome.credits}:
         notes.append(f"ran in place of {listed(event.picked)}")
-    if event.was == "expired":
+    if event.earlier_status is SessionStatus.EXPIRED:
         notes.append("came after it expired")
     return "; ".join(notes)
 

@@ -10,7 +10,7 @@ from selector.base.validation import check_context_size, check_metrics, quoted
 from selector.base.wording import command
 from selector.config.decay import Place
 from selector.engine.transaction import Transaction
-from selector.model.events import Credit, Expired, Graded, Outcome, Voided, VoidReason
+from selector.model.events import Credit, Expired, Graded, Outcome, SessionStatus, Voided, VoidReason
 from selector.model.posteriors import Shift
 from selector.model.sessions import Session
 from selector.model.state import State
@@ -68,7 +68,7 @@ def expire(tx: Transaction) -> None:
 
 def known_session(tx: Transaction, session_id: str) -> Session:
     session = tx.session(session_id)
-    if not session.standing:
+    if session.status is SessionStatus.UNKNOWN:
         raise NotFound(
             f"no session has the id {quoted(session_id)}; check the id and the bandit with `selector log`,"
             " or record a session that was never selected with `selector observe ARM GRADE`"
@@ -104,14 +104,14 @@ def grade_session(
     cost = known.cost if known and extras.cost is None else extras.cost
     metrics = known.metrics | extras.metrics if known else extras.metrics
     check_metrics(metrics)
-    replaces = old if session.standing == "graded" else None
+    replaces = old if session.status is SessionStatus.GRADED else None
     if (
         replaces
         and grades == grades_of(state, replaces)
         and (context, cost, metrics) == (replaces.context, replaces.cost, replaces.metrics)
     ):
         return Receipt(session.id, "unchanged", tx.shifts(tx.posteriors(grades)))
-    if (replaces or session.voided) and not amend:
+    if (replaces or session.status is SessionStatus.VOIDED) and not amend:
         raise _conflict(state, session, command("reward", session.id, "GRADE", "--amend"))
     occurred = old.occurred if old else decision.at if decision else tx.now
     before = tx.posteriors({**grades, **grades_of(state, replaces)} if replaces else grades)
@@ -145,10 +145,10 @@ def void_session(
 
     With `backoff`, `until` is only a guess: the breaker counts it too, and each repeat rests longer.
     """
-    state, repeat = tx.state, session.standing == reason
+    state, repeat = tx.state, session.void_reason == reason
     before, pending = tx.posteriors(arms_of(state, session)), state.pending.get(session.id)
-    replaces = session.outcome if session.standing == "graded" else None
-    if (replaces or session.voided) and not (amend or repeat):
+    replaces = session.outcome if session.status is SessionStatus.GRADED else None
+    if (replaces or session.status is SessionStatus.VOIDED) and not (amend or repeat):
         raise _conflict(state, session, command("void", session.id, "--reason", reason, "--amend"))
     # It is the pick that must rest, since picking it again would lead to the same substitute.
     failed = list(before) if session.outcome else _picked(state, session)
@@ -173,8 +173,8 @@ def _undoing(state: State, session: Session) -> dict[str, Any]:
         "id": session.id,
         "picked": _picked(state, session),
         "was": session.standing,
-        "replaces": session.outcome if session.standing == "graded" else None,
-        "began": session.decision.at if session.decision and session.standing == "expired" else 0.0,
+        "replaces": session.outcome if session.status is SessionStatus.GRADED else None,
+        "began": session.decision.at if session.decision and session.status is SessionStatus.EXPIRED else 0.0,
         "reported": session.reported,
     }
 
@@ -202,7 +202,7 @@ def _credits(state: State, grades: dict[str, float], old: Outcome | None, occurr
 
 
 def _conflict(state: State, session: Session, fix: str) -> Conflict:
-    if session.standing == "graded" and session.outcome:
+    if session.status is SessionStatus.GRADED and session.outcome:
         grades = ", ".join(f"{grade:g} for {arm}" for arm, grade in grades_of(state, session.outcome).items())
         cost, context = session.outcome.cost, context_key(session.outcome.context)
         record = (
@@ -210,5 +210,5 @@ def _conflict(state: State, session: Session, fix: str) -> Conflict:
             f" context {context or 'none'}), and this call says otherwise"
         )
     else:
-        record = f"is already voided ({session.standing})"
+        record = f"is already voided ({session.void_reason})"
     return Conflict(f"session {session.id!r} {record}. To replace that: {fix}")

@@ -8,6 +8,7 @@ from selector.config.decay import Decay
 from selector.engine.transaction import Transaction
 from selector.health.exploration import given_up
 from selector.model.arms import Loss
+from selector.model.events import SessionStatus
 from selector.model.sessions import Session
 from selector.operations.descriptions import LogEntry, entry
 from selector.operations.messages import Reply, Request
@@ -25,9 +26,9 @@ _LOSSES: dict[Loss, str] = {
     "retracted": "were taken back",
     "earlier": "were gone before this ledger took the evidence over",
 }
-_STANDINGS = {
-    "pending": "It is waiting for its grade.",
-    "expired": "No grade came in time. It counts for nothing, and a grade would still be taken.",
+_STATUSES = {
+    SessionStatus.PENDING: "It is waiting for its grade.",
+    SessionStatus.EXPIRED: "No grade came in time. It counts for nothing, and a grade would still be taken.",
 }
 
 
@@ -69,7 +70,7 @@ def explain(tx: Transaction, request: Explain) -> Explanation:
     if subject in state.arms or subject in state.settings.aliases:
         return _explain_arm(tx, state.known_arm(subject))
     session = tx.session(subject)
-    if not session.standing:
+    if session.status is SessionStatus.UNKNOWN:
         raise NotFound(f"{quoted(subject)} is neither a session's id nor an arm{suggest(subject, state.arms)}")
     return explain_session(tx, session)
 
@@ -79,17 +80,17 @@ def explain_session(tx: Transaction, session: Session) -> Explanation:
     unpicked = "imported, and has no probability" if outcome and outcome.imported else "observed, not picked"
     summary = [f"{decision.arms[0]} was picked: {decision.reason}." if decision else f"It was {unpicked}."]
     weights: dict[str, float] = {}
-    if session.standing == "graded" and outcome:
+    if session.status is SessionStatus.GRADED and outcome:
         for credit in outcome.credits:
             arm, weight = state.surviving(credit, outcome.occurred)
             weight *= state.idle_fade(tx.now)
             weights[arm] = weights.get(arm, 0.0) + weight
             summary.append(f"Its grade of {credit.grade:g} weighs {weight:.3g} in the posterior of {arm} today.")
     else:
-        summary.append(_STANDINGS.get(session.standing, f"It was voided ({session.standing}), and moves no posterior."))
+        summary.append(_STATUSES.get(session.status, f"It was voided ({session.void_reason}), and moves no posterior."))
     story = SessionStory(
         id=session.id,
-        standing="voided" if session.voided else session.standing,
+        standing=session.status.value,
         decision=decision_of(decision) if decision else None,
         left_out=dict(decision.left_out) if decision else {},
         weights=weights,

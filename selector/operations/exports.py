@@ -8,7 +8,7 @@ from selector.base.names import Context, split_arm
 from selector.base.records import Record
 from selector.base.times import iso
 from selector.engine.transaction import Transaction
-from selector.model.events import EndEvent, Graded, Selected
+from selector.model.events import EndEvent, Graded, Selected, SessionStatus
 from selector.model.sessions import fold
 from selector.operations.endings import arms_of, grades_of
 from selector.operations.imports import MAX_CHUNK
@@ -59,7 +59,11 @@ def export_sessions(tx: Transaction, request: ExportSessions) -> SessionRows:
     last = tx.state.seq
     after = min(request.after + request.limit, last)
     events = tx.counted(islice(tx.history.events(request.after), max(after - request.after, 0)))
-    starts = (e for e in events if isinstance(e, Selected) or (isinstance(e, Graded) and not e.was))
+    starts = (
+        e
+        for e in events
+        if isinstance(e, Selected) or (isinstance(e, Graded) and e.earlier_status is SessionStatus.UNKNOWN)
+    )
     return SessionRows([row for start in starts for row in _rows(tx, start)], after, last)
 
 
@@ -69,13 +73,13 @@ def _rows(tx: Transaction, start: Selected | Graded) -> Iterator[SessionRow]:
     events = [start, *takewhile(lambda event: not isinstance(event, Selected), later)]
     session = fold(start.id, events)
     decision, outcome, known = session.decision, session.outcome, session.outcome or session.report
-    grades = grades_of(state, outcome) if outcome and session.standing == "graded" else {}
+    grades = grades_of(state, outcome) if outcome and session.status is SessionStatus.GRADED else {}
     chances: dict[str, float] = {}
     for name, chance in decision.probabilities.items() if decision else ():
         arm = state.follow(name, start.seq)[0]
         chances[arm] = chances.get(arm, 0.0) + chance
     picks = [state.follow(name, start.seq)[0] for name in decision.arms] if decision else []
-    ends = [event.at for event in events if isinstance(event, EndEvent) and event.was in ("pending", "expired")]
+    ends = [event.at for event in events if isinstance(event, EndEvent) and event.earlier_status.awaits_grade]
     for arm in arms_of(state, session):
         yield SessionRow(
             start.id,

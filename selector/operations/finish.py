@@ -4,7 +4,7 @@ from selector.base import validation
 from selector.base.errors import Conflict, Refused
 from selector.base.wording import command
 from selector.engine.transaction import Transaction
-from selector.model.events import Finished, VoidReason
+from selector.model.events import Finished, SessionStatus, VoidReason
 from selector.model.quotas import QuotaReport
 from selector.model.sessions import Session
 from selector.operations.endings import (
@@ -98,9 +98,11 @@ def _end(tx: Transaction, session: Session, request: Finish, until: float | None
         return void_session(
             tx, session, request.reason, False, until, whole_account=request.whole_account, backoff=request.backoff
         )
-    if session.voided:
+    if session.status is SessionStatus.VOIDED:
         fix = command("reward", session.id, "GRADE", "--amend")
-        raise Conflict(f"session {session.id!r} is already voided ({session.standing}). To grade it after all: {fix}")
+        raise Conflict(
+            f"session {session.id!r} is already voided ({session.void_reason}). To grade it after all: {fix}"
+        )
     receipt = Receipt(session.id, "pending" if reported else "unchanged", tx.shifts(tx.posteriors(arms)))
     if (outcome := session.outcome) and outcome.cost is None and request.cost is not None:
         grades = grades_of(tx.state, outcome)
@@ -112,7 +114,7 @@ def _end(tx: Transaction, session: Session, request: Finish, until: float | None
 
 def _report(tx: Transaction, session: Session, request: Finish) -> Finished | None:
     """Record what the harness said, unless the ending holds it all. The first report stands: a repeat counts once."""
-    if session.report or not session.decision or session.standing not in ("pending", "expired"):
+    if session.report or not session.decision or not session.status.awaits_grade:
         return None
     picked, ran, served = arms_of(tx.state, session), "", ""
     if request.served and len(picked) == 1:

@@ -15,7 +15,7 @@ from selector.base.times import DAY, iso
 from selector.base.wording import command, counted, listed
 from selector.engine.transaction import Transaction
 from selector.model.batches import StagedImport
-from selector.model.events import Graded, ImportBegan, Imported, PriorsSet, Selected, Staged, session_of
+from selector.model.events import Graded, ImportBegan, Imported, PriorsSet, Selected, SessionStatus, Staged, session_of
 from selector.model.sessions import Session
 from selector.model.snapshots import Moment
 from selector.model.state import State
@@ -132,7 +132,7 @@ def stage_history(tx: Transaction, request: StageHistory) -> StagedHistory:
     for past in request.sessions:
         _resolve_arms(state, past)
         session = tx.session(past.id)
-        if session.standing:
+        if session.status is not SessionStatus.UNKNOWN:
             _check_same_session(state, session, past, request.origin)
             if _differs(state, session, past):
                 reply.changed.append(past.id)
@@ -241,7 +241,7 @@ def _staged(staged: StagedImport, past: PastSession) -> Staged:
 def _differs(state: State, session: Session, past: PastSession) -> bool:
     """Held against what a file last said, so that a mend by hand outlasts the next import of the same file."""
     if session.filed is None:
-        return bool(past.grades) and session.standing in ("pending", "expired")
+        return bool(past.grades) and session.status.awaits_grade
     if not isinstance(session.filed, Graded):
         return bool(past.grades)
     old = session.filed.outcome

@@ -9,6 +9,7 @@ import numpy as np
 from selector.base.names import parse_context_key
 from selector.base.records import Record
 from selector.base.times import iso
+from selector.config.settings import decay_warning
 from selector.engine.transaction import Transaction
 from selector.health.audits import run_checks
 from selector.model.eligibility import unbarred
@@ -99,12 +100,15 @@ class Overview(Reply):
 def overview(tx: Transaction, request: GetOverview) -> Overview:
     state = tx.state
     report, plateau = glance(tx)
+    status = status_view(tx, with_contexts=False)
+    if any(finding.check == "decay-scope" for finding in report.findings):  # which says all that the warning does
+        status.warnings = [warning for warning in status.warnings if warning != decay_warning(state.settings)]
     return Overview(
         seq=state.seq,
         report=report,
         audited=iso(state.audited) if state.audited else None,
         plateau=plateau,
-        status=status_view(tx, with_contexts=False),
+        status=status,
         contexts=list(_contexts(state, tx.now)),
         whole=_whole(state),
         week=_week(state, tx.now),

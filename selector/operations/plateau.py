@@ -7,7 +7,7 @@ from selector.health.subject import Subject
 from selector.operations.audit import (
     subject_of,
 )
-from selector.operations.beliefs import ChangeView, changes
+from selector.operations.drops import ChangeView, changes
 from selector.operations.messages import Reply, Request
 from selector.selection.exploration import needs
 

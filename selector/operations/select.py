@@ -1,24 +1,18 @@
 """`select`: pick the arm for a session."""
 
-import math
-
 from selector.base import validation
-from selector.base.errors import Conflict, Refused, TryLater
+from selector.base.errors import Conflict, Refused
 from selector.base.model_names import split_effort
 from selector.base.names import Context, split_arm
-from selector.base.times import iso
 from selector.base.validation import clean_context
 from selector.base.wording import command
 from selector.engine.transaction import Transaction
-from selector.model.availability import resting_arms
-from selector.model.eligibility import eligible
-from selector.model.events import Selected
-from selector.model.state import State
+from selector.model.events import Selected, SessionStatus
+from selector.model.sessions import Session
 from selector.operations.messages import Change, RawContext, Reply, check_id
-from selector.policies.sampler import draw
-from selector.selection.budget import affordable, paced
-from selector.selection.exploration import ForcedExploration, forced_exploration, forced_reason
-from selector.selection.quota import within_quotas
+from selector.selection.exploration import forced_reason
+from selector.selection.pick import Pick
+from selector.selection.stages import run_stages
 
 
 class Select(Change):
@@ -63,79 +57,48 @@ class Decision(Reply):
 
 def select(tx: Transaction, request: Select) -> Decision:
     tx = tx.rehearsal() if request.preview else tx
-    state = tx.state
     context = {key: value for key, value in clean_context(request.context).items() if value}
     session = tx.session(request.id or tx.new_id(request.key))
-    if session.decision and not (session.voided and request.id):
-        if (
-            session.standing == "pending"
-            and request.launcher
-            and session.decision.launcher not in ("", request.launcher)
-        ):
-            fix = command("void", session.id, "--reason", "cancelled")
-            raise Conflict(f"session {session.id!r} is being run from elsewhere. If that run has died: {fix}")
-        return decision_of(session.decision)
-    if session.standing == "graded":
+    if session.decision and not (session.status is SessionStatus.VOIDED and request.id):
+        return _repeated(session, session.decision, request)
+    if session.status is SessionStatus.GRADED:
         raise Conflict(f"session {session.id!r} was already observed and graded; give this session another id")
-    if request.count > 1 and state.settings.kind == "one-of":
+    if request.count > 1 and tx.state.settings.kind == "one-of":
         raise Refused('a one-of bandit runs one arm a session; for several, make a bandit with kind = "many-of"')
-    arms, left_out = _candidates(state, request, context, tx.now)
-    paid_for, limit = affordable(state, arms, tx.now)
-    if paid_for is not arms:
-        left_out = left_out | dict.fromkeys(sorted(set(arms) - set(paid_for)), "not prepaid, and the budget is spent")
-    count = min(request.count, len(paid_for))
-    usual, forcing_plan, tight = _plan(tx, paid_for, context, count, request.force_explore, limit)
-    forcing = forcing_plan if forcing_plan and tx.rng.random() < forcing_plan.share else None
-    # Tossing for the forced part first, and drawing within the part, is one draw from the blend of the two.
-    picked = draw(forcing.forced(usual, count) if forcing else usual, count, tx.rng)
-    probabilities = forcing_plan.blend(usual, count) if forcing_plan else usual
-    if forcing:
-        picked.sort(key=lambda arm: arm not in forcing.weights)
-    cause = forcing.cause if forcing and picked[0] in forcing.weights else None
+    pick = run_stages(Pick(tx, context, request.count, request.only, request.exclude, request.force_explore))
+    arms, forced_by = pick.draw()
     event = Selected(
         id=session.id,
-        arms=picked,
-        probabilities=probabilities,
-        policy=state.settings.policy,
-        reason=forced_reason(tx, picked[0], cause) if cause else _reason(tx, picked[0], usual, context, tight),
-        forced=cause,
+        arms=arms,
+        probabilities=pick.overall_probabilities,
+        policy=tx.state.settings.policy,
+        reason=forced_reason(tx, arms[0], forced_by) if forced_by else _reason(pick, arms[0]),
+        forced=forced_by,
         context=context,
-        left_out=left_out,
+        left_out=pick.left_out,
         launcher=request.launcher or "",
     )
     tx.emit(event)
     return decision_of(event)
 
 
-def probabilities(tx: Transaction, arms: list[str], context: Context) -> dict[str, float]:
-    """The vector that the next pick of one of these arms would be drawn from."""
-    try:
-        arms, limit = affordable(tx.state, arms, tx.now)
-    except TryLater:
-        return {}
-    usual, forcing_plan, _ = _plan(tx, arms, context, 1, False, limit)
-    return forcing_plan.blend(usual, 1) if forcing_plan else usual
+def _repeated(session: Session, decision: Selected, request: Select) -> Decision:
+    is_anothers = request.launcher and decision.launcher not in ("", request.launcher)
+    if is_anothers and session.status is SessionStatus.PENDING:
+        fix = command("void", session.id, "--reason", "cancelled")
+        raise Conflict(f"session {session.id!r} is being run from elsewhere. If that run has died: {fix}")
+    return decision_of(decision)
 
 
-def _plan(
-    tx: Transaction, arms: list[str], context: Context, count: int, by_hand: bool, limit: float | None
-) -> tuple[dict[str, float], ForcedExploration | None, float | None]:
-    """The chances before forcing, the forcing, and the budget's limit if it binds, which stops automatic forcing."""
-    if tx.state.settings.pools and count == 1:
-        usual = within_quotas(tx.state, tx.now, arms, lambda some: _policy_chances(tx, some, context, 1))
-    else:
-        usual = _policy_chances(tx, arms, context, count)
-    forcing_plan = forced_exploration(tx, usual, context, by_hand)
-    if limit is None or count > 1 or not arms or (forcing_plan and forcing_plan.cause != "auto"):
-        return usual, forcing_plan, None
-    cheaper = paced(tx, forcing_plan.blend(usual, 1) if forcing_plan else usual, context, limit)
-    return (cheaper, None, limit) if cheaper else (usual, forcing_plan, None)
-
-
-def _policy_chances(tx: Transaction, arms: list[str], context: Context, count: int) -> dict[str, float]:
-    if count >= len(arms):
-        return dict.fromkeys(arms, 1.0)
-    return dict(zip(arms, tx.policy.probabilities(tx.state, arms, context, count, tx.now).tolist(), strict=True))
+def _reason(pick: Pick, arm: str) -> str:
+    if len(pick.arms) == 1:
+        return "the only eligible arm"
+    tx = pick.tx
+    return (
+        f"{tx.state.settings.policy} gave it a chance of {pick.probabilities[arm]:.1%} among {len(pick.arms)} arms:"
+        f" {tx.policy.reason(tx.state, arm, pick.context, tx.now)}"
+        + (f"; the budget allows ${pick.allowance:,.2f} a session" if pick.is_over_budget else "")
+    )
 
 
 def decision_of(event: Selected) -> Decision:
@@ -155,33 +118,4 @@ def decision_of(event: Selected) -> Decision:
         policy=event.policy,
         context=dict(event.context),
         forced=event.forced is not None,
-    )
-
-
-def _candidates(state: State, request: Select, context: Context, now: float) -> tuple[list[str], dict[str, str]]:
-    arms, left_out = eligible(state, context, now)
-    if request.only is None and not request.exclude and arms:
-        return arms, left_out
-    wanted = set(state.settings.arms if request.only is None else map(state.known_arm, request.only))
-    wanted -= set(map(state.known_arm, request.exclude))
-    arms = [arm for arm in arms if arm in wanted]
-    if not arms:
-        causes = [f"{arm} is {left_out.get(arm, 'retired')}" for arm in sorted(wanted)[:8]]
-        resting = resting_arms(state, now)
-        ends = [resting[arm][1].until for arm in eligible(state, context)[0] if arm in wanted]
-        back = iso(math.ceil(min(ends))) if ends else None
-        fix = f"The first is back at {back}; see" if back else "Widen the request, or see"
-        raise TryLater(
-            f"no arm is available: {'; '.join(causes) or 'the request leaves out every arm'}. {fix} `selector status`."
-        ).until(back)
-    return arms, left_out
-
-
-def _reason(tx: Transaction, arm: str, probabilities: dict[str, float], context: Context, limit: float | None) -> str:
-    if len(probabilities) == 1:
-        return "the only eligible arm"
-    return (
-        f"{tx.state.settings.policy} gave it a chance of {probabilities[arm]:.1%} among {len(probabilities)} arms:"
-        f" {tx.policy.reason(tx.state, arm, context, tx.now)}"
-        + ("" if limit is None else f"; the budget allows ${limit:,.2f} a session")
     )

@@ -11,11 +11,12 @@ from selector.base.validation import quoted, suggest
 from selector.base.wording import counted
 from selector.config.fields import BadSetting
 from selector.config.launch import unused_table_warnings
-from selector.config.settings import Settings, Written, decay_warning, policy_warning, resolve
+from selector.config.settings import Settings, Written, decay_warning, resolve
 from selector.engine.transaction import Transaction
 from selector.model.events import Configured
 from selector.model.state import State
 from selector.operations.messages import Changed
+from selector.policies import POLICIES, policy_warning
 
 
 def configure(tx: Transaction, written: Written, source: Literal["file", "command"] = "command") -> Changed:
@@ -23,8 +24,12 @@ def configure(tx: Transaction, written: Written, source: Literal["file", "comman
     state = tx.state
     if state.seq and written == state.written:
         return Changed([])
-    settings = resolve(written, (state.written, state.settings) if state.seq else None)
+    settings = resolve(written, POLICIES, (state.written, state.settings) if state.seq else None)
     _check_names(state, settings)
+    if any(entry.reader is not None for entry in settings.harnesses.values()):
+        from selector.harnesses import check_readers  # only then, since every direct call would pay for the import
+
+        check_readers(settings.harnesses)
     changes = list(_changes(state, settings)) if state.seq else [_creation(settings)]
     warning = decay_warning(settings) if settings.decay != state.settings.decay else None
     ledger = "" if state.seq else tx.new_id(None)

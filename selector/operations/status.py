@@ -6,21 +6,22 @@ from selector.base.records import Record
 from selector.base.times import DAY, iso
 from selector.config.decay import Decay
 from selector.config.launch import unused_table_warnings
-from selector.config.settings import Kind, Limit, decay_warning, policy_warning
+from selector.config.settings import Kind, Limit, decay_warning
 from selector.engine.transaction import Transaction
 from selector.model.arms import Arm, Traffic
 from selector.model.availability import resting_arms, why_resting
-from selector.model.eligibility import broken_guardrail, eligible
+from selector.model.eligibility import broken_guardrail, unbarred
 from selector.model.measures import COST
-from selector.model.posteriors import Posterior
+from selector.model.posteriors import ArmBelief, Posterior
 from selector.model.state import State
-from selector.operations.beliefs import ArmBelief, ChangeView, beliefs, chance_of_best, changes
+from selector.operations.drops import ChangeView, changes
 from selector.operations.messages import Reply, Request
 from selector.operations.rests import PoolView, RestView, pool_views, rest_views
-from selector.operations.select import probabilities
+from selector.policies import policy_warning
+from selector.policies.base import posteriors
 from selector.policies.grid import beta_intervals
-from selector.policies.thompson import posteriors
 from selector.selection.budget import BudgetView, budgets
+from selector.selection.stages import next_probabilities
 
 
 class GetStatus(Request):
@@ -145,8 +146,8 @@ def arm_views(tx: Transaction, with_contexts: bool = True) -> dict[str, ArmView]
     state = tx.state
     names, fade = sorted(state.arms), state.idle_fade(tx.now)
     intervals = beta_intervals(posteriors(state, names, tx.now))
-    p_best, believed = chance_of_best(tx), beliefs(tx)
-    chance = probabilities(tx, eligible(state, {}, tx.now)[0], {})
+    p_best, believed = _chance_of_best(tx), tx.policy.beliefs(state, tx.now)
+    chance = next_probabilities(tx, {})
     resting = resting_arms(state, tx.now)
     views = {}
     for (name, posterior), (low, high) in zip(tx.posteriors(names).items(), intervals, strict=True):
@@ -199,3 +200,10 @@ def _unpriced(state: State) -> str | None:
     if priced and state.rounds and not any(arm.costed for arm in state.arms.values()):
         return "no session has reported a cost, so neither cost_weight nor a budget can act; post grades with --cost"
     return None
+
+
+def _chance_of_best(tx: Transaction) -> dict[str, float]:
+    """For each active arm, with cost and metrics weighed in. An arm that a guardrail bars has none."""
+    contenders = unbarred(tx.state)
+    chances = tx.policy.chance_of_best(tx.state, contenders, tx.now).tolist() if contenders else []
+    return dict.fromkeys(tx.state.settings.arms, 0.0) | dict(zip(contenders, chances, strict=True))

@@ -4,6 +4,8 @@ Half the picks go to the arm that Thompson sampling draws, and half to the best 
 pooled model's.
 """
 
+from typing import ClassVar
+
 import numpy as np
 
 from selector.base.names import Context
@@ -14,10 +16,12 @@ from selector.policies.pooled.policy import Pooled, with_floor
 
 
 class TopTwo(Pooled):
-    clearly_worse = 2.5
+    default_decay_rate: ClassVar[float] = 1.0  # a search must not forget
+    seeks_best_arm: ClassVar[bool] = True
+    clearly_worse: ClassVar[float] = 2.5
 
     def probabilities(self, state: State, arms: list[str], context: Context, count: int, now: float) -> Floats:
-        means, deviations, _ = self.beliefs(state, arms, context, now)
+        means, deviations, _ = self.estimates(state, arms, context, now)
         best = chance_of_top(bell_masses(means, deviations))
         lead = int(best.argmax())
         others = 1 - best

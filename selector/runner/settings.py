@@ -7,6 +7,7 @@ from selector.base import layout, validation
 from selector.config.fields import BadSetting
 from selector.config.launch import LaunchSettings, read_launch_settings
 from selector.config.settings import Settings
+from selector.harnesses import check_readers
 from selector.model.events import Configured
 from selector.store import settings_file
 from selector.store.files import storage_errors
@@ -27,6 +28,7 @@ def launch_settings(root: Path, bandit: str | None, is_remote: bool) -> tuple[La
         content = settings_file.read(path) or b""
     try:
         settings = read_launch_settings(written := settings_file.parse(path, content))
+        check_readers(settings.harnesses)
     except BadSetting as error:
         raise settings_file.located(path, content, error) from None
     known = (*Settings.__struct_fields__, settings_file.LEDGER_KEY)

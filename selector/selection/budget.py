@@ -1,4 +1,4 @@
-"""Pacing a budget, so that the money lasts to the end of the day or month and is then spent."""
+"""The two stages that keep to a budget, so that the money lasts to the end of the day or month."""
 
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from selector.model.measures import COST
 from selector.model.state import State
 from selector.policies.base import Floats
 from selector.policies.costs import cost_beliefs
+from selector.selection.pick import Pick
 
 _DAYS_OF_HABIT = 7
 _HOURS = np.arange(24)
@@ -56,21 +57,35 @@ def budgets(state: State, now: float) -> list[BudgetView]:
     return views
 
 
-def affordable(state: State, arms: list[str], now: float) -> tuple[list[str], float | None]:
-    """The arms that can be paid for, and what a session may cost on average from now on, if that is limited."""
+def keep_affordable_arms(pick: Pick) -> None:
+    """Work out the allowance for a session. Once a budget is spent, only prepaid arms are left."""
+    state = pick.tx.state
     if state.settings.budget.daily is None and state.settings.budget.monthly is None:
-        return arms, None
-    views = budgets(state, now)
-    if spent := [view for view in views if view.allowance <= 0]:
-        if prepaid := list(filter(state.settings.is_prepaid, arms)):
-            return prepaid, None
+        return
+    views = budgets(state, pick.tx.now)
+    if not (spent := [view for view in views if view.allowance <= 0]):
+        pick.allowance = min(view.allowance for view in views)
+    elif prepaid := list(filter(state.settings.is_prepaid, pick.arms)):
+        others = sorted(set(pick.arms) - set(prepaid))
+        pick.arms, pick.left_out = (
+            prepaid,
+            pick.left_out | dict.fromkeys(others, "not prepaid, and the budget is spent"),
+        )
+    else:
         view = max(spent, key=lambda each: each.resets)
         raise TryLater(
             f"the {view.period} budget of ${view.limit:,.2f} is spent: ${view.spent:,.2f} reported, and"
             f" ${view.expected:,.2f} expected of sessions that have reported none. It starts again at {view.resets},"
             " or raise it in selector.toml."
         ).until(view.resets)
-    return arms, min(view.allowance for view in views)
+
+
+def pace_budget(pick: Pick) -> None:
+    """Move the pick to cheaper arms if it would cost more than the allowance. Automatic exploration then waits."""
+    if pick.allowance is None or pick.count > 1 or (pick.forcing and pick.forcing.cause != "auto"):
+        return
+    if cheaper := _paced(pick.tx, pick.overall_probabilities, pick.context, pick.allowance):
+        pick.probabilities, pick.forcing, pick.is_over_budget = cheaper, None, True
 
 
 def sessions_until(state: State, now: float, end: float) -> float:
@@ -78,7 +93,7 @@ def sessions_until(state: State, now: float, end: float) -> float:
     return _sessions_to_come(state, _expected_costs(state), now, end)
 
 
-def paced(tx: Transaction, probabilities: dict[str, float], context: Context, limit: float) -> dict[str, float] | None:
+def _paced(tx: Transaction, probabilities: dict[str, float], context: Context, limit: float) -> dict[str, float] | None:
     """The best chances whose expected cost is within the limit, or None if these already are."""
     arms, expected = list(probabilities), _expected_costs(tx.state)
     costs, usual = np.array([expected[arm] for arm in arms]), np.array(list(probabilities.values()))
@@ -86,7 +101,7 @@ def paced(tx: Transaction, probabilities: dict[str, float], context: Context, li
     safe |= costs == costs.min()
     if (usual @ costs <= limit and usual[~safe].sum() < 0.01) or costs.min() == costs.max():
         return None
-    best, upper_bounds = np.zeros(len(arms)), tx.policy.beliefs(tx.state, arms, context, tx.now).upper_bounds
+    best, upper_bounds = np.zeros(len(arms)), tx.policy.estimates(tx.state, arms, context, tx.now).upper_bounds
     untried = np.array([not (arm.evidence.grades or arm.pending) for arm in map(tx.state.arms.__getitem__, arms)])
     best[safe] = _best_mix(upper_bounds[safe], np.where(untried, _BARGAIN * costs, costs)[safe], limit)
     return dict(zip(arms, (best + _FLOOR * (usual - best)).tolist(), strict=True))

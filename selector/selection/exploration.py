@@ -1,36 +1,11 @@
-"""Force-explore: tilting a pick toward arms that the policy would leave alone."""
-
-from typing import NamedTuple
-
-import numpy as np
+"""The stage that forces exploration: it gives a share of the picks to arms that the policy would leave alone."""
 
 from selector.base.names import Context
 from selector.engine.transaction import Transaction
 from selector.health.exploration import Need, describe_need, given_up, lacking, worth_a_look
 from selector.model.eligibility import unbarred
 from selector.model.events import ForcedBy
-from selector.policies.grid import capped
-
-
-class ForcedExploration(NamedTuple):
-    """With a chance of `share`, one of the session's arms is drawn from `weights` in place of the policy's."""
-
-    share: float
-    weights: dict[str, float]
-    cause: ForcedBy
-
-    def forced(self, probabilities: dict[str, float], count: int) -> dict[str, float]:
-        """Each arm's chance of inclusion in a forced session."""
-        total = sum(self.weights.values())
-        vector = {arm: self.weights.get(arm, 0.0) / total + p * (count - 1) / count for arm, p in probabilities.items()}
-        if count == 1:
-            return vector
-        return dict(zip(vector, capped(np.array(list(vector.values())), count).tolist(), strict=True))
-
-    def blend(self, probabilities: dict[str, float], count: int) -> dict[str, float]:
-        """Each arm's true chance, forced or not."""
-        forced = self.forced(probabilities, count)
-        return {arm: min(p + self.share * (forced[arm] - p), 1.0) for arm, p in probabilities.items()}
+from selector.selection.pick import ForcedExploration, Pick
 
 
 def needs(tx: Transaction) -> list[Need]:
@@ -39,10 +14,14 @@ def needs(tx: Transaction) -> list[Need]:
     return [describe_need(tx.state, arm, short[arm], tx.now) for arm in sorted(short, key=lambda a: -short[a])]
 
 
-def forced_exploration(
+def force_exploration(pick: Pick) -> None:
+    pick.forcing = _forcing(pick.tx, pick.probabilities, pick.context, pick.force_explore)
+
+
+def _forcing(
     tx: Transaction, probabilities: dict[str, float], context: Context, by_hand: bool
 ) -> ForcedExploration | None:
-    """How this pick among the eligible arms, which `chances` lists, is forced. None if it is not."""
+    """How this pick among the eligible arms, which `probabilities` lists, is forced. None if it is not."""
     state, settings = tx.state, tx.state.settings.explore
     if state.orders and (ordered := {arm: float(owed) for arm, owed in state.orders.items() if arm in probabilities}):
         return ForcedExploration(1.0, ordered, "ordered")
@@ -77,7 +56,7 @@ def _targets(tx: Transaction, arms: list[str], context: Context) -> dict[str, fl
     short = lacking(tx.state, arms, tx.now)
     if not short:
         return {}
-    beliefs = tx.policy.beliefs(tx.state, arms, context, tx.now)
+    beliefs = tx.policy.estimates(tx.state, arms, context, tx.now)
     return worth_a_look(tx.state, arms, short, beliefs, tx.policy.clearly_worse)
 
 

@@ -1,22 +1,23 @@
-"""Pacing the allowances of pools, so that each lasts to the end of its period."""
-
-from collections.abc import Callable
+"""The stage that paces each pool, so that its quota lasts to the end of its period."""
 
 from selector.model.availability import usage_of
 from selector.model.state import State
 from selector.selection.budget import sessions_until
+from selector.selection.pick import Pick, Probabilities
+from selector.selection.policy import policy_probabilities
 
-Probabilities = dict[str, float]
+
+def pace_quotas(pick: Pick) -> None:
+    if pick.tx.state.settings.pools and pick.count == 1:
+        pick.probabilities = _within_quotas(pick)
 
 
-def within_quotas(
-    state: State, now: float, arms: list[str], policy: Callable[[list[str]], Probabilities]
-) -> Probabilities:
-    """The policy's chances, mixed with those it gives without a pool just enough to keep each pool to its share."""
-    shares = _shares(state, now)
+def _within_quotas(pick: Pick) -> Probabilities:
+    """Mix in what the policy would pick without a pool, just enough to keep each pool to its share."""
+    state, arms, probabilities = pick.tx.state, pick.arms, pick.probabilities
+    shares = _shares(state, pick.tx.now)
     mixed, left = dict.fromkeys(arms, 0.0), 1.0
     while True:
-        probabilities = policy(arms)
         members = {name: [arm for arm in arms if state.settings.pools[name].holds(arm)] for name in shares}
         drawn = {name: sum(probabilities[arm] for arm in held) for name, held in members.items()}
         # With no arm outside a pool, holding back would leave the session with nothing to run on.
@@ -30,6 +31,7 @@ def within_quotas(
         left -= part
         shares = {name: share - part * drawn[name] for name, share in shares.items()}
         arms = [arm for arm in arms if arm not in members[tightest]]
+        probabilities = policy_probabilities(pick, arms)
 
 
 def _shares(state: State, now: float) -> dict[str, float]:

@@ -9,7 +9,6 @@ from random import Random
 import msgspec
 
 from selector.base.errors import Conflict, SelectorError
-from selector.config.settings import PolicyName
 from selector.engine.apply.dispatch import apply
 from selector.engine.drift import detect_drift
 from selector.engine.transaction import Transaction
@@ -35,7 +34,7 @@ class Bandit:
     ) -> None:
         self.ledger, self._rng, self._clock, self._listener = ledger, rng or Random(), clock, listener
         self._state: State | None = None
-        self._policies: dict[PolicyName, SelectionPolicy] = {}
+        self._policies: dict[str, SelectionPolicy] = {}
         self._appended = 0
 
     def view(self) -> Transaction:

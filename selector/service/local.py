@@ -12,6 +12,7 @@ from selector.base import layout
 from selector.base.errors import Conflict, Refused
 from selector.config.settings import Written, resolve
 from selector.operations.status import arm_views
+from selector.policies import POLICIES
 from selector.service.bandit import Bandit
 from selector.service.copies import back_up
 from selector.service.folder import no_bandit, no_ledger
@@ -26,7 +27,7 @@ from selector.store.sqlite import SqliteLedger
 
 def init(root: Path, bandit: str | None, written: Written) -> Path:
     """Write a new bandit's selector.toml, with kind, policy and decay spelled out. Its first call does the rest."""
-    settings, folder = msgspec.to_builtins(resolve(written)), folder_of(root, bandit)
+    settings, folder = msgspec.to_builtins(resolve(written, POLICIES)), folder_of(root, bandit)
     spelled = {key: settings[key] for key in ("arms", "kind", "policy", "decay", *written)}
     content = settings_file.render(spelled)
     taken = Conflict(f"there is already a bandit in {folder}; change it with `selector arms`, or use --bandit NAME")

@@ -113,7 +113,9 @@ def test_an_export_has_exactly_the_fields_of_the_format(folder, cli):
     exported = cli("export", "--context-keys", "task,repo").json
     assert list(exported["contextual_arms"][A]) == ['["code", "x"]', '[null, "x"]']
     assert exported["arms"][B] == entry(B, 1.0, 1.0, 0, 0, "")
-    assert exported["arms"][A] | {"last_updated": ""} == entry(A, pytest.approx(2.245), pytest.approx(1.745), 2, 1, "")
+    assert exported["arms"][A] | {"last_updated": ""} == entry(
+        A, pytest.approx(2.2485), pytest.approx(1.7485), 2, 1, ""
+    )
 
 
 @pytest.mark.parametrize(("remedy", "beta"), [("reset", 1), ("rescale", 1 + 35 * 0.99), ("keep", 991)])

@@ -19,7 +19,7 @@ def test_audit_exits_1_on_a_fault_until_its_fix_is_pasted(folder, cli):
 
 def test_a_note_exits_0_and_its_fix_leads_to_the_same_bandit(state, cli, monkeypatch):
     cli("status")
-    (state / "selector.toml").write_text(f"arms = {ARMS[:2]}\npolicy = 'thompson'\n")
+    (state / "selector.toml").write_text(f"arms = {ARMS[:2]}\n")
     monkeypatch.delenv("SELECTOR_STATE")
     (finding,) = cli("--state", state, "audit", "--json").json["findings"]
     assert (finding["severity"], finding["arm"]) == ("note", ARMS[2])
@@ -36,6 +36,8 @@ def test_a_silenced_fault_exits_0_and_is_still_shown(folder, cli):
 
 
 def test_plateau_names_targets_and_they_can_be_explored_by_hand(folder, cli):
+    with (folder / "selector.toml").open("a") as settings:
+        settings.write("\nexplore = { auto = false }\n")
     cli("observe", ARMS[0], 1)
     cli("observe", ARMS[1], 1)
     plateau = cli("plateau", "--json").json

@@ -55,7 +55,7 @@ def test_with_no_file_it_reads_the_bandit_and_its_export_gives_the_same(folder, 
         4,
         True,
     )
-    assert cli("lab", "tune", *QUICK, "--json").json["current"] == {"scope": "per-arm", "rate": 0.99}
+    assert cli("lab", "tune", *QUICK, "--json").json["current"] == {"scope": "per-arm", "rate": 0.997}
     assert cli("log", "--json").json == before
     for form in ("csv", "jsonl"):
         (tmp_path / form).write_text(cli("export", "--format", form).out)

@@ -3,9 +3,14 @@ from msgspec.structs import replace
 
 from selector.config.decay import Decay
 from selector.config.fields import BadSetting
-from selector.config.settings import resolve
+from selector.config.settings import resolve as resolve_with
+from selector.policies import POLICIES
 
 ARMS = {"arms": ["a", "b"]}
+
+
+def resolve(written, before=None):
+    return resolve_with(written, POLICIES, before)
 
 
 @pytest.mark.parametrize(

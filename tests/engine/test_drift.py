@@ -6,7 +6,7 @@ from selector import Selector
 from selector.service.local import init
 from selector.store import sqlite
 from tests.bandits import RULES, A, B, C
-from tests.policies.worlds import TRUTH, belief, chances, coins, drop, judge, play, teach, usual
+from tests.policies.worlds import TRUTH, belief, probabilities, coins, drop, judge, play, teach, usual
 from tests.support import ARMS
 
 
@@ -81,7 +81,7 @@ def test_regrading_them_puts_the_belief_right():
     selector = usual()
     selector.amend(grades=dict.fromkeys(drop(selector), 0.8), apply=True)
     assert belief(selector, A).mean == pytest.approx(0.8, abs=0.05)
-    assert chances(selector)[A] > 0.9
+    assert probabilities(selector)[A] > 0.9
     assert shifts(selector) == [(A, "dropped"), (A, "withdrawn")]
 
 
@@ -144,11 +144,11 @@ def test_beliefs_and_chances_after_a_restart_are_those_before(snapshot_every, ho
         for category in ("code", "docs"):
             play(selector, judge(TRUTH | {A: 0.3}), 10, {"category": category}, cost={A: 3, B: 1, C: 2}.get)
         before = selector.status()
-        chances_before = chances(selector, {"category": "code"})
+        chances_before = probabilities(selector, {"category": "code"})
     after = Selector.open(home).status()
     assert after.changes == before.changes != []
     assert [view.belief for view in after.arms.values()] == [view.belief for view in before.arms.values()]
-    assert chances(Selector.open(home), {"category": "code"}) == chances_before
+    assert probabilities(Selector.open(home), {"category": "code"}) == chances_before
 
 
 def test_a_read_of_a_new_bandit_records_nothing():

@@ -11,7 +11,7 @@ import tomllib
 import pytest
 
 from selector import Selector
-from selector.history import table_import
+from selector.history import row_import
 from tests.support import ARMS, SELECTOR, shared, wait_until
 
 A, B, C = ARMS
@@ -51,7 +51,7 @@ def exported(cli):
 
 def test_sessions_are_learned_in_time_order_and_marked(folder, cli, file):
     assert imported(cli, file(CLEAN)) == {"new": 3}
-    assert arms(cli)[A]["alpha"] == pytest.approx(1 + 0.99 * 0.75 + 0.25)
+    assert arms(cli)[A]["alpha"] == pytest.approx(1 + 0.997 * 0.75 + 0.25)
     assert [(row["id"], row["source"], row["probability"]) for row in exported(cli)] == [
         (name, "imported", None) for name in ("s1", "s2", "s3")
     ]
@@ -76,7 +76,7 @@ def test_sessions_are_learned_in_time_order_and_marked(folder, cli, file):
     ],
 )
 def test_a_file_as_people_save_it_gives_the_same_as_a_clean_one(state, cli, file, content, options):
-    cli("--bandit", "clean", "init", "--policy", "thompson", *(word for arm in ARMS for word in ("--arm", arm)))
+    cli("--bandit", "clean", "init", *(word for arm in ARMS for word in ("--arm", arm)))
     cli("--bandit", "clean", "import", file(CLEAN))
     cli("import", file(content, "other"), *options)
     assert arms(cli) == arms(cli, "--bandit", "clean")
@@ -101,7 +101,7 @@ def test_a_file_as_people_save_it_gives_the_same_as_a_clean_one(state, cli, file
     ],
 )
 def test_a_bad_file_is_refused_whole_with_its_cause(state, cli, file, monkeypatch, content, options, message):
-    monkeypatch.setattr(table_import, "CHUNK", 2)
+    monkeypatch.setattr(row_import, "CHUNK", 2)
     assert message in cli("import", file(content), *options, status=2).err
     assert [event["type"] for event in cli("log", "--json").json["events"]] == ["configured"]
 
@@ -117,7 +117,7 @@ def test_a_grown_or_regraded_file_adds_only_what_is_new_or_changed(state, cli, f
     assert (imported(cli, cut(CLEAN)), cli("log").out) == ({"known": 3}, events)
     assert imported(cli, cut(later)) == {"new": 1, "changed": 1, "known": 2}
     assert imported(cli, cut(later)) == {"known": 4}
-    cli("--bandit", "whole", "init", "--policy", "thompson", "--arm", A, "--arm", B)
+    cli("--bandit", "whole", "init", "--arm", A, "--arm", B)
     cli("--bandit", "whole", "import", cut(later))
     assert arms(cli)[A]["alpha"] == pytest.approx(arms(cli, "--bandit", "whole")[A]["alpha"])
 

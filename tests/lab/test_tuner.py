@@ -8,6 +8,7 @@ from selector import Refused
 from selector.config.settings import resolve
 from selector.lab import Log, Runs, tune
 from selector.lab.worlds import change_points
+from selector.policies import POLICIES
 
 
 def test_change_points_are_found_where_they_are_and_seldom_elsewhere():
@@ -24,7 +25,7 @@ def test_a_history_with_a_breakdown_gets_settings_to_paste():
     means = [{"a": 0.9 if n < 500 else 0.1, "b": 0.5} for n in range(1000)]
     log = Log.from_events((arm := rng.choice("ab"), float(rng.random() < now[arm])) for now in means)
     report = tune(log, "thompson:none", decays=["per-arm=0.95"], runs=Runs(6))
-    pasted = resolve({"arms": ["a"], **tomllib.loads(report.summary[-1])}).decay
+    pasted = resolve({"arms": ["a"], **tomllib.loads(report.summary[-1])}, POLICIES).decay
     assert (pasted.scope, pasted.rate, report.details["changes"]) == ("per-arm", 0.95, 1)
 
 

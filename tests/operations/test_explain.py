@@ -38,7 +38,7 @@ def test_each_loss_has_its_own_amount():
     [(A, "No arm is likelier"), (B, f"{A}, with a mean of 0.95, is clearly ahead"), (C, "selector arms restore")],
 )
 def test_an_arm_is_told_why_it_is_or_is_not_picked(arm, why):
-    selector = bandit()
+    selector = bandit(policy="thompson")
     for _ in range(20):
         selector.observe(A, 1)
         selector.observe(B, 0)

@@ -2,7 +2,7 @@ from tests.bandits import A, B, bandit
 
 
 def test_the_log_gives_the_latest_events_oldest_first_and_pages_back():
-    selector = bandit()
+    selector = bandit(policy="thompson")  # which records no fits among the events
     for _ in range(9):
         selector.observe(A, 1)
     pages = [selector.log(4, before=before).events for before in (None, 7, 3, 1, -5)]
@@ -10,7 +10,7 @@ def test_the_log_gives_the_latest_events_oldest_first_and_pages_back():
 
 
 def test_the_log_filters_by_session_arm_and_type():
-    selector = bandit()
+    selector = bandit(policy="thompson")  # which records no fits among the events
     selector.select(id="s", only=A)
     selector.observe(B, 1)
     selector.reward("s", 0.2)

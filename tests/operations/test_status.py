@@ -10,7 +10,7 @@ from tests.support import ARMS
 
 @every_scope
 def test_means_intervals_and_p_best_are_those_of_the_posteriors_shown(scope, clock):
-    selector = bandit(scope, clock)
+    selector = bandit(scope, clock, policy="thompson")  # under which p_best is that of the Beta posteriors
     for n in range(40):
         selector.observe(*((A, 0.7) if n % 4 else (B, 0.6)))
     clock.now += 3 * DAY

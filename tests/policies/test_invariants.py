@@ -2,13 +2,12 @@
 
 import re
 from random import Random
-from typing import get_args
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from selector.config.settings import PolicyName
+from selector import Selector
 from selector.policies import POLICIES
 from tests.bandits import RULES, A, B, C, bandit, figures
 from tests.policies.worlds import play, usual
@@ -26,7 +25,7 @@ def taught(policy, history, scope="per-arm", **more):
 
 
 def test_every_policy_that_settings_may_name_exists():
-    assert set(POLICIES) == set(get_args(PolicyName))
+    assert [Selector.in_memory({"arms": ["a"], "policy": name}).status().policy for name in POLICIES] == list(POLICIES)
 
 
 @every_policy

@@ -6,7 +6,7 @@ import pytest
 from selector.policies.sampler import draw
 
 
-@pytest.mark.parametrize("chances", [[0, 0.7, 0.05, 0.25, 0], [1, 0, 0.6, 0.3, 0.1], [0.9, 0.9, 1, 0.2, 0]])
+@pytest.mark.parametrize("probabilities", [[0, 0.7, 0.05, 0.25, 0], [1, 0, 0.6, 0.3, 0.1], [0.9, 0.9, 1, 0.2, 0]])
 def test_each_arm_is_included_with_its_chance(probabilities):
     vector, count, rng, picks = (
         dict(zip("abcde", probabilities, strict=True)),

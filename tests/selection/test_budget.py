@@ -2,7 +2,7 @@ import pytest
 
 from selector import TryLater
 from tests.bandits import DAY, A, B, C
-from tests.policies.worlds import TRUTH, chances, judge, teach, usual
+from tests.policies.worlds import TRUTH, probabilities, judge, teach, usual
 from tests.support import ARMS, Clock
 
 COSTS = {A: 4.0, B: 1.0, C: 0.25}
@@ -39,7 +39,7 @@ def test_a_budget_that_does_not_bind_changes_no_chance():
     for selector in (free, rich):
         for arm in ARMS:
             teach(selector, judge(TRUTH), [arm], 12, cost=COSTS[arm])
-    assert chances(rich) == chances(free)
+    assert probabilities(rich) == probabilities(free)
 
 
 def test_pending_sessions_count_at_their_expected_cost_until_they_end():

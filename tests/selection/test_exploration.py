@@ -4,7 +4,7 @@ from random import Random
 import pytest
 
 from selector import SelectorError
-from selector.history import gptme_state
+from selector.history import gptme_format
 from selector.model.snapshots import ArmSnapshot, Cell, Snapshot
 from tests.bandits import DAY, A, B, C, bandit, take_over
 from tests.support import Clock, shared
@@ -13,8 +13,8 @@ AUTO = {"auto": True}
 
 
 def settled(clock=None, grade=0.95, explore=AUTO, **settings):
-    """A and B are well known and good, so that the policy seldom tries C."""
-    selector = bandit(clock=clock, explore=explore, **settings)
+    """A and B are well known and good, so that Thompson sampling seldom tries C. The default policy would try it unforced."""
+    selector = bandit(clock=clock, explore=explore, **{"policy": "thompson"} | settings)
     for _ in range(60):
         selector.observe(A, grade)
         selector.observe(B, grade)
@@ -116,7 +116,7 @@ def test_an_order_ends_when_it_is_called_off_or_its_arm_is_retired():
 @pytest.mark.parametrize("how", ["auto", "by-hand", "ordered"])
 def test_pick_rates_match_the_logged_vector_under_forcing(how, count):
     explore = {"auto": how == "auto", "share": 0.6, "min_evidence": 10_000}
-    selector = bandit(arms=[A, B, C, "d", "e"], kind="many-of", explore=explore, seed=count)
+    selector = bandit(policy="thompson", arms=[A, B, C, "d", "e"], kind="many-of", explore=explore, seed=count)
     known = ArmSnapshot(Cell(18_001.0, 2001.0, 20_000, 18_000, None))
     take_over(selector, Snapshot(dict.fromkeys([A, B, "e"], known), 20_000))
     if how == "ordered":
@@ -188,5 +188,5 @@ def recovers(snapshot, seed, explore=AUTO):
 
 
 def test_the_forgotten_arm_of_an_import_regains_its_evidence():
-    snapshot = gptme_state.read(shared("samples/forgetful.json")).snapshot
+    snapshot = gptme_format.read(shared("samples/forgetful.json")).snapshot
     assert sum(recovers(snapshot, seed) for seed in range(20)) >= 19

@@ -103,7 +103,7 @@ def test_a_reported_quota_lasts_the_week_and_is_used(each, used_elsewhere, clock
 
 def test_a_stated_allowance_goes_before_a_reported_quota(clock):
     def chance(pool):
-        selector = bandit(clock=clock, pools={"plan": pool})
+        selector = bandit(clock=clock, policy="thompson", pools={"plan": pool})
         selector.finish(selector.select(only=B).id, 1, quotas=[{"window": "w", "used": 1, "resets": clock.now + DAY}])
         return selector.select().probabilities[B]
 

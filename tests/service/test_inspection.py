@@ -42,7 +42,7 @@ def test_an_edited_grade_is_found_and_the_fix_makes_the_events_count(state, cli,
     edit(state, REGRADE)
     finding = fix(cli)
     assert (finding["arm"], witness in finding["message"]) == (A, True)
-    assert alpha(cli) == pytest.approx(before + 0.5 * 0.99**4)
+    assert alpha(cli) == pytest.approx(before + 0.5 * 0.997**4)
 
 
 def test_an_edit_under_a_running_daemon_is_found_and_mended(served, cli):

@@ -23,7 +23,8 @@ def test_backups_under_load_are_sound_and_hold_all_that_came_before(folder, cli,
             saved = published(copy / name)
             restored = cli("--state", copy, "status", "--json").json
             assert (restored["warnings"], restored["sessions"]) == ([], saved["sessions"])
-            assert events - 1 == saved["sessions"] >= done
+            fits = len(cli("--state", copy, "log", "--json", "--type", "calibrated", "-n", 10_000).json["events"])
+            assert events - 1 - fits == saved["sessions"] >= done
         assert writer.poll() is None
     finally:
         writer.kill()
@@ -33,7 +34,7 @@ def test_backups_under_load_are_sound_and_hold_all_that_came_before(folder, cli,
 def test_a_backup_takes_every_bandit_and_overwrites_nothing(state, cli, tmp_path):
     cli("observe", ARMS[0], 1)
     cli("init", "--bandit", "lessons", "--kind", "many-of", "--arm", "a", "--arm", "b")
-    assert cli("backup", tmp_path / "copy", "--json").json["events"] == {".": 2, "lessons": 2}
+    assert cli("backup", tmp_path / "copy", "--json").json["events"] == {".": 3, "lessons": 2}
     assert "already exists" in cli("backup", tmp_path / "copy", status=2).err
     assert "inside the state folder" in cli("backup", state / "copy", status=2).err
 

@@ -22,7 +22,7 @@ def test_there_and_back_and_there_again_keeps_everything_and_closes_the_old_ledg
     with Selector.open(state) as held:
         before = held.log().events
         moved = cli("migrate", "--to", database.url).out
-        assert ("moved 3 events" in moved, "lessons: moved" in moved, "w0rd" in moved) == (True, True, False)
+        assert ("moved 4 events" in moved, "lessons: moved" in moved, "w0rd" in moved) == (True, True, False)
         assert (state / "selector.toml").stat().st_mode & 0o077 == 0
         other = Selector.open(folder := replica("other"))
         assert (other.log().events, LocalTransport(folder, None).send("observe", KEYED)) == (before, first)

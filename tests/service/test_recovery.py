@@ -58,7 +58,7 @@ def test_a_bad_ledger_stops_everything_until_the_posteriors_are_recovered(state,
     assert len(list(state.glob("ledger.db.replaced-*Z"))) == (harm != "missing")
     assert [json.loads(kept.read_text()) for kept in state.glob("bandit.json.replaced-*")] == [before]
     cli("observe", "opus", 1)
-    assert published(state)["arms"][A]["alpha"] == pytest.approx(1 + 0.9 * 0.99 + 1)
+    assert published(state)["arms"][A]["alpha"] == pytest.approx(1 + 0.9 * 0.997 + 1)
 
 
 def test_recovering_from_an_older_ledger_says_which_grades_are_lost(state, older, cli):

@@ -30,6 +30,7 @@ from selector.model.events import (
     Reset,
     Restored,
     Selected,
+    SessionStatus,
     Silenced,
     Staged,
     Unblocked,
@@ -38,6 +39,7 @@ from selector.model.events import (
 from selector.model.evidence import Evidence
 from selector.model.regimes import Watch
 from selector.model.state import Pending, State
+from selector.policies import POLICIES
 
 _UPSETS_THE_FIT = frozenset((Configured, Decayed, Reset, Restored, Rebuilt, Imported, PriorsSet))
 
@@ -169,9 +171,9 @@ def _absorb(state: State, outcome: Outcome, seq: int) -> None:
 
 
 def _undo_ending(state: State, event: EndEvent) -> None:
-    if event.was in ("pending", "expired"):
+    if event.earlier_status.awaits_grade:
         _count_ending(state, event)
-    if event.was == "pending":
+    if event.earlier_status is SessionStatus.PENDING:
         for name in state.pending.pop(event.id).arms:
             state.arms[name].pending -= 1
     elif event.replaces:
@@ -182,7 +184,7 @@ def _undo_ending(state: State, event: EndEvent) -> None:
             outcomes.count_outcome(state, arm, credit, event.replaces, context, weight, -1)
             arm.retracted += 1
             arm.lose(weight, "retracted")
-    elif event.was:
+    elif event.earlier_status is not SessionStatus.UNKNOWN:
         for name in event.picked:
             state.arms[name].tally_ungraded(event.was, -1)
 
@@ -191,12 +193,12 @@ def _count_ending(state: State, event: EndEvent) -> None:
     arms = [state.arms[name] for name in event.picked]
     holders: list[State | Arm] = [state, *arms]
     for holder in holders:
-        if event.was == "pending":
+        if event.earlier_status is SessionStatus.PENDING:
             holder.endings.add(heard=type(event) is not Expired)
         else:
             holder.endings.hear_late()
     reason = event.reason if isinstance(event, Voided) else None
-    for arm in arms if event.was == "pending" else ():
+    for arm in arms if event.earlier_status is SessionStatus.PENDING else ():
         # Undone at once if this arm gets the grade, and not if another ran in its place. A rate limit will pass.
         arm.fruitless += reason != "rate-limit"
         if reason == "crash":
@@ -216,7 +218,7 @@ def _configure(state: State, event: Configured) -> None:
     if (event.settings.permissions, event.settings.harnesses) != (state.settings.permissions, state.settings.harnesses):
         usage.forget_denials(state)
     state.settings, state.written = event.settings, event.written
-    if event.settings.policy == "thompson":  # which watches for no drops, and so would never end one
+    if not POLICIES[event.settings.policy].detects_drops:  # it would never end a drop that an earlier policy saw
         state.calibration = None
         for arm in state.arms.values():
             arm.regime, arm.watch = None, Watch()

@@ -2,7 +2,7 @@
 
 from selector.base.times import DAY
 from selector.model.days import day_of
-from selector.model.events import EndEvent, Expired, Finished, Graded, Outcome, Selected
+from selector.model.events import EndEvent, Expired, Finished, Graded, Outcome, Selected, SessionStatus
 from selector.model.measures import COST
 from selector.model.state import State
 
@@ -26,13 +26,15 @@ def note_spending(state: State, event: EndEvent) -> None:
     if isinstance(event, Expired):
         if not state.pending[event.id].priced:
             _spend(state, state.pending[event.id].at, event.picked, None, 1)
-    elif event.was == "expired" and COST not in event.reported:
+    elif event.earlier_status is SessionStatus.EXPIRED and COST not in event.reported:
         _spend(state, event.began, event.picked, None, -1)
     if isinstance(event, Graded) and not event.outcome.imported:
         outcome = event.outcome
         if COST in event.reported and outcome.credits[0].place.rounds > state.rounds:
             _spend(state, outcome.occurred, event.picked, event.reported[COST], -1)
-        for name in () if event.was else _ran(state, outcome):  # observed, and so not counted as a pick
+        for name in (
+            _ran(state, outcome) if event.earlier_status is SessionStatus.UNKNOWN else ()
+        ):  # observed, and so not counted as a pick
             state.arms[name].timeline.add(outcome.occurred, sessions=1.0)
         if old := event.replaces:
             _spend(state, old.occurred, _ran(state, old), old.cost, -1)

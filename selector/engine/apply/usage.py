@@ -2,7 +2,7 @@
 
 from selector.config.pools import TOKENS
 from selector.model.availability import usage_of
-from selector.model.events import Blocked, EndEvent, Finished, Graded, Selected, Voided
+from selector.model.events import Blocked, EndEvent, Finished, Graded, Selected, SessionStatus, Voided
 from selector.model.quotas import Quota
 from selector.model.rests import Breaker, Rest, scopes_of
 from selector.model.state import State
@@ -44,12 +44,18 @@ def note_ending(state: State, event: EndEvent) -> None:
         ran = [state.follow(credit.arm, credit.place.seq)[0] for credit in event.outcome.credits]
         _note_sound_start(state, event.id, [arm for arm in ran if arm in event.picked])
         _meter_grade(state, event, ran)
-    elif isinstance(event, Voided) and event.was in ("pending", "expired"):
+    elif isinstance(event, Voided) and event.earlier_status.awaits_grade:
         for scope in event.blames:
             breaker = state.breakers.setdefault(scope, Breaker())
             breaker.failures, breaker.failed = breaker.failures + 1, state.picks
         if _used_nothing(event.reason, event.reported):
-            _use(state, event.picked, state.pending[event.id].at if event.was == "pending" else event.began, -1, None)
+            _use(
+                state,
+                event.picked,
+                state.pending[event.id].at if event.earlier_status is SessionStatus.PENDING else event.began,
+                -1,
+                None,
+            )
     for breaker in state.breakers.values():
         if breaker.probe == event.id:
             breaker.probe = None

@@ -54,7 +54,7 @@ def live_settings(text: str) -> Written | None:
     decay: Written = {"scope": scope} if scope else {}
     if size:
         decay |= {"half_life": size} if scope == "time" else {"rate": _fraction(text, size)}
-    resolve({"arms": ["any"], "policy": name, "decay": decay})
+    resolve({"arms": ["any"], "policy": name, "decay": decay}, POLICIES)
     return {"policy": name, "decay": decay}
 
 

@@ -11,12 +11,12 @@ from selector.config.settings import Written
 from selector.engine.drift import detect_drift
 from selector.engine.transaction import Transaction
 from selector.lab.policies.base import Policy
-from selector.model.events import Selected
+from selector.model.events import Selected, SessionStatus
 from selector.model.sessions import Session
 from selector.model.state import State
 from selector.operations.endings import expire, grade_session
-from selector.operations.select import probabilities
 from selector.operations.settings import configure
+from selector.selection.stages import next_probabilities
 from selector.store.memory import MemoryLedger
 
 _START = 1_767_225_600.0  # any moment will do
@@ -49,7 +49,7 @@ class Live(Policy):
         """What it now holds each arm to be worth."""
         self._vector(context)
         tx = self._tx
-        return list(tx.policy.beliefs(tx.state, self._offered, context, tx.now).means)
+        return list(tx.policy.estimates(tx.state, self._offered, context, tx.now).means)
 
     def start(self, arm: int, context: Context) -> None:
         tx, vector = self._tx, self._vector(context)[0]
@@ -65,8 +65,8 @@ class Live(Policy):
     def learn(self, arm: int, reward: float, context: Context) -> None:
         # Sessions of one arm in one context are alike, so the grade goes to the latest, and lost ones expire.
         decision = self._waiting[arm, context_key(context)].pop()
-        standing = "pending" if decision.id in self._tx.state.pending else "expired"
-        grade_session(self._tx, Session(decision.id, standing, decision), {self.arms[arm]: reward}, False)
+        status = SessionStatus.PENDING if decision.id in self._tx.state.pending else SessionStatus.EXPIRED
+        grade_session(self._tx, Session(decision.id, status, decision), {self.arms[arm]: reward}, False)
         self._settle()
 
     def _settle(self) -> None:
@@ -79,6 +79,6 @@ class Live(Policy):
             self.offer(len(self.arms))
         key = context_key(context) if context else ""
         if key not in self._known:
-            vector = probabilities(self._tx, self._offered, context)
+            vector = next_probabilities(self._tx, context)
             self._known[key] = vector, list(accumulate(vector[arm] for arm in self._offered))
         return self._known[key]

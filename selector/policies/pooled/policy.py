@@ -4,12 +4,18 @@ The bonus has the form of the finite-horizon approximations to the Gittins index
 the root of a logarithm of the sessions to come over those that the arm's evidence is worth.
 """
 
+from typing import ClassVar
+
 import numpy as np
 
 from selector.base.names import Context, context_key
+from selector.model.calibration import Calibration
+from selector.model.posteriors import ArmBelief
 from selector.model.state import State
 from selector.policies.base import Floats, WorthEstimates
-from selector.policies.grid import capped
+from selector.policies.grid import bell_masses, capped, chance_of_top
+from selector.policies.pooled.beliefs import arm_beliefs
+from selector.policies.pooled.calibration import calibrate
 from selector.policies.pooled.model import JointPosterior, PooledModel
 
 _BOLDNESS = 1.3
@@ -32,21 +38,26 @@ def with_floor(probabilities: Floats, count: int, sessions: int) -> Floats:
 
 
 class Pooled:
+    default_decay_rate: ClassVar[float] = 0.997  # it detects drops, so it can afford a long memory
+    explores_by_default: ClassVar[bool] = True
+    weighs_costs: ClassVar[bool] = True
+    detects_drops: ClassVar[bool] = True
+    seeks_best_arm: ClassVar[bool] = False
     # Its index already returns to doubtful arms, so forcing is kept for those with one chance in ten of leading.
-    clearly_worse = 1.28
+    clearly_worse: ClassVar[float] = 1.28
 
     def __init__(self) -> None:
         self.model = PooledModel()
         self._latest: tuple[JointPosterior, list[str], WorthEstimates] | None = None  # one pick asks more than once
 
-    def beliefs(self, state: State, arms: list[str], context: Context, now: float) -> WorthEstimates:
+    def estimates(self, state: State, arms: list[str], context: Context, now: float) -> WorthEstimates:
         """Pending sessions count as evidence on its way, so that parallel starts spread over the doubtful arms."""
         joint_posterior = self.model.joint_posterior(state, context, now)
         if self._latest is None or self._latest[0] is not joint_posterior or self._latest[1] != arms:
-            self._latest = joint_posterior, arms, self._beliefs(state, joint_posterior, arms)
+            self._latest = joint_posterior, arms, self._estimates(state, joint_posterior, arms)
         return self._latest[2]
 
-    def _beliefs(self, state: State, joint_posterior: JointPosterior, arms: list[str]) -> WorthEstimates:
+    def _estimates(self, state: State, joint_posterior: JointPosterior, arms: list[str]) -> WorthEstimates:
         means, variances = joint_posterior.grades, joint_posterior.variances
         if state.pending:
             variances = 1 / (
@@ -63,7 +74,7 @@ class Pooled:
         return WorthEstimates(*(figures[rows] for figures in every))
 
     def probabilities(self, state: State, arms: list[str], context: Context, count: int, now: float) -> Floats:
-        _, deviations, index = self.beliefs(state, arms, context, now)
+        _, deviations, index = self.estimates(state, arms, context, now)
         return with_floor(_soft_top(index, _SOFTNESS * deviations, count), count, state.sessions)
 
     def reason(self, state: State, arm: str, context: Context, now: float) -> str:
@@ -76,8 +87,20 @@ class Pooled:
             f", and {joint_posterior.side[0][row]:+.3f} for cost and metrics" if joint_posterior.side else ""
         )
 
-    def joint_posterior(self, state: State, now: float) -> JointPosterior:
-        return self.model.joint_posterior(state, {}, now)
+    def beliefs(self, state: State, now: float) -> dict[str, ArmBelief]:
+        return arm_beliefs(state, self.model.joint_posterior(state, {}, now), now)
+
+    def chance_of_best(self, state: State, arms: list[str], now: float) -> Floats:
+        joint = self.model.joint_posterior(state, {}, now)
+        rows = [joint.row[name] for name in arms]
+        side_means, side_variances = joint.side or (0.0, 0.0)
+        return chance_of_top(
+            bell_masses((joint.grades + side_means)[rows], (joint.variances + side_variances)[rows] ** 0.5)
+        )
+
+    def fit(self, state: State) -> Calibration | None:
+        is_due = state.calibration is None or state.unfitted >= min(max(state.sessions // 10, 5), 100)
+        return calibrate(state) if is_due else None
 
 
 def _soft_top(index: Floats, widths: Floats, count: int) -> Floats:

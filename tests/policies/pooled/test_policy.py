@@ -6,7 +6,7 @@ from random import Random
 import pytest
 
 from selector import Selector
-from selector.history import gptme_state
+from selector.history import gptme_format
 from tests.bandits import A, B, C, take_over
 from tests.policies.worlds import TRUTH, coins, judge, play, probabilities, teach, usual
 from tests.support import ARMS, shared
@@ -71,6 +71,6 @@ def test_the_arm_that_global_decay_erased_in_the_sample_file_gets_its_evidence_b
     assert (status.policy, status.decay.scope) == ("pooled", "per-arm")
     assert status.arms["gptme:gpt-5.4"].evidence < 1
     selector = usual(seed, arms=list(status.arms))
-    take_over(selector, gptme_state.read(shared("samples/forgetful.json")).snapshot)
+    take_over(selector, gptme_format.read(shared("samples/forgetful.json")).snapshot)
     play(selector, coins({arm: view.lifetime_mean or 0.5 for arm, view in status.arms.items()}, seed), 300)
     assert selector.status().arms["gptme:gpt-5.4"].evidence >= 10

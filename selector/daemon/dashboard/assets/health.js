@@ -53,8 +53,7 @@ function restNotice(rest, view) {
 
 function showHealth(view) {
   const { report, plateau, status, warnings } = view.overview;
-  const told = report.findings.some((finding) => finding.check === "decay-scope");
-  const cautions = [...warnings, ...status.warnings].filter((text) => !(told && text.startsWith("global decay")));
+  const cautions = [...warnings, ...status.warnings];
   const notices = [
     ...report.findings.map((finding) => findingNotice(finding, view)),
     ...cautions.map((text) => notice("warn", "Warning", h("p", {}, text))),

@@ -2,22 +2,22 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from itertools import islice
 from pathlib import Path
 from statistics import mean
-from typing import Literal
+from typing import Protocol
 
 from selector.base.errors import Refused
 from selector.base.names import parse_context_key
 from selector.base.validation import MAX_ARMS
 from selector.base.wording import counted, listed
-from selector.client.backends import Backend, call
+from selector.client.backends import Backend, InMemory, call, status_of
 from selector.history.arm_names import Facet, folded, match_arms, usual_spellings
-from selector.history.progress import Progress
+from selector.history.job import ImportJob
 from selector.history.row_sorter import SortedSessions, sorted_sessions
-from selector.history.rows import RowOptions, SessionLine, open_sessions
+from selector.history.rows import RowOptions, SessionLine
 from selector.operations.imports import (
     MAX_CHANGED,
     ActivatedHistory,
@@ -28,21 +28,25 @@ from selector.operations.imports import (
     StageHistory,
 )
 from selector.operations.messages import Changed
-from selector.operations.status import Status
 from selector.tables.text_files import TextFile
 
 CHUNK = 100  # sessions in one commit: a selection waits for at most one of these
 _SPELLINGS_KEPT = 10_000
 
 
-@dataclass(frozen=True)
-class ImportOptions:
-    reading: RowOptions = field(default_factory=RowOptions)
-    names: Mapping[str, str] = field(default_factory=dict)
-    add_arms: bool = False
-    snapshot: Literal["replace", "keep"] | None = None
-    prior: float | None = None
-    dry_run: bool = False
+ROW_FLAGS = frozenset(
+    ("--dry-run", "--names", "--add-arms", "--map", "--scale", "--context-keys", "--as-prior", "--snapshot")
+)
+
+
+class Progressing(Protocol):
+    @property
+    def progress(self) -> float:
+        """The fraction of the file that has been read."""
+
+
+# Given the file, how to read it and the time now, it opens the file's sessions.
+OpenRows = Callable[[TextFile, RowOptions, float], AbstractContextManager[tuple[Progressing, Iterator[SessionLine]]]]
 
 
 class ImportReport(Changed, kw_only=True):
@@ -62,29 +66,42 @@ class ImportReport(Changed, kw_only=True):
     graded: dict[str, int] = {}
 
 
-class HistoryImport:
-    """`connect` is given the arms that a new bandit would need, and is called once the file is known to be sound."""
+def import_rows(open_rows: OpenRows, job: ImportJob) -> ImportReport:
+    """Learn from the sessions that `open_rows` finds in the job's file."""
+    return _RowImport(open_rows, job).run()
 
-    def __init__(self, file: TextFile, plan: ImportOptions, status: Status | None, progress: Progress) -> None:
-        self._file, self._plan, self._status, self._progress = file, plan, status, progress
+
+class _RowImport:
+    def __init__(self, open_rows: OpenRows, job: ImportJob) -> None:
+        file, options, status = job.file, job.options, None if job.create_bandit else status_of(job.backend)
+        self._open_rows, self._job = open_rows, job
+        self._file, self._options, self._status, self._progress = file, options, status, job.progress
         self._origin = Path(file.name).name
-        self._report = ImportReport([], applied=not plan.dry_run)
+        self._report = ImportReport([], applied=not options.dry_run)
         self._facets: Counter[Facet] = Counter()
         self._many = bool(status and status.kind == "many-of")
 
-    def run(self, connect: Callable[[list[str]], Backend]) -> ImportReport:
+    def run(self) -> ImportReport:
         with sorted_sessions(self._origin) as table:
             self._read(table)
             self._match()
             self._check_ids(table)
             arms = list(dict.fromkeys(filter(None, self._report.names.values())))
-            if self._plan.prior is not None:
-                self._prime(table, connect(arms) if arms else None, self._plan.prior)
+            if self._options.prior is not None:
+                self._prime(table, self._backend_with(arms) if arms else None, self._options.prior)
             elif arms or self._status:
-                self._learn(table, connect(arms))
+                self._learn(table, self._backend_with(arms))
             else:
                 sum(1 for _ in self._sessions(table))  # for the counts
         return self._report
+
+    def _backend_with(self, arms: list[str]) -> Backend:
+        """Where there is no bandit yet, one is made with these arms: for a dry run, in memory."""
+        if create := self._job.create_bandit:
+            if self._options.dry_run:
+                return InMemory({"arms": arms}, None, time.time)
+            create({"arms": arms})
+        return self._job.backend
 
     def _read(self, table: SortedSessions) -> None:
         graded: Counter[str] = Counter()
@@ -101,24 +118,24 @@ class HistoryImport:
                     self._progress("Reading", source.progress)
                 yield line
 
-        with open_sessions(self._file, self._plan.reading, time.time()) as (source, lines):
+        with self._open_rows(self._file, self._options.rows, time.time()) as (source, lines):
             table.add(counting(lines))
         if not table.rows:
             raise self._file.refuse("it has no rows under its header; is it the right file?")
         self._report.rows, self._report.graded = table.rows, dict(graded)
 
     def _match(self) -> None:
-        plan, status, report = self._plan, self._status, self._report
+        options, status, report = self._options, self._status, self._report
         known = {arm: arm for arm in status.arms} | status.aliases if status else {}
-        report.names = match_arms(report.graded, known, plan.names, plan.add_arms)
-        if unknown := [name for name, arm in report.names.items() if arm is None and name not in plan.names]:
+        report.names = match_arms(report.graded, known, options.names, options.add_arms)
+        if unknown := [name for name, arm in report.names.items() if arm is None and name not in options.names]:
             names = listed(map(repr, unknown))
             said = (
                 f"{names} cannot be an arm's name. Mend those rows"
-                if plan.add_arms
+                if options.add_arms
                 else f"no arm is called {names}. Take them as new arms with --add-arms"
             ) + ", or save and edit what --dry-run prints, and pass it with --names."
-            if not (plan.dry_run or any(report.names.values())):
+            if not (options.dry_run or any(report.names.values())):
                 raise self._file.refuse(said)
             report.warnings.append(f"{counted(sum(report.graded[name] for name in unknown), 'row')} left out: {said}")
 
@@ -161,10 +178,10 @@ class HistoryImport:
                 yield PastSession(session_id, grades, last.time, context, last.cost, last.metrics)
 
     def _learn(self, table: SortedSessions, backend: Backend) -> None:
-        plan, report, sessions = self._plan, self._report, self._sessions(table)
+        options, report, sessions = self._options, self._report, self._sessions(table)
         batch, changed, replace = 0, list[PastSession](), set[str]()
         while chunk := list(islice(sessions, CHUNK)):
-            request = StageHistory(chunk, self._origin, batch, plan.snapshot, table.digest, plan.dry_run)
+            request = StageHistory(chunk, self._origin, batch, options.snapshot, table.digest, options.dry_run)
             staged = call(backend, request, StagedHistory)
             batch, differing = staged.batch, set(staged.changed)
             report.new += staged.new
@@ -178,7 +195,7 @@ class HistoryImport:
                     " one import. Check --scale, --map and --context-keys, or split the file."
                 )
         report.changed = len(changed)
-        if not plan.dry_run:
+        if not options.dry_run:
             last = ActivateHistory(self._origin, batch, changed, sorted(replace), table.digest)
             done = call(backend, last, ActivatedHistory)
             self._note(done)
@@ -199,7 +216,7 @@ class HistoryImport:
                 counts[arm] += 1
         if backend:
             means = {arm: min(totals[arm] / count, 1.0) for arm, count in counts.items()}
-            self._note(call(backend, SetPriors(means, worth, self._origin, self._plan.dry_run), Changed))
+            self._note(call(backend, SetPriors(means, worth, self._origin, self._options.dry_run), Changed))
 
     def _note(self, reply: Changed) -> None:
         self._report.changes, self._report.arms = reply.changes, reply.arms

@@ -1,0 +1,43 @@
+"""One import: the file, the user's options, and the bandit that it goes to."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from selector.client.backends import Backend
+from selector.config.settings import Written
+from selector.history.progress import Progress
+from selector.history.rows import RowOptions
+from selector.operations.messages import Changed
+from selector.tables.text_files import TextFile
+
+
+@dataclass(frozen=True)
+class ImportOptions:
+    rows: RowOptions = field(default_factory=RowOptions)
+    names: Mapping[str, str] = field(default_factory=dict)
+    add_arms: bool = False
+    snapshot: Literal["replace", "keep"] | None = None
+    prior: float | None = None
+    dry_run: bool = False
+    impossible: Literal["reset", "rescale", "keep"] | None = None
+
+
+class ImportJob(NamedTuple):
+    """`create_bandit` is None if the bandit exists. Call it only once the file is known to be sound."""
+
+    file: TextFile
+    options: ImportOptions
+    backend: Backend
+    create_bandit: Callable[[Written], object] | None
+    progress: Progress
+
+
+class ImportSource(NamedTuple):
+    """A kind of file that `selector import` reads."""
+
+    description: str  # as in "FILE is a table"
+    recognises: Callable[[TextFile], bool]
+    run: Callable[[ImportJob], Changed]
+    flags: frozenset[str]  # the options that apply to it
+    advice: str = "leave it out"  # for an option that does not

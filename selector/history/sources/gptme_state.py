@@ -1,0 +1,35 @@
+"""The state file of a gptme-sessions bandit, which has posteriors and no history."""
+
+from pathlib import Path
+
+from selector.client.backends import call
+from selector.history import gptme_format
+from selector.history.job import ImportJob, ImportSource
+from selector.operations.messages import Changed
+from selector.operations.snapshots import ImportSnapshot, check_possible
+
+
+def import_state(job: ImportJob) -> Changed:
+    context_keys, impossible = job.options.rows.context_keys, job.options.impossible
+    found = gptme_format.read(job.file.path, context_keys)
+    if job.create_bandit:
+        check_possible(found.snapshot, impossible)
+        job.create_bandit({"arms": list(found.snapshot.arms), "kind": found.kind})
+    request = ImportSnapshot(
+        snapshot=found.snapshot,
+        origin=Path(job.file.name).name,
+        impossible=impossible,
+        rename_contexts=bool(context_keys),
+    )
+    reply = call(job.backend, request, Changed)
+    reply.warnings += found.warnings if reply.changes else []
+    return reply
+
+
+SOURCE = ImportSource(
+    "a gptme state file",
+    gptme_format.is_state_file,
+    import_state,
+    frozenset(("--impossible", "--context-keys", "--add-arms")),
+    "look at it with `selector audit`",
+)

@@ -1,0 +1,33 @@
+"""The stage that finds the arms which may run now, in this context, and which the caller wants."""
+
+import math
+
+from selector.base.errors import TryLater
+from selector.base.times import iso
+from selector.model.availability import resting_arms
+from selector.model.eligibility import eligible
+from selector.selection.pick import Pick
+
+
+def keep_eligible_arms(pick: Pick) -> None:
+    state = pick.tx.state
+    pick.arms, pick.left_out = eligible(state, pick.context, pick.tx.now)
+    if pick.only is None and not pick.exclude and pick.arms:
+        return
+    wanted = set(state.settings.arms if pick.only is None else map(state.known_arm, pick.only))
+    wanted -= set(map(state.known_arm, pick.exclude))
+    pick.arms = [arm for arm in pick.arms if arm in wanted]
+    if not pick.arms:
+        raise _none_available(pick, wanted)
+
+
+def _none_available(pick: Pick, wanted: set[str]) -> TryLater:
+    state = pick.tx.state
+    causes = [f"{arm} is {pick.left_out.get(arm, 'retired')}" for arm in sorted(wanted)[:8]]
+    resting = resting_arms(state, pick.tx.now)
+    ends = [resting[arm][1].until for arm in eligible(state, pick.context)[0] if arm in wanted]
+    back = iso(math.ceil(min(ends))) if ends else None
+    fix = f"The first is back at {back}; see" if back else "Widen the request, or see"
+    return TryLater(
+        f"no arm is available: {'; '.join(causes) or 'the request leaves out every arm'}. {fix} `selector status`."
+    ).until(back)

@@ -1,0 +1,70 @@
+"""A pick in the making: what the caller asked for, and what the stages have worked out so far."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from selector.base.names import Context
+from selector.engine.transaction import Transaction
+from selector.model.events import ForcedBy
+from selector.policies.grid import capped
+from selector.policies.sampler import draw
+
+Probabilities = dict[str, float]
+
+
+class ForcedExploration(NamedTuple):
+    """With a chance of `share`, one of the session's arms is drawn from `weights` in place of the policy's."""
+
+    share: float
+    weights: dict[str, float]
+    cause: ForcedBy
+
+    def forced(self, probabilities: Probabilities, count: int) -> Probabilities:
+        """Each arm's chance of inclusion in a forced session."""
+        total = sum(self.weights.values())
+        vector = {arm: self.weights.get(arm, 0.0) / total + p * (count - 1) / count for arm, p in probabilities.items()}
+        if count == 1:
+            return vector
+        return dict(zip(vector, capped(np.array(list(vector.values())), count).tolist(), strict=True))
+
+    def blend(self, probabilities: Probabilities, count: int) -> Probabilities:
+        """Each arm's true chance, forced or not."""
+        forced = self.forced(probabilities, count)
+        return {arm: min(p + self.share * (forced[arm] - p), 1.0) for arm, p in probabilities.items()}
+
+
+@dataclass(slots=True)
+class Pick:
+    """The fields up to `force_explore` are the request. The stages fill in the others."""
+
+    tx: Transaction
+    context: Context
+    count: int = 1
+    only: Sequence[str] | None = None
+    exclude: Sequence[str] = ()
+    force_explore: bool = False
+    arms: list[str] = field(default_factory=list)  # those that may be picked
+    left_out: dict[str, str] = field(default_factory=dict)  # why each of the others may not
+    probabilities: Probabilities = field(default_factory=dict)  # before any forced exploration
+    forcing: ForcedExploration | None = None
+    allowance: float | None = None  # the dollars that a session may cost on average, under a budget
+    is_over_budget: bool = False  # the budget has moved the probabilities toward cheaper arms
+
+    @property
+    def overall_probabilities(self) -> Probabilities:
+        """Each arm's true probability of being picked, which is what the ledger records."""
+        return self.forcing.blend(self.probabilities, self.count) if self.forcing else self.probabilities
+
+    def draw(self) -> tuple[list[str], ForcedBy | None]:
+        """Draw the arms. Also returns what forced the first of them, if anything did."""
+        rng = self.tx.rng
+        # Tossing for the forced part first, and then drawing within the part, is one draw from the blend of the two.
+        if not (self.forcing and rng.random() < self.forcing.share):
+            return draw(self.probabilities, self.count, rng), None
+        targets = self.forcing.weights
+        arms = draw(self.forcing.forced(self.probabilities, self.count), self.count, rng)
+        arms.sort(key=lambda arm: arm not in targets)
+        return arms, self.forcing.cause if arms[0] in targets else None

@@ -1,0 +1,18 @@
+"""The stage in which the bandit's policy gives each remaining arm a probability."""
+
+from selector.selection.pick import Pick, Probabilities
+
+
+def ask_policy(pick: Pick) -> None:
+    pick.count = min(pick.count, len(pick.arms))
+    pick.probabilities = policy_probabilities(pick, pick.arms)
+
+
+def policy_probabilities(pick: Pick, arms: list[str]) -> Probabilities:
+    """What the policy would give these arms if there were no others."""
+    if pick.count >= len(arms):
+        return dict.fromkeys(arms, 1.0)
+    tx = pick.tx
+    return dict(
+        zip(arms, tx.policy.probabilities(tx.state, arms, pick.context, pick.count, tx.now).tolist(), strict=True)
+    )

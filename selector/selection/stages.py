@@ -1,0 +1,35 @@
+"""The stages of a pick, in order. To add one, write its file and add a line to the list below.
+
+A stage is a function that takes the `Pick` and changes it. It raises `TryLater` if it leaves no arm to pick.
+"""
+
+from collections.abc import Callable
+
+from selector.base.errors import TryLater
+from selector.base.names import Context
+from selector.engine.transaction import Transaction
+from selector.selection import budget, eligibility, exploration, policy, quota
+from selector.selection.pick import Pick, Probabilities
+
+STAGES: tuple[Callable[[Pick], None], ...] = (
+    eligibility.keep_eligible_arms,
+    budget.keep_affordable_arms,
+    policy.ask_policy,
+    quota.pace_quotas,
+    exploration.force_exploration,
+    budget.pace_budget,
+)
+
+
+def run_stages(pick: Pick) -> Pick:
+    for stage in STAGES:
+        stage(pick)
+    return pick
+
+
+def next_probabilities(tx: Transaction, context: Context) -> Probabilities:
+    """The probabilities that the next pick of one arm would have. Empty if no arm is available."""
+    try:
+        return run_stages(Pick(tx, context)).overall_probabilities
+    except TryLater:
+        return {}
