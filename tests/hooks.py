@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 from tests.support import ARMS
 
@@ -20,7 +21,7 @@ class Webhook(NamedTuple):
 
 @contextmanager
 def webhook():
-    """On loopback. Its path says how it answers: with that status, or for /hang not at all."""
+    """On loopback, and fit to be a proxy. Its path says how it answers: with that status, or for /hang not at all."""
     bodies, over = [], threading.Event()
 
     class Handler(BaseHTTPRequestHandler):
@@ -32,7 +33,7 @@ def webhook():
                 self.do_GET()
 
         def do_GET(self):
-            self.send_response(int(self.path[1:4]))
+            self.send_response(int(urlsplit(self.path).path[1:4]))
             self.send_header("Location", "/200")
             self.end_headers()
 

@@ -11,6 +11,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 import msgspec
 
@@ -77,26 +78,36 @@ def _end(process: subprocess.Popen[bytes]) -> None:
 
 def _post(url: str, body: bytes, timeout: float) -> str | None:
     """In a thread of its own, because a socket's time-out does not bound a server that answers drop by drop."""
-    from http.client import HTTPException
-    from urllib.request import HTTPRedirectHandler, Request, build_opener
+    import ssl
 
-    class NoRedirect(HTTPRedirectHandler):
-        """urllib would follow with a GET that has no body, and call that a success."""
-
-        def redirect_request(self, *_: object, **__: object) -> None:
-            return None
+    import httpx2
 
     outcome: list[str | None] = [f"did not answer in {timeout:g} s"]
+    headers = {"Content-Type": "application/json", "User-Agent": "selector"}
+    limits = {"timeout": httpx2.Timeout(timeout).as_dict()}
 
     def post() -> None:
         try:
-            request = Request(url, body, {"Content-Type": "application/json"})
-            with build_opener(NoRedirect).open(request, timeout=timeout):
-                outcome.append(None)
-        except (OSError, HTTPException, ValueError) as error:
-            outcome.append(f"failed ({getattr(error, 'code', None) or getattr(error, 'reason', type(error).__name__)})")
+            request = httpx2.Request("POST", url, headers=headers, content=body, extensions=limits)
+            # A transport rather than a client, which would log the URL and the secret in it.
+            with httpx2.HTTPTransport(verify=ssl.create_default_context(), proxy=_proxy_for(url)) as transport:
+                response = transport.handle_request(request)
+            outcome.append(None if response.is_success else f"failed ({response.status_code})")
+        except (httpx2.HTTPError, httpx2.InvalidURL, ImportError, OSError, ValueError) as error:
+            # The text of other errors may quote the URL. ImportError is for a SOCKS proxy.
+            outcome.append(f"failed ({error if isinstance(error, httpx2.NetworkError) else type(error).__name__})")
 
     thread = threading.Thread(target=post, daemon=True)
     thread.start()
     thread.join(timeout)
     return outcome[-1]
+
+
+def _proxy_for(url: str) -> str | None:
+    """From $http_proxy or $https_proxy, unless $no_proxy names the host."""
+    from urllib.request import getproxies, proxy_bypass
+
+    parts = urlsplit(url)
+    if not (proxy := getproxies().get(parts.scheme)) or proxy_bypass(parts.netloc):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"

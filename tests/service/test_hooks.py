@@ -1,4 +1,5 @@
 import json
+import logging
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -43,6 +44,32 @@ def test_a_hook_that_fails_is_a_warning_and_the_report_is_kept(state, cli, comma
     assert [failure in warning for failure, warning in zip(failures, warnings[-2:], strict=True)] == [True, True]
     assert len(cli("audit", "--list", "--json").json["reports"]) == 1
     wait_until(lambda: not sleeps(state), "the hook's child has ended")
+
+
+@pytest.mark.parametrize(
+    ("variables", "proxied"),
+    [
+        ({"http_proxy": "http://{}"}, True),
+        ({"http_proxy": "{}"}, True),
+        ({"http_proxy": "http://{}", "no_proxy": "127.0.0.1"}, False),
+        ({"all_proxy": "socks5://{}"}, False),
+    ],
+)
+def test_a_webhook_goes_through_the_proxy_for_its_scheme(state, monkeypatch, variables, proxied):
+    with webhook() as server, webhook() as proxy:
+        for name, value in ({"http_proxy": "", "no_proxy": ""} | variables).items():
+            monkeypatch.setenv(name, value.format(proxy.url.removeprefix("http://")))
+        misconfigure(state, webhook=f"{server.url}/204")
+        Selector.open(state).audit(record=True)
+    assert (bool(proxy.bodies), bool(server.bodies)) == (proxied, not proxied)
+
+
+def test_the_log_of_a_program_that_embeds_selector_does_not_show_the_webhook(state, caplog):
+    with webhook() as server, caplog.at_level(logging.DEBUG):
+        misconfigure(state, webhook=f"{server.url}/500/s3cret")
+        Selector.open(state).audit(record=True)
+    assert "failed (500)" in caplog.text
+    assert "s3cret" not in caplog.text
 
 
 def test_with_no_daemon_a_hook_runs_outside_the_lock(state):
