@@ -9,8 +9,6 @@ from selector.base.validation import check_text
 from selector.daemon.sockets import host_and_port
 from selector.daemon.tls import Certificate
 
-SYSTEM_STATE = Path("/var/lib/selector")
-
 _SOCKET = """\
 [Unit]
 Description=selector's socket

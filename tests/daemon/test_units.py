@@ -2,10 +2,11 @@ import re
 import subprocess
 from pathlib import Path
 
-from selector.daemon.units import SYSTEM_STATE, units
+from selector.daemon.units import units
 from tests.support import REPO, needs
 
 PROGRAM = "/opt/selector/bin/selector"
+SYSTEM_STATE = Path("/var/lib/selector")
 
 
 def complaints(paths):
