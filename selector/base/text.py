@@ -1,6 +1,10 @@
 """Bytes to text, for files that editors and spreadsheets saved in whatever encoding they liked."""
 
 import codecs
+import math
+from typing import NamedTuple
+
+from charset_normalizer import from_bytes
 
 from selector.base.errors import Refused
 
@@ -8,50 +12,44 @@ from selector.base.errors import Refused
 # then hold one Windows byte, and a stream cannot go back: so such bytes are read as cp1252 where they stand.
 STRAY_BYTES = "selector.stray-bytes"
 
-# UTF-32 comes first, because its little-endian mark begins with that of UTF-16.
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
+_EIGHT_BIT = ("cp1252", "latin_1")  # which STRAY_BYTES reads
+# In order of preference. The library's own ranking goes by language, and takes some small UTF-8 tables for cp1252.
+_COMMON = ["utf_8", "utf_32", "utf_16", *_EIGHT_BIT]
 
 
-def sniff_encoding(head: bytes) -> str:
+class TextKind(NamedTuple):
+    encodings: list[str]
+    most_noise: float  # charset-normalizer turns down a reading with more odd characters than this
+
+
+# Tables and settings may be UTF-16 with no byte-order mark. The library's default of 0.2 turns down tables of ids.
+DATA = TextKind([*_COMMON, "utf_16_le", "utf_16_be", "utf_32_le", "utf_32_be"], 0.7)
+# A prompt may be full of terminal escapes, which the library would rather read as unmarked UTF-16.
+FREE_TEXT = TextKind(_COMMON, math.inf)
+
+
+def sniff_encoding(head: bytes, kind: TextKind = DATA) -> str:
     """The codec for a file that begins with these bytes. It drops the byte-order mark, if there is one."""
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if head.startswith(mark):
-            return encoding
-    return _unmarked_utf16(head) or ("cp1252" if _has_only_stray_bytes(head) else "utf-8")
+    whole_units = head[: len(head) // 2 * 2]  # UTF-16 that is cut short is still UTF-16, and is refused as such
+    matches = from_bytes(
+        whole_units, cp_isolation=kind.encodings, threshold=kind.most_noise, preemptive_behaviour=False
+    )
+    plausible = {encoding for match in matches for encoding in match.could_be_from_charset}
+    best = next((encoding for encoding in kind.encodings if encoding in plausible), "utf_8")
+    return "utf-8-sig" if best in ("utf_8", *_EIGHT_BIT) else codecs.lookup(best).name
 
 
-def decode(data: bytes) -> str:
+def decode(data: bytes, kind: TextKind = DATA) -> str:
     """The text of a whole file."""
-    encoding = sniff_encoding(data)
+    encoding = sniff_encoding(data, kind)
     try:
         return data.decode(encoding, STRAY_BYTES)
     except UnicodeDecodeError as error:
         raise Refused(f"the {encoding.upper()} text is damaged at byte {error.start}; save it as UTF-8") from None
 
 
-def _unmarked_utf16(head: bytes) -> str | None:
-    """In UTF-16 each ASCII character has a zero byte, and always on the same side."""
-    even, odd = head[0::2].count(0), head[1::2].count(0)
-    if max(even, odd) <= len(head) / 8 or min(even, odd) > max(even, odd) / 4:
-        return None
-    return "utf-16-le" if odd > even else "utf-16-be"
-
-
-def _has_only_stray_bytes(head: bytes) -> bool:
-    """Whether there are bytes beyond ASCII, and none of them spells a UTF-8 character."""
-    # An incremental decoder holds back a character that the end of `head` cut in two.
-    text = codecs.getincrementaldecoder("utf-8")("replace").decode(head)
-    return not text.isascii() and text.replace("\ufffd", "").isascii() and "\ufffd".encode() not in head
-
-
 def _read_as_cp1252(error: UnicodeError) -> tuple[str, int]:
-    if not isinstance(error, UnicodeDecodeError) or error.encoding not in ("utf-8", "charmap"):
+    if not isinstance(error, UnicodeDecodeError) or error.encoding != "utf-8":
         raise error
     byte = error.object[error.start : error.start + 1]
     # Python leaves five bytes of cp1252 undefined; Windows reads them as Latin-1.

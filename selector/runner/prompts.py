@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from selector.base.errors import Refused
-from selector.base.text import decode
+from selector.base.text import FREE_TEXT, decode
 from selector.base.validation import quoted
 from selector.store.files import storage_errors
 
@@ -18,6 +18,7 @@ _LONGEST_CONVERTED = 2**24  # far more than any model reads
 class Prompt(NamedTuple):
     path: Path
     scratch: Path
+    text: str | None = None  # if it was given as text, so that its encoding is known
 
     @classmethod
     def of_text(cls, text: str, scratch: Path) -> "Prompt":
@@ -25,7 +26,7 @@ class Prompt(NamedTuple):
             raise Refused("the prompt is empty; if it comes from a shell variable, check that the variable is set")
         with storage_errors(f"write the prompt to {scratch}"):
             (scratch / "prompt.md").write_bytes(os.fsencode(text))
-        return cls(scratch / "prompt.md", scratch)
+        return cls(scratch / "prompt.md", scratch, text)
 
     @classmethod
     def of_file(cls, given: str, scratch: Path) -> "Prompt":
@@ -50,16 +51,17 @@ class Prompt(NamedTuple):
     def in_utf8(self) -> Path:
         """The harnesses read nothing else, so a file in another encoding is copied."""
         with storage_errors(f"read {self.path}"):
-            if self.path.stat().st_size > _LONGEST_CONVERTED:
+            if self.text or self.path.stat().st_size > _LONGEST_CONVERTED:
                 return self.path
-            if (converted := decode(content := self.path.read_bytes()).encode()) == content:
+            if (converted := decode(content := self.path.read_bytes(), FREE_TEXT).encode()) == content:
                 return self.path
             (self.scratch / "prompt-utf8.md").write_bytes(converted)
         return self.scratch / "prompt-utf8.md"
 
     def as_argument(self) -> str:
         with storage_errors(f"read {self.path}"):
-            text = decode(self.path.read_bytes()) if self.path.stat().st_size <= 4 * _LONGEST_ARGUMENT else "\0"
-        if "\0" in text or len(text.encode()) > _LONGEST_ARGUMENT:
+            is_small = self.path.stat().st_size <= 4 * _LONGEST_ARGUMENT
+            text = self.text or (decode(self.path.read_bytes(), FREE_TEXT) if is_small else "\0")
+        if "\0" in text or len(os.fsencode(text)) > _LONGEST_ARGUMENT:
             raise Refused(f"{{prompt}} takes text of up to {_LONGEST_ARGUMENT:,} bytes; use {{prompt_file}}, or stdin")
         return text

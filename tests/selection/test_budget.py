@@ -2,7 +2,7 @@ import pytest
 
 from selector import TryLater
 from tests.bandits import DAY, A, B, C
-from tests.policies.worlds import TRUTH, probabilities, judge, teach, usual
+from tests.policies.worlds import TRUTH, judge, probabilities, teach, usual
 from tests.support import ARMS, Clock
 
 COSTS = {A: 4.0, B: 1.0, C: 0.25}

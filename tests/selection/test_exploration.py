@@ -13,7 +13,7 @@ AUTO = {"auto": True}
 
 
 def settled(clock=None, grade=0.95, explore=AUTO, **settings):
-    """A and B are well known and good, so that Thompson sampling seldom tries C. The default policy would try it unforced."""
+    """A and B are well known and good, so Thompson sampling seldom tries C, which the default policy would."""
     selector = bandit(clock=clock, explore=explore, **{"policy": "thompson"} | settings)
     for _ in range(60):
         selector.observe(A, grade)
