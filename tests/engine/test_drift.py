@@ -6,7 +6,7 @@ from selector import Selector
 from selector.service.local import init
 from selector.store import sqlite
 from tests.bandits import RULES, A, B, C
-from tests.policies.worlds import TRUTH, belief, probabilities, coins, drop, judge, play, teach, usual
+from tests.policies.worlds import TRUTH, belief, coins, drop, judge, play, probabilities, teach, usual
 from tests.support import ARMS
 
 
