@@ -1,35 +1,23 @@
-"""From an exit code and a transcript to a verdict: there is work to grade, or the session is void."""
+"""How a session ended, going by its exit code and its output: there is work to grade, or it is void."""
 
-import os
-import stat
 import time
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
 
-from selector.base.errors import Refused
-from selector.base.model_names import answers_to, same_model, split_effort
-from selector.base.names import split_arm
 from selector.base.times import DAY, iso
-from selector.base.validation import MAX_COST, MAX_METRIC, MAX_NAME
 from selector.base.wording import listed
-from selector.config.launch import LaunchSettings, launch_entry
-from selector.harnesses import PRESETS, plain
-from selector.harnesses.failures import Cause, Failure, diagnose
+from selector.harnesses.failures import Cause, Failure
 from selector.harnesses.preset import Preset
 from selector.harnesses.reading import Reading
-from selector.harnesses.transcript import lines
 from selector.model.quotas import QuotaReport
 from selector.model.rests import USUAL_REST
-from selector.runner.costs import Pricer
+from selector.runner.output import printable
 
 _LONGEST_REST = 40 * DAY  # no quota's period is longer, so a later reset is a misreading
 _CANCELLED = 130
-_TAIL = 4096  # bytes in which a last line is looked for
 _CAUSES = {
     "rate-limit": "it hit a rate limit",
     "auth": "its login was refused",
@@ -93,54 +81,6 @@ class Facts(NamedTuple):
     is_preset: bool = False  # so its output must be in the reader's format
 
 
-def read(reader: Preset, transcript: Path | None, failed: bool = False, env: Mapping[str, str] = os.environ) -> Reading:
-    """stderr is looked for in the `.err` file beside the transcript, and else in the transcript itself."""
-    reading = Reading(time.time())
-    if transcript is None:
-        return reading
-    try:
-        with transcript.open("rb") as file:
-            is_file = stat.S_ISREG((status := os.fstat(file.fileno())).st_mode)
-            reading.written = status.st_mtime if is_file else reading.written
-            reader.read(lines(file), reading)
-        if reader.read_errors and is_file and failed and not reading.failure:
-            errors = transcript.with_suffix(".err") if transcript.with_suffix(".err").is_file() else transcript
-            reading.errors_came_last = errors.stat().st_mtime > status.st_mtime
-            reading.written = max(reading.written, errors.stat().st_mtime)
-            with errors.open("rb") as file:
-                reader.read_errors(lines(file), reading)
-        if is_file and failed and reading.unfinished and not reading.failure:
-            reading.failure = _parting_error(transcript, reading.written)
-    except OSError as error:
-        raise Refused(f"cannot read the transcript {transcript}: {error.strerror}; check its path") from None
-    if reader.read_log:
-        reader.read_log(reading, env)
-    reading.unread = reader is not plain.PRESET and not reading.recognised and (not is_file or status.st_size > 0)
-    return reading
-
-
-def _parting_error(transcript: Path, now: float) -> Failure | None:
-    """A harness that dies in mid-session may give the cause only as a last line of plain text, on either stream."""
-    for last in map(last_line, (transcript, transcript.with_suffix(".err"))):
-        if last and not last.startswith("{") and (failure := diagnose(last, None, now)).cause and not failure.vague:
-            return failure
-    return None
-
-
-def last_line(path: Path) -> str:
-    with suppress(OSError, IndexError), path.open("rb") as file:
-        size = file.seek(0, os.SEEK_END)
-        file.seek(max(size - _TAIL, 0))
-        whole_lines = file.read().decode(errors="replace").strip().splitlines()[size > _TAIL :]
-        return printable(whole_lines[-1])
-    return ""
-
-
-def reader_by_content(transcript: Path | None) -> Preset:
-    """For when nobody can say which harness ran."""
-    return next((reader for reader in PRESETS.values() if read(reader, transcript).recognised), plain.PRESET)
-
-
 def classify(reader: Preset, reading: Reading, facts: Facts) -> Ending:
     cut_short = facts.timed_out or facts.silent_for is not None  # so the code only tells of our own signal
     failed, how = cut_short or facts.exit_code != 0, _how_it_ended(facts)
@@ -172,32 +112,6 @@ def classify(reader: Preset, reading: Reading, facts: Facts) -> Ending:
     return ending
 
 
-def account(ending: Ending, reading: Reading, settings: LaunchSettings, arm: str) -> None:
-    """Add what the session used, and which model it used. `arm` is empty if nobody can say."""
-    entry, named = launch_entry(settings.harnesses, arm), split_arm(arm)[1] or ""
-    launched = entry.model_name(named), split_effort(named)[0]
-    cost = Pricer(settings.prices, launched).cost(reading.bills.values())
-    if cost.dollars is not None and cost.dollars <= MAX_COST and (reading.tokens or cost.dollars or not ending.worked):
-        ending.cost, ending.estimated = cost.dollars, cost.estimated
-    elif ending.worked and reading.recognised and not cost.note:
-        ending.cost_note = "the cost is unknown, as the harness reported neither dollars nor tokens"
-    ending.cost_note = ending.cost_note or cost.note
-    if reading.tokens is not None and reading.tokens <= MAX_METRIC:
-        ending.metrics["tokens"] = reading.tokens
-    ending.quotas = list(reading.quotas.values())
-    if served := _substitute(reading, launched if named else ()):
-        # The bandit may not know this machine's names for models.
-        ending.served = next((own for own, given in entry.models.items() if same_model(given, served)), served)
-    if ending.reason == "denied":
-        ending.notes.append(_permissions_advice(settings))
-
-
-def printable(text: str, limit: int = 200) -> str:
-    """A harness's words, made safe for a terminal."""
-    shown = "".join(char for char in text[: limit + 1] if char.isprintable()).strip()
-    return shown if len(text) <= limit else f"{shown[: limit - 3]}..."
-
-
 def _how_it_ended(facts: Facts) -> str:
     if facts.silent_for is not None:
         return f"was ended after {facts.silent_for:g} s of silence"
@@ -223,20 +137,3 @@ def _doubts(reader: Preset, reading: Reading, ending: Ending, cut_short: bool) -
     elif reading.failure and not ending.reason:
         said = f" ({printable(reading.failure.text)})" if reading.failure.text else ""
         yield f"a request was refused{said}, which is taken to be the arm's own doing"
-
-
-def _substitute(reading: Reading, launched: tuple[str, ...]) -> str | None:
-    """The model that gave most of the answers, unless it is the one launched."""
-    answers = [model for model, count in reading.answers.most_common() if model and count]
-    suspects = answers if reading.answers_include_helpers else answers[:1]
-    if not answers or any(answers_to(name, model) for name in launched for model in suspects):
-        return None
-    return printable(answers[0], MAX_NAME) or None
-
-
-def _permissions_advice(settings: LaunchSettings) -> str:
-    if settings.permissions is None:
-        return 'selector.toml sets no `permissions`; to let harnesses change this folder, add permissions = "edit"'
-    if settings.permissions == "edit":
-        return 'if the task needs more than permissions = "edit" allows, give the harness `args`, or set it to "full"'
-    return 'even with permissions = "full", a harness heeds its own settings; look at those, and at its `args`'

@@ -8,7 +8,9 @@ from selector.base.times import iso
 from selector.config.launch import launch_entry
 from selector.harnesses import plain
 from selector.runner.commands import Commands
-from selector.runner.ending import Ending, Facts, account, classify, read, reader_by_content
+from selector.runner.ending import Ending, Facts, classify
+from selector.runner.output import read, reader_by_content
+from selector.runner.usage import account
 
 _CLOCK_SLACK = 120.0  # seconds by which this machine's clock may be behind the bandit's
 

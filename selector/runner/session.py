@@ -12,10 +12,12 @@ from selector.base.errors import Refused
 from selector.runner import workspace
 from selector.runner.checks import Checks
 from selector.runner.commands import Commands, Launch
-from selector.runner.ending import Ending, Facts, account, classify, last_line, read
+from selector.runner.ending import Ending, Facts, classify
 from selector.runner.grader import Grader
+from selector.runner.output import last_line, read
 from selector.runner.processes import Exit, Sink, supervise
 from selector.runner.transcripts import Tape, new_transcript
+from selector.runner.usage import account
 from selector.runner.workspace import FolderState
 
 Decision = Mapping[str, Any]

@@ -5,7 +5,9 @@ from pathlib import Path
 
 from selector.config.launch import read_launch_settings
 from selector.harnesses import PRESETS
-from selector.runner.ending import Facts, account, classify, read
+from selector.runner.ending import Facts, classify
+from selector.runner.output import read
+from selector.runner.usage import account
 from tests.runner.stubs import FIXTURES
 
 

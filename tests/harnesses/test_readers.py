@@ -10,7 +10,8 @@ import pytest
 
 from selector.harnesses import PRESETS
 from selector.harnesses.transcript import LONGEST_LINE
-from selector.runner.ending import Facts, classify, read, reader_by_content
+from selector.runner.ending import Facts, classify
+from selector.runner.output import read, reader_by_content
 from tests.harnesses.readings import ending_of, printed
 from tests.runner.stubs import FIXTURES, facts
 from tests.support import REPO

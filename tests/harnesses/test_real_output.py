@@ -12,7 +12,9 @@ import pytest
 from rigs.preset_cases import CASES, PROGRAMS
 from selector.config.launch import LaunchSettings
 from selector.harnesses import PRESETS
-from selector.runner.ending import Facts, account, classify, read
+from selector.runner.ending import Facts, classify
+from selector.runner.output import read
+from selector.runner.usage import account
 from tests.runner.stubs import FIXTURES, facts
 
 
