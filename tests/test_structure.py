@@ -111,7 +111,8 @@ def test_no_two_classes_share_a_name():
 
 def test_nothing_outside_the_policies_asks_which_policy_it_has():
     asking = re.compile(
-        r"""policy (?:==|!=|in|not in) [("']|isinstance\([\w.]*policy, (?!str|Live)|policies\.(?:pooled|thompson|top_two)"""
+        r"""policy (?:==|!=|in|not in) [("']|isinstance\([\w.]*policy, (?!str|Live)"""
+        r"""|policies\.(?:pooled|thompson|top_two)"""
     )
     outside = (path for path in SOURCES if not path.is_relative_to(REPO / "selector/policies"))
     assert [path.name for path in outside if asking.search(path.read_text())] == []
