@@ -20,9 +20,17 @@ MAX_SEEDS = 100_000
 
 @dataclass(frozen=True)
 class Runs:
-    """Each contender runs on `seeds` seeds, from `seed` on. `jobs` changes no result.
+    """The random seeds on which to run each policy or agent, and how to run them in parallel.
 
-    With no `jobs`, joblib's `parallel_config` decides, and so a Dask or Ray cluster can take the work.
+    Attributes:
+        seeds: The number of seeds, from 1 to 100,000. Every policy or agent runs once on each.
+        seed: The first seed, 0 or more. The others follow consecutively.
+        jobs: The number of worker processes, from 1 to 1,024, or -1 for one on each core. It does not affect the
+            results. With None, joblib's `parallel_config` decides, so a Dask or Ray cluster can do the work.
+        progress: A callback that receives the name of the current step and the fraction of it that is done.
+
+    Raises:
+        Refused: `seeds`, `seed` or `jobs` is out of range.
     """
 
     seeds: int = 10
@@ -37,7 +45,14 @@ class Runs:
             raise Refused(f"{self.jobs} jobs is out of range; ask for 1 to 1,024, or -1 for one on each core")
 
     def of(self, trials: Mapping[K, Callable[[int], T]]) -> dict[K, list[T]]:
-        """Each trial's results, in the order of the seeds."""
+        """Run every trial on every seed.
+
+        Args:
+            trials: Functions that take a seed and return a result, under keys of your choice.
+
+        Returns:
+            For each key, the results of its function in the order of the seeds.
+        """
         from joblib import Parallel, delayed, effective_n_jobs
 
         work = [(key, seed) for key in trials for seed in range(self.seed, self.seed + self.seeds)]

@@ -20,10 +20,18 @@ _SECONDS = ("agent_seconds", "seconds", "duration", "duration_seconds", "metrics
 
 @dataclass(frozen=True)
 class Feedback:
-    """Each key is an arm, "best", "pass" (a grade above 0.5), "fail", or "" for all the rest, in that order of say.
+    """A model of delayed and lost feedback: when a grade reaches the policy, and whether it does at all.
 
-    A delay is none, fixed:STEPS, geometric:MEAN, pareto:ALPHA or empirical:FILE, and a loss is a chance.
-    `every` is the time from one step to the next.
+    The keys of `delays` and `losses` say which sessions a rule applies to. In order of precedence, a key is the name of
+    an arm, `"best"` for the best arm, `"pass"` (a grade above 0.5) or `"fail"`, or `""` for all other sessions. By
+    default every grade arrives immediately. The values are validated by the function that uses them.
+
+    Attributes:
+        delays: The distribution of the delay in steps, by key: `none`, `fixed:STEPS`, `geometric:MEAN`, `pareto:ALPHA`,
+            or `empirical:FILE` to sample from a table of durations in seconds.
+        losses: The probability that a grade never arrives, by key.
+        every: The time from one step to the next, such as `"5m"`. It converts empirical durations to steps, and sets
+            the clock for time-based decay and for the expiry of sessions.
     """
 
     delays: Mapping[str, str] = field(default_factory=dict)

@@ -38,21 +38,40 @@ def silent(step: str, done: float) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Log:
-    """Make one with `read`, `of` or `from_events`. The lists run in step, and `picks` are places in `arms`."""
+    """A sequence of graded sessions, called events, from oldest to newest.
+
+    Create one with `read`, `of` or `from_events`. The lists from `picks` to `costs` have one entry for each event, and
+    `len(log)` is the number of events.
+
+    Attributes:
+        arms: The names of the arms.
+        picks: The arm that ran, as an index into `arms`.
+        rewards: The grade, from 0 to 1.
+        contexts: The context of the session.
+        probabilities: The probability with which the arm was picked (its propensity), or None if it was not logged.
+        vectors: The probability of every eligible arm, by name, or None if they were not logged.
+        times: The time of the session in seconds since the Unix epoch, or None.
+        tasks: The id of the task, or None.
+        costs: The cost of the session, or None.
+        notes: Remarks on how the log was read, such as which rows were left out. Reports show them as warnings.
+        settings: The `policy` and `decay` of the bandit that the log came from. Empty for any other source.
+        retired: The arms that this bandit has retired.
+        ungraded: For each arm, the number of sessions that were left out because they have no grade.
+    """
 
     arms: list[str]
     picks: list[int]
     rewards: list[float]
     contexts: list[Context]
     probabilities: list[float | None]
-    vectors: list[dict[str, float] | None]  # every eligible arm's probability, where the log has them
+    vectors: list[dict[str, float] | None]
     times: list[float | None]
     tasks: list[str | None]
     costs: list[float | None]
     notes: list[str] = field(default_factory=list)
-    settings: dict[str, Any] = field(default_factory=dict)  # the policy and decay of the bandit that it came from
+    settings: dict[str, Any] = field(default_factory=dict)
     retired: frozenset[str] = frozenset()
-    ungraded: dict[str, int] = field(default_factory=dict)  # by arm, the sessions that were left out
+    ungraded: dict[str, int] = field(default_factory=dict)
 
     @classmethod
     def read(
@@ -64,7 +83,21 @@ class Log:
         scale: float = 1.0,
         progress: Progress = silent,
     ) -> "Log":
-        """Any table that `selector import` takes. The arguments are its --map, --context-keys and --scale."""
+        """Read a log from any table that `selector import` accepts.
+
+        Args:
+            path: The file to read.
+            columns: The column that holds each field, as in `{"grade": "Score"}`. This is the `--map` option.
+            context_keys: The columns that make up the context. This is the `--context-keys` option.
+            scale: The best possible grade, such as 10 or 100. This is the `--scale` option.
+            progress: A callback that receives the name of the current step and the fraction of it that is done.
+
+        Returns:
+            The graded sessions, sorted by time if all of them have one, and otherwise in the order of the file.
+
+        Raises:
+            Refused: The file cannot be read, has an invalid row, has no graded session, or has too many rows or arms.
+        """
         reading = RowOptions(columns or {}, context_keys, scale, probabilities=True)
         lines: list[SessionLine] = []
         with open_text_file(Path(path)) as file, open_sessions(file, reading, time.time()) as (table, rows):
@@ -79,12 +112,33 @@ class Log:
 
     @classmethod
     def of(cls, selector: Selector) -> "Log":
-        """A bandit's own sessions, as they stand today."""
+        """Read the log of a bandit's own sessions, with their current grades.
+
+        Args:
+            selector: The bandit to read. It is not changed.
+
+        Returns:
+            The graded sessions, along with the bandit's policy, decay and retired arms.
+
+        Raises:
+            Refused: The bandit has no graded session, or is a many-of bandit.
+        """
         return from_ledger(selector._backend, silent)
 
     @classmethod
     def from_events(cls, events: Iterable[tuple[str, float] | tuple[str, float, float]]) -> "Log":
-        """Each event is an arm, its reward and, if known, the probability with which it was picked."""
+        """Build a log from events in memory.
+
+        Args:
+            events: Tuples of `(arm, reward)` or `(arm, reward, probability)`, oldest first. The probability is the one
+                with which the arm was picked.
+
+        Returns:
+            A log of those events, without contexts, times, tasks or costs.
+
+        Raises:
+            Refused: There are no events or too many arms, or a reward or a probability is out of range.
+        """
         lines: list[SessionLine] = []
         for arm, reward, *chance in events:
             line = SessionLine(len(lines), None, str(arm), None, None, False, validation.check_grade(float(reward)))
@@ -97,6 +151,7 @@ class Log:
 
     @cached_property
     def by_arm(self) -> list[list[float]]:
+        """The rewards of each arm, oldest first, indexed like `arms`."""
         rewards: list[list[float]] = [[] for _ in self.arms]
         for arm, reward in zip(self.picks, self.rewards, strict=True):
             rewards[arm].append(reward)
@@ -104,12 +159,19 @@ class Log:
 
     @cached_property
     def noise(self) -> Floats:
-        """The variance of each arm's grades, with one coin flip added so that a few equal ones do not make it 0."""
+        """The variance of each arm's rewards, indexed like `arms`.
+
+        It includes one pseudo-observation with the variance of a fair coin, so that a few equal rewards do not give a
+        variance of 0.
+        """
         return np.array([(np.var(grades or 0) * len(grades) + 0.25) / (len(grades) + 1) for grades in self.by_arm])
 
     @cached_property
     def best(self) -> int:
-        """The arm with the highest mean. One with under 30 grades must lead by a standard error."""
+        """The index of the arm with the highest mean reward.
+
+        The mean of an arm with fewer than 30 rewards is first reduced by one standard error, taken as 0.5 / sqrt(n).
+        """
 
         def assured(arm: int) -> float:
             rewards = self.by_arm[arm]
@@ -118,22 +180,48 @@ class Log:
         return max(range(len(self.arms)), key=assured)
 
     def doubt_of_probabilities(self) -> str | None:
-        """What shows that some arms had no chance in some sessions, where the log does not say which."""
+        """Check whether the logged probabilities imply that some arms could not be picked in some sessions.
+
+        The check applies only if the log lacks complete `vectors`, which would say which arms were eligible.
+
+        Returns:
+            A description of the problem, or None if none was found.
+        """
         least = min(filter(None, self.probabilities), default=0.0)
         if all(self.vectors) or least * (arms := len(set(self.picks))) <= _ROUNDING:
             return None
         return f"no pick has a probability under {least:.3g}, so its {arms:,} arms cannot all have had a chance"
 
     def taking(self, places: Sequence[int]) -> "Log":
-        """Only these events, in this order."""
+        """Select events by index.
+
+        Args:
+            places: The indices of the events to keep, in the order wanted.
+
+        Returns:
+            A new log with those events and the same arms.
+        """
         columns = ("picks", "rewards", "contexts", "probabilities", "vectors", "times", "tasks", "costs")
         taken: dict[str, Any] = {name: list(map(getattr(self, name).__getitem__, places)) for name in columns}
         return replace(self, **taken)
 
     def shuffled(self, rng: Random) -> "Log":
+        """Put the events in a random order.
+
+        Args:
+            rng: The source of randomness.
+
+        Returns:
+            A new log with the same events.
+        """
         return self.taking(rng.sample(range(len(self)), len(self)))
 
     def with_probabilities(self) -> "Log":
+        """Keep only the events whose probability was logged.
+
+        Returns:
+            This log if every event has a probability, and otherwise a new log with a note on how many were left out.
+        """
         known = [place for place, chance in enumerate(self.probabilities) if chance is not None]
         if len(known) == len(self):
             return self

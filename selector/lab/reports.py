@@ -36,7 +36,16 @@ class Column(NamedTuple):
 
 @dataclass
 class Report:
-    """`results` has a row for each contender, `summary` says what they mean, and `details` what was run."""
+    """The result of a lab function: a table, its interpretation and a plot.
+
+    Attributes:
+        title: One line that says what was run.
+        results: The table, as one dictionary for each policy, agent, arm or other item compared. The values are JSON
+            types, and a number that is undefined is None.
+        summary: Sentences that interpret the results.
+        warnings: Reasons to treat the results with caution.
+        details: The parameters of the run, and findings that do not belong to any one row.
+    """
 
     title: str
     results: list[Row]
@@ -51,11 +60,29 @@ class Report:
         self.results = _plain(self.results)
 
     def to_dict(self) -> dict[str, Any]:
+        """Convert the report to the JSON document that `--json` prints.
+
+        Returns:
+            A dictionary with `title`, `results`, `summary`, `warnings` and every key of `details`. In a pairwise
+            ranking, the rows are under `ranking` instead of `results`.
+        """
         body = {self._rows_key: self.results, "summary": self.summary, "warnings": self.warnings}
         return {"title": self.title, **_plain(self.details), **body}
 
     def save(self, folder: str | os.PathLike[str]) -> list[Path]:
-        """Write results.csv, results.json and, with the extra `plot`, plot.png."""
+        """Write the report to `results.csv`, `results.json` and `plot.png`, replacing any existing files.
+
+        The plot is written only if Matplotlib is installed, which the `plot` extra provides.
+
+        Args:
+            folder: The folder to write to. It is created if necessary.
+
+        Returns:
+            The paths of the files that were written.
+
+        Raises:
+            StorageFailed: The folder or a file cannot be written.
+        """
         table, document, picture = (Path(folder) / name for name in ("results.csv", "results.json", "plot.png"))
         rows = [_flat(row) for row in self.results]
         with storage_errors(f"write to {folder}"):

@@ -27,7 +27,24 @@ def simulate(
     feedback: Feedback | None = None,
     runs: Runs | None = None,
 ) -> Report:
-    """`world` is a table of per-task outcomes, or the pass rates of made-up arms: by default, a dozen from 0.6 down."""
+    """Compare the regret of policies in a simulated environment whose true means are known.
+
+    Args:
+        world: The environment. With a log of per-task outcomes, each round draws one of the tasks that every arm has
+            tried. A sequence of numbers gives the pass rates of synthetic Bernoulli arms. The default is 12 such arms,
+            from 0.6 down in steps of 0.03.
+        policies: The policies to compare, in the forms that `replay` accepts. The default is every built-in policy.
+        rounds: The number of sessions in each run.
+        feedback: How grades are delayed or lost. By default they arrive immediately.
+        runs: The seeds and the parallelism. The default is 10 seeds.
+
+    Returns:
+        A report with one row for each policy, lowest regret first. Regret is measured against always using the arm with
+        the highest mean.
+
+    Raises:
+        Refused: An argument is invalid, no task was tried by every arm, or a policy chooses an invalid arm.
+    """
     feedback, runs = feedback or Feedback(), runs or Runs()
     made = Tasks(world) if isinstance(world, Log) else Coins(_DOZEN if world is None else world)
     best = int(np.argmax(made.means))

@@ -45,7 +45,29 @@ def tune(
     feedback: Feedback | None = None,
     runs: Runs | None = None,
 ) -> Report:
-    """Hold `decays`, such as per-arm=0.99, against the decay of `policy`: by default, the bandit's own of both."""
+    """Find the decay that would have earned the most on a history, or that decay makes no difference.
+
+    Every candidate runs in a simulation fitted to the history, and is compared with the current decay on the same
+    seeds. A change is recommended only if its gain is statistically significant and at least 0.002 a session.
+
+    Args:
+        log: The history.
+        policy: `pooled`, `thompson` or `top-two`, optionally with the decay to beat, as in `thompson:per-arm=0.99`.
+            Both default to those of the bandit that the log came from, or else to the default settings.
+        decays: The candidates, such as `per-arm=0.99`, `global=0.999`, `time=30d` or `none`. The default is `none` and
+            a range of per-arm and global rates, plus two half-lives if the history spans three days or more.
+        rounds: The number of most recent grades to use, which is also the length of each run. The default is all of
+            them, up to 5,000.
+        feedback: How grades are delayed or lost. By default they arrive immediately.
+        runs: The seeds and the parallelism. The default is 20 seeds.
+
+    Returns:
+        A report with one row for each decay, largest gain first. `details["recommended"]` holds the decay setting to
+        adopt, or None if the current one should stay.
+
+    Raises:
+        Refused: There are fewer than 50 grades or two arms, the policy has no decay, or an argument is invalid.
+    """
     feedback, runs = feedback or Feedback(), runs or Runs(seeds=20)
     if len(log) < _FEWEST_GRADES or len(log.arms) < 2:
         raise Refused(

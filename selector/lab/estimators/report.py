@@ -19,7 +19,23 @@ _CANNOT = "cannot tell"
 
 
 def estimate(log: Log, targets: Iterable[str] = ()) -> Report:
-    """Each target is "uniform", or an arm to use always. With none, all of those."""
+    """Estimate off-policy what always using one arm, or picking uniformly, would have earned.
+
+    Each target gets an inverse propensity score (IPS), a self-normalised IPS and a doubly robust estimate. The verdict
+    compares the doubly robust estimate with what the logged picks earned.
+
+    Args:
+        log: The sessions. Those without a logged probability are left out.
+        targets: The policies to evaluate. Each is `"uniform"` or the name of an arm to use always. The default is
+            uniform and every arm.
+
+    Returns:
+        A report with one row for each target, holding the three estimates, their intervals, the effective sample size
+        and a verdict of `better`, `worse`, `within noise` or `cannot tell`.
+
+    Raises:
+        Refused: No session has a probability, or a target is unknown.
+    """
     if not any(log.probabilities):
         raise Refused(
             "the log is too thin to tell: none of its sessions has the probability of its pick, as imported and"

@@ -5,8 +5,8 @@ The names in `__all__` are public. Every submodule is private.
 
 from selector.lab.experiments.agents.base import Agent
 from selector.lab.experiments.constraints import Bound, Budget, Constraint, MinimumShare, Once
-from selector.lab.experiments.design import Batch, Design, Results
-from selector.lab.experiments.environment import Environment
+from selector.lab.experiments.design import Batch, Design, Results, Scales
+from selector.lab.experiments.environment import Environment, Source
 from selector.lab.experiments.loaders.periods import from_periods
 from selector.lab.experiments.loaders.sites import from_sites
 from selector.lab.experiments.loaders.tasks import from_tasks
@@ -30,6 +30,8 @@ __all__ = [
     "Objective",
     "Once",
     "Results",
+    "Scales",
+    "Source",
     "Trial",
     "compare",
     "from_periods",

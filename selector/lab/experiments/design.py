@@ -14,19 +14,47 @@ Mask = NDArray[np.bool_]
 
 
 class Scales(NamedTuple):
-    """The sizes of things in one outcome, as variances. They are alike for every arm, so they name no winner."""
+    """The variance components of one outcome, from which a model sets its priors.
 
-    size: float  # the mean square of an outcome
-    noise: float  # of one unit, given its arm, context and epoch
-    contexts: float  # between contexts
-    arms: float  # between arms
-    by_context: float  # of an arm's advantage, from context to context
-    by_epoch: float  # and from epoch to epoch
+    They are the same for every arm, so they do not reveal which arm is best.
+
+    Attributes:
+        size: The mean square of the outcome.
+        noise: The variance of one unit's outcome, given its arm, context and epoch.
+        contexts: The variance between contexts.
+        arms: The variance between arms.
+        by_context: The variance of an arm's advantage from context to context.
+        by_epoch: The variance of an arm's advantage from epoch to epoch.
+    """
+
+    size: float
+    noise: float
+    contexts: float
+    arms: float
+    by_context: float
+    by_epoch: float
 
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """Units come in a few kinds of context. Each kind has a row of `features`, and its share is in `weights`."""
+    """What an agent knows about an experiment before it starts.
+
+    Each experimental unit belongs to one of a finite number of context kinds.
+
+    Attributes:
+        arms: The names of the arms.
+        outcomes: The names of the outcomes. Agents maximise the first.
+        epochs: The number of batches in a run.
+        batch: The number of units in a batch.
+        contexts: The context of each kind.
+        features: The features of the contexts, with one row for each kind.
+        weights: The share of the units that is of each kind.
+        arm_features: The features of the arms, with one row for each arm, or None.
+        costs: The cost of one unit, for each arm.
+        scales: The variance components of each outcome.
+        drifts: Whether the means differ between epochs.
+        graded: Whether the first outcome is always from 0 to 1.
+    """
 
     arms: list[str]
     outcomes: list[str]
@@ -36,19 +64,29 @@ class Design:
     features: Floats
     weights: Floats
     arm_features: Floats | None
-    costs: Floats  # of a unit, by arm
-    scales: list[Scales]  # by outcome
-    drifts: bool  # whether epochs differ
-    graded: bool  # whether the first outcome is always from 0 to 1
+    costs: Floats
+    scales: list[Scales]
+    drifts: bool
+    graded: bool
 
     def blind(self) -> "Design":
-        """As an agent has it that sees neither contexts nor epochs."""
+        """Reduce the design to what an agent that ignores contexts and epochs sees.
+
+        Returns:
+            A copy with one context kind and no drift, in which the variance between contexts counts as noise.
+        """
         scales = [each._replace(noise=each.noise + each.contexts) for each in self.scales]
         return replace(self, contexts=[{}], features=np.zeros((1, 0)), weights=np.ones(1), scales=scales, drifts=False)
 
 
 class Batch(NamedTuple):
-    """The units that wait for an arm, by kind of context, and the arms that the constraints leave open."""
+    """The units that an agent must assign to arms.
+
+    Attributes:
+        epoch: The index of the epoch, from 0.
+        units: The number of units of each context kind.
+        allowed: Whether the constraints let each arm take units.
+    """
 
     epoch: int
     units: Counts
@@ -56,9 +94,14 @@ class Batch(NamedTuple):
 
 
 class Results(NamedTuple):
-    """A batch's sufficient statistics: `counts` by kind and arm, and `sums` by kind, arm and outcome.
+    """The outcomes of a batch, as sufficient statistics.
 
-    An environment that draws units one by one also gives their outcomes as `each`, in the order of the counts.
+    Attributes:
+        epoch: The index of the epoch, from 0.
+        counts: The number of units, with shape (context kinds, arms).
+        sums: The sums of their outcomes, with shape (context kinds, arms, outcomes).
+        each: The individual outcomes, with shape (units, outcomes) and in the order of the flattened `counts`. It is
+            None unless the environment draws units one by one.
     """
 
     epoch: int
@@ -67,4 +110,9 @@ class Results(NamedTuple):
     each: Floats | None = None
 
     def blind(self) -> "Results":
+        """Pool the results over the context kinds.
+
+        Returns:
+            Results with one context kind and no individual outcomes.
+        """
         return Results(self.epoch, self.counts.sum(axis=0, keepdims=True), self.sums.sum(axis=0, keepdims=True))

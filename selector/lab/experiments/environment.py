@@ -22,10 +22,26 @@ _FINEST = 1e-11  # of an outcome's mean square; a smaller variance would be lost
 
 
 class Environment:
-    """`means` is by arm; by kind of context and arm; by epoch, kind and arm; or by epoch, kind, arm and outcome.
+    """The ground truth of an experiment: the true means, and how outcomes are drawn from them.
 
-    Outcomes are Gaussian with the `variances`, or with none, pass or fail; override `observe` for others. The first
-    outcome is the one to raise. `features` has a row for each kind, and `arm_features` one for each arm.
+    Outcomes are Gaussian if `variances` is given, and Bernoulli otherwise. Override `observe` for other distributions.
+    The arguments are kept as attributes of the same names, with `means` and `variances` expanded to four dimensions.
+
+    Args:
+        means: The true means, with shape (arms), (context kinds, arms), (epochs, context kinds, arms) or (epochs,
+            context kinds, arms, outcomes). There must be 2 to 1,000 arms.
+        variances: The variance of one unit's outcome, as a number or in any of the shapes of `means`.
+        arms: The names of the arms. The default is `arm1`, `arm2` and so on.
+        outcomes: The names of the outcomes. Agents maximise the first. The default is `outcome1` and so on.
+        contexts: The context of each kind. The default numbers the kinds.
+        features: The features of the contexts, with one row for each kind. The default is a one-hot encoding.
+        weights: The relative frequency of each context kind. The default is equal frequencies.
+        arm_features: The features of the arms, with one row for each arm. The linear and logistic models expect arms
+            with similar features to have similar means.
+        costs: The cost of one unit, as a number or with one entry for each arm.
+
+    Raises:
+        Refused: The shapes do not agree, a name is repeated, or a value is missing or out of range.
     """
 
     def __init__(
@@ -64,7 +80,18 @@ class Environment:
         self.weights: Floats = shares / shares.sum()
 
     def observe(self, epoch: int, counts: Counts, rng: Generator) -> Results:
-        """What came of so many units of each kind on each arm. No unit is drawn, so a batch's size costs nothing."""
+        """Draw the outcomes of a batch.
+
+        The sums are drawn directly, not unit by unit, so the running time does not depend on the size of the batch.
+
+        Args:
+            epoch: The index of the epoch, from 0.
+            counts: The number of units, with shape (context kinds, arms).
+            rng: The generator to use for all randomness.
+
+        Returns:
+            The counts, and the sums of the outcomes.
+        """
         now, units = epoch % len(self.means), counts[..., None]
         if self._coins:
             return Results(epoch, counts, rng.binomial(units, self.means[now]).astype(float))
@@ -73,12 +100,27 @@ class Environment:
 
     @cached_property
     def worth(self) -> Floats:
-        """By arm and outcome, over all epochs and contexts. Rounded, so that the order of a sum breaks no tie."""
+        """The true mean outcomes over all epochs and contexts, with shape (arms, outcomes).
+
+        They are rounded, so that floating-point error in the sums does not break a tie between arms.
+        """
         worth = np.tensordot(self.weights, self.means.mean(axis=0), 1)
         places = [_DIGITS - math.ceil(math.log10(size or 1)) for size in np.abs(self.means).max(axis=(0, 1, 2))]
         return np.array([list(map(round, arm, places)) for arm in worth.tolist()])
 
     def design(self, epochs: int, batch: int) -> Design:
+        """Describe an experiment in this environment as an agent sees it, without the true means.
+
+        Args:
+            epochs: The number of batches in a run.
+            batch: The number of units in a batch.
+
+        Returns:
+            The design of the experiment.
+
+        Raises:
+            Refused: The means vary by epoch, and `epochs` is not their number of epochs.
+        """
         drifts = len(self.means) > 1
         if drifts and epochs != len(self.means):
             raise Refused(f"this environment has {len(self.means)} epochs of its own, not {epochs}; ask for as many")
@@ -120,7 +162,14 @@ Setting = Environment | Callable[[Generator], Environment]
 
 @dataclass(frozen=True)
 class Source:
-    """What a loader gives. Every seed plays all the `settings`, and a function among them makes each seed's own."""
+    """One or more environments built from a data set, ready to be passed to `compare`.
+
+    Attributes:
+        name: A description of the data, for the title of the report.
+        settings: The environments. Every seed runs all of them, and the scores are averaged. Each is an `Environment`,
+            or a function that builds one for each seed from a NumPy generator.
+        notes: Remarks on how the data were read. The report shows them as warnings.
+    """
 
     name: str
     settings: Sequence[Setting]

@@ -12,11 +12,23 @@ from selector.lab.plugins import load_class
 
 
 class Objective:
-    """Subclass this, and write `score`. A run for which it gives NaN is left out."""
+    """The base class for a metric that scores a finished run. Subclass it and implement `score`.
+
+    Attributes:
+        lower_is_better: Whether a lower score is better, as it is for regret. The default is True.
+    """
 
     lower_is_better = True
 
     def score(self, trial: Trial) -> float:
+        """Score one run.
+
+        Args:
+            trial: The finished run, along with the ground truth.
+
+        Returns:
+            A finite number, or NaN to leave this run out.
+        """
         raise NotImplementedError
 
 

@@ -49,10 +49,35 @@ def compare(
     constraints: Iterable[Constraint] = (),
     runs: Runs | None = None,
 ) -> Report:
-    """The first objective gives the verdict, against the first uniform agent, which is added if there is none.
+    """Run agents in a batched experiment on the same seeds, and compare each with a uniform split.
 
-    `environment` may be a function of a NumPy generator, which makes one for each seed. `epochs` is the environment's
-    own number, or else 5. `model` is for the agents that name none.
+    The baseline is the first uniform agent in `agents`. One is added if there is none.
+
+    Args:
+        environment: An `Environment`, a function that builds one for each seed from a NumPy generator, or the `Source`
+            that a loader such as `from_tasks` returns.
+        agents: Subclasses of `Agent`, or names. A name is `[FORM-]RULE[:PARAMETER,model=MODEL,updates=N]`,
+            `daemon-POLICY[:DECAY]` or `FILE.py:CLASS`. The forms are `contextual` and `deconfounded`. The rules are
+            `uniform`, `thompson`, `top-two`, `ucb`, `ei`, `budgeted-thompson` and `d-optimal`, and the default is the
+            first five.
+        epochs: The number of batches in a run. The default is the environment's own number if its means vary by epoch,
+            and otherwise 5.
+        batch: The number of units in a batch.
+        model: The model for agents that do not specify one: `linear` (the default), `beta`, `logistic`, `FILE.py:CLASS`
+            or a subclass of `Model`.
+        objectives: Subclasses of `Objective`, or names: `simple-regret`, `best-arm-rate` and `cumulative-regret`, which
+            are the default, or `relative-regret`, `policy-regret`, `top-K-regret`, `sign-generalisation`,
+            `violation-rate` or `FILE.py:CLASS`. The first decides the verdict. A `Bound` adds `violation-rate`.
+        constraints: Instances of `Constraint`, which apply to every agent.
+        runs: The seeds and the parallelism. The default is 10 seeds.
+
+    Returns:
+        A report with one row for each agent, the baseline first. For each objective, a row holds the mean score and the
+        paired difference from the baseline, with their intervals.
+
+    Raises:
+        Refused: An argument is invalid, an agent or constraint does not suit the environment, an agent or objective
+            returns an invalid value, or a class loaded from `FILE.py:CLASS` raises an error.
     """
     source = environment if isinstance(environment, Source) else Source("a made-up environment", [environment])
     runs, constraints = runs or Runs(), list(constraints) if isinstance(constraints, Iterable) else [constraints]

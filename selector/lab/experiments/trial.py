@@ -18,23 +18,34 @@ from selector.policies.base import Floats
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """What an objective scores. An arm is its place in `environment.arms`."""
+    """One finished run of one agent, as an objective sees it. An arm is an index into `environment.arms`.
+
+    Attributes:
+        environment: The ground truth.
+        counts: The units assigned, with shape (epochs, context kinds, arms). If the environment does not vary by epoch,
+            the first axis has length 1 and holds the totals.
+        estimates: The agent's final estimates, with shape (context kinds, arms).
+        ranking: The arms in the agent's order of preference, its final choice first. Arms that the constraints do not
+            admit come last.
+        policy: The agent's final choice for each context kind.
+        qualified: Whether each arm truly meets the constraints.
+    """
 
     environment: Environment
-    counts: Counts  # units by epoch, kind of context and arm; one epoch stands for all where they do not differ
-    estimates: Floats  # the agent's, by kind and arm
-    ranking: Counts  # its final choice first
-    policy: Counts  # its final choice for each kind
-    qualified: Mask  # the arms that truly meet the constraints
+    counts: Counts
+    estimates: Floats
+    ranking: Counts
+    policy: Counts
+    qualified: Mask
 
     @property
     def worth(self) -> Floats:
-        """Each arm's true first outcome, over all epochs and contexts."""
+        """Each arm's true mean of the first outcome, over all epochs and contexts."""
         return self.environment.worth[:, 0]
 
     @property
     def rivals(self) -> Mask:
-        """The arms that regret is counted against."""
+        """A mask of the arms that regret is measured against: those that qualify, or all if none does."""
         return self.qualified if self.qualified.any() else ~self.qualified
 
 

@@ -16,7 +16,23 @@ _ORIGIN = "a pairwise ranking"
 
 
 def save_prior(ranking: Report, selector: Selector, worth: float, *, add_arms: bool = False) -> Changed:
-    """Each arm's chance of beating an average one becomes its prior mean, worth so many sessions."""
+    """Set a live bandit's priors from a ranking. This is the only function in the lab that changes a bandit.
+
+    Each arm's probability of beating an average arm becomes its prior mean, replacing any earlier prior.
+
+    Args:
+        ranking: The report that `rank` or `rank_live` returned.
+        selector: The bandit to change.
+        worth: The strength of the prior, as an effective sample size in sessions.
+        add_arms: Whether to add the ranked arms that the bandit lacks. Otherwise they are skipped with a warning.
+
+    Returns:
+        The changes that were made, and any warnings.
+
+    Raises:
+        Refused: The report is not a ranking, its judgments do not connect the arms, `worth` is out of range, no name
+            matches an arm of the bandit, or two names match the same arm.
+    """
     return prime(ranking, selector._backend, worth, add_arms)
 
 

@@ -52,7 +52,28 @@ def rank(
     resume: FilePath | None = None,
     progress: Progress = silent,
 ) -> Report:
-    """With no plan, every judgment counts. With one, the reservoir stands in for a judge, and is asked pair by pair."""
+    """Rank arms from existing pairwise judgments with a Bayesian Bradley-Terry model.
+
+    Without `plan` or `resume`, every judgment is used. With either, the run is adaptive: it treats the reservoir as a
+    judge, and looks up one pair at a time until a stopping rule is met.
+
+    Args:
+        judgments: The judgments. An adaptive run needs a `Reservoir`.
+        plan: How an adaptive run chooses pairs and when it stops.
+        resume: A checkpoint file. The run continues from it if it exists, and is saved to it when it ends.
+        progress: A callback that receives the name of the current step and the fraction of it that is done.
+
+    Returns:
+        A report with one row for each arm, strongest first, holding its rank and strength with their intervals.
+        `details["stop"]` is `reliable`, `budget` or `exhausted`.
+
+    Raises:
+        Refused: An adaptive run was given `Votes`, the warm start does not distinguish two arms, or the checkpoint is
+            damaged.
+        Conflict: The checkpoint was saved with another reservoir, strategy, seed or warm start.
+        TryLater: Another run is using the checkpoint.
+        StorageFailed: The checkpoint cannot be read or written.
+    """
     if plan is None and resume is None:
         return rank_all(judgments, {})
     judgments = reservoir_of(judgments)
@@ -82,9 +103,25 @@ def rank_live(
     resume: FilePath | None = None,
     progress: Progress = silent,
 ) -> Report:
-    """`judge(a, b)` gives a Y. If it raises an error or gives anything else, the step is discarded and asked again.
+    """Rank arms by asking a judge about adaptively chosen pairs. Each pair is judged at most once.
 
-    After three such tries the run stops, with what it has.
+    Args:
+        arms: The names of 2 to 1,000 arms.
+        judge: A function `judge(a, b)` that returns 1 or True if `a` wins, and 0 or False if `b` wins. If it raises an
+            error or returns anything else, it is asked again. After three failures in a row, the run stops and reports
+            on the judgments so far.
+        plan: How to choose pairs and when to stop. The default is `Plan()`.
+        resume: A checkpoint file. The run continues from it if it exists, and is saved to it after every judgment.
+        progress: A callback that receives the name of the current step and the fraction of it that is done.
+
+    Returns:
+        A report like that of `rank`. `details["stop"]` is `reliable`, `budget`, `exhausted` or `judge-failed`.
+
+    Raises:
+        Refused: The arms are invalid, the warm start does not distinguish two arms, or the checkpoint is damaged.
+        Conflict: The checkpoint was saved with other arms, or another strategy, seed or warm start.
+        TryLater: Another run is using the checkpoint.
+        StorageFailed: The checkpoint cannot be read or written.
     """
     plan = plan or Plan()
     run = RankingRun(Manifest.of_every_pair(arms, plan.seed), plan)

@@ -30,7 +30,14 @@ def outcome_of(y: object) -> bool | None:
 
 @dataclass(frozen=True)
 class Reservoir(Readable):
-    """Make one with `read`, `from_rows` or `Votes.majority`. Y is 1 when A wins."""
+    """An immutable set of pairwise judgments, with at most one outcome for each pair of arms.
+
+    Create one with `read`, `from_rows` or `Votes.majority`. A judgment is `(A, B, Y)`, where Y is 1 if A wins and 0 if
+    B wins. Ties and repeated pairs are not allowed; use `Votes` for those. `len(reservoir)` is the number of judgments.
+
+    Attributes:
+        notes: Remarks on how the judgments were read. Reports show them as warnings.
+    """
 
     _manifest: Manifest
     _outcomes: tuple[bool, ...] = field(repr=False)
@@ -45,15 +52,21 @@ class Reservoir(Readable):
 
     @property
     def panel(self) -> tuple[str, ...]:
+        """The names of the arms, sorted."""
         return self._manifest.panel
 
     @cached_property
     def rows(self) -> tuple[tuple[str, str, bool], ...]:
+        """The judgments as `(A, B, whether A won)`, sorted by A and then by B."""
         return tuple((*self._manifest.names(pair), won) for pair, won in enumerate(self._outcomes))
 
     @cached_property
     def identity(self) -> str:
-        """It covers the panel, the pairs, their presentation and their outcomes, and not the order of the rows."""
+        """A SHA-256 digest that identifies the reservoir.
+
+        It covers the arms, the pairs, which arm of each pair comes first, and the outcomes. It does not depend on the
+        order of the rows.
+        """
         return digest(self.panel, self._manifest.pairs, self._outcomes)
 
     @property

@@ -22,9 +22,20 @@ _FITS_A_ROUND = 4
 
 @dataclass(frozen=True)
 class Plan:
-    """How to choose pairs, and when to stop. A `reliability` of 1 is never reached.
+    """How an adaptive ranking chooses pairs, and when it stops.
 
-    `warm` gives arms a score to start from, on any scale on which more is better.
+    Attributes:
+        strategy: How to choose the next pair once the arms are connected. Among the pairs of the least judged arms,
+            `even` picks the one whose win probability is closest to 1/2, and `third` the one closest to 1/3.
+            `informative` picks the pair with the most expected information, and `random` picks uniformly.
+        seed: The seed for all random choices, 0 or more.
+        budget: The maximum number of judgments in total, or None for no limit.
+        reliability: The run stops when the ranking is stable and the estimates explain this share of the variance of
+            the true strengths. It must be in (0, 1]. A value of 1 is never reached, so it turns this rule off.
+        warm: Initial scores by arm (a warm start), on any scale on which higher is better.
+
+    Raises:
+        Refused: The strategy is unknown, or a number is out of range.
     """
 
     strategy: str = "even"

@@ -45,7 +45,24 @@ def compare_strategies(
     reliability: float = 0.9,
     warm: Mapping[str, float] | None = None,
 ) -> Report:
-    """Each strategy uses up the reservoir on each seed. It has `needed` the judgments that reach a Spearman of 0.95."""
+    """Measure how many judgments each strategy for choosing pairs needs.
+
+    On each seed, every strategy works through the whole reservoir. The number `needed` is the point from which its
+    ranking keeps a Spearman correlation of at least 0.95 with the fit to all judgments.
+
+    Args:
+        reservoir: The judgments. Reduce `Votes` with `Votes.majority` first.
+        runs: The seeds and the parallelism. The default is 10 seeds.
+        reliability: The threshold of the stopping rule, as in `Plan`. The report shows where it would stop each run.
+        warm: Initial scores by arm, as in `Plan`.
+
+    Returns:
+        A report with one row for each strategy, the one that needs the fewest judgments first.
+
+    Raises:
+        Refused: `reservoir` is `Votes`, has fewer judgments than arms or ranks all arms equally, or another argument is
+            invalid.
+    """
     runs, plan = runs or Runs(), Plan(reliability=reliability, warm=warm or {})
     reservoir = reservoir_of(reservoir)
     truth = fit(reservoir._wins).mean

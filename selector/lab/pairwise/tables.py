@@ -43,7 +43,19 @@ class Readable:
 
     @classmethod
     def from_rows(cls, rows: Iterable[Sequence[object]], panel: Iterable[str] | None = None) -> Self:
-        """Rows of (A, B, Y)."""
+        """Build the judgments from rows in memory.
+
+        Args:
+            rows: Rows of `(A, B, Y)`, where A and B are names of arms, and Y is 1 if A wins and 0 if B wins. `Votes`
+                also accepts ties and the other forms that it lists.
+            panel: The names of all arms. The default is every arm that the rows name.
+
+        Returns:
+            A new instance of this class.
+
+        Raises:
+            Refused: A row or the panel is invalid, or the pairs do not connect all arms.
+        """
         return cls._of(_entries_of(rows), panel, ())
 
     @classmethod
@@ -55,7 +67,22 @@ class Readable:
         columns: Mapping[str, str] | None = None,
         progress: Progress = silent,
     ) -> Self:
-        """A table with the columns a, b, and y or winner, or with those that `columns` gives for them."""
+        """Read the judgments from a table.
+
+        Args:
+            path: A table with the columns `a`, `b` and `y`, where `y` is 1 if `a` wins and 0 if `b` wins. For `Votes`,
+                a `winner` column may replace `y`.
+            panel: The names of all arms. The default is every arm that the rows name.
+            columns: The column that holds each of those fields, as in `{"a": "First"}`.
+            progress: A callback that receives the name of the current step and the fraction of it that is done.
+
+        Returns:
+            A new instance of this class.
+
+        Raises:
+            Refused: The file cannot be read, a column is missing, a row or the panel is invalid, or the pairs do not
+                connect all arms.
+        """
         entries, notes = _read_entries(path, columns or {}, progress)
         with blaming(path):
             return cls._of(entries, panel, notes)

@@ -25,9 +25,14 @@ _SHARES = {
 
 @dataclass(frozen=True, eq=False)
 class Votes(Readable):
-    """Make them with `read` or `from_rows`. A tie is half a win for each side.
+    """Raw pairwise votes, which may include ties and repeated pairs.
 
-    A vote is a Y, "a", "b", "tie", 0.5 or the winner's name.
+    Create them with `read` or `from_rows`. A vote is 1 or `"a"` if A wins, 0 or `"b"` if B wins, 0.5 or `"tie"` for a
+    tie, or the name of the winner. A tie counts as half a win for each side. `len(votes)` is the number of votes.
+
+    Attributes:
+        panel: The names of the arms, sorted.
+        notes: Remarks on how the votes were read. Reports show them as warnings.
     """
 
     panel: tuple[str, ...]
@@ -43,9 +48,16 @@ class Votes(Readable):
         return int(self._shown.sum())
 
     def majority(self) -> Reservoir:
-        """Each pair goes to the arm with more votes, and is left out if they are level.
+        """Reduce the votes to one judgment for each pair, won by the arm with more votes.
 
-        It is presented as it was most often shown, or else in the order of the names.
+        Tied pairs are left out. The arm that was shown first more often becomes A, or if neither was, the arm whose
+        name sorts first.
+
+        Returns:
+            A reservoir with the same arms.
+
+        Raises:
+            Refused: The remaining pairs do not connect all arms.
         """
         met = np.argwhere(np.triu(self._shown + self._shown.T))
         sides = ((b, a) if self._shown[b, a] > self._shown[a, b] else (a, b) for a, b in met)

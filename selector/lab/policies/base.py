@@ -7,26 +7,61 @@ from selector.base.names import Context
 
 
 class Policy:
-    """Subclass this, and write `choose` and `learn`. An arm is its place in `self.arms`.
+    """The base class for a bandit policy that the lab can replay or simulate.
 
-    `rounds` is the length of the run. Draw all chance from `rng`, so that a seed gives one result.
+    Subclass it and implement `choose` and `learn`. An arm is identified by its index in `self.arms`. The arguments are
+    kept as attributes of the same names.
+
+    Args:
+        arms: The names of the arms.
+        rounds: The length of the run (the horizon).
+        rng: The random generator. Use it for all randomness, so that a seed always gives the same result.
     """
 
     def __init__(self, arms: Sequence[str], rounds: int, rng: Random) -> None:
         self.arms, self.rounds, self.rng = arms, rounds, rng
 
     def choose(self, context: Context) -> int:
-        """The arm that it would run. A replay may ask many times before one runs, so this must learn nothing."""
+        """Choose the arm to run next.
+
+        A replay may call this many times before any arm runs, so it must not learn anything from being called.
+
+        Args:
+            context: The context of the session.
+
+        Returns:
+            The index of the chosen arm.
+        """
         raise NotImplementedError
 
     def start(self, arm: int, context: Context) -> None:
-        """The arm that it chose does run."""
+        """Record that the chosen arm has started to run. The default does nothing.
+
+        Args:
+            arm: The index of the arm.
+            context: The context of the session.
+        """
 
     def learn(self, arm: int, reward: float, context: Context) -> None:
-        """A grade has arrived: perhaps late, and out of order."""
+        """Update the policy with a grade. Grades may arrive late, out of order or never.
+
+        Args:
+            arm: The index of the arm that ran.
+            reward: The grade, from 0 to 1.
+            context: The context of the session that was graded.
+        """
 
     def chances(self, context: Context) -> Sequence[float] | None:
-        """Each arm's chance of being chosen now, if it can say. That lets a replay prove that it cannot finish."""
+        """Report the probability of choosing each arm now.
+
+        Implementing this is optional. It lets a queue replay prove that a run cannot finish, and stop it.
+
+        Args:
+            context: The context of the session.
+
+        Returns:
+            One probability for each arm, or None (the default) if the policy cannot compute them.
+        """
         return None
 
 

@@ -74,7 +74,30 @@ def replay(
     shuffle: bool = False,
     runs: Runs | None = None,
 ) -> Report:
-    """Play each policy against the log. `max_steps` is for the queue, and `shuffle` gives each seed its own order."""
+    """Compare policies by replaying a log against each of them.
+
+    Args:
+        log: The sessions to replay.
+        policies: The policies to compare. Each is a subclass of `Policy` or a name: `pooled`, `thompson` or `top-two`,
+            optionally with a decay as in `pooled:global=0.99`; `uniform`, `epsilon-greedy[:EPSILON]`, `ucb1`, `se`,
+            `pse` or `opse`; or `FILE.py:CLASS`. The default is every built-in policy.
+        method: `per-arm` serves the chosen arm's next logged reward, so every decision counts. `queue` counts a round
+            only when feedback arrives for the arm that the policy is choosing. `rejection` makes one pass and keeps the
+            events on which the policy chooses the logged arm. Only `rejection` uses contexts.
+        rounds: The number of rounds in each run. The default is the length of the log, up to 5,000, or for `rejection`,
+            as many as match.
+        feedback: How grades are delayed or lost. By default they arrive immediately.
+        max_steps: For the `queue` method, the number of steps after which a run is reported as stalled.
+        shuffle: Whether each seed replays the events in its own random order.
+        runs: The seeds and the parallelism. The default is 10 seeds.
+
+    Returns:
+        A report with one row for each policy, highest mean reward first. Policies that stalled come last.
+
+    Raises:
+        Refused: An argument is invalid, a policy chooses an invalid arm, or the method is `rejection` and the log is
+            not random enough for it.
+    """
     feedback, runs = feedback or Feedback(), runs or Runs()
     if max_steps is not None and method != "queue":
         raise Refused(f"a limit of steps is for the queue replay, and {method} always ends; use --method queue")
@@ -128,7 +151,27 @@ def grid(
     shuffle: bool = False,
     runs: Runs | None = None,
 ) -> Report:
-    """Each policy under each kind of late or lost feedback, by each method. `every` is for the usual conditions."""
+    """Replay a log for every combination of policy, feedback condition and replay method.
+
+    Args:
+        log: The sessions to replay.
+        policies: The policies to compare, in the forms that `replay` accepts. The default is `pooled`, `thompson`,
+            `epsilon-greedy`, `ucb1` and `opse`.
+        methods: The replay methods, as described under `replay`.
+        conditions: The kinds of delayed or lost feedback. The default is immediate feedback and seven common kinds.
+        every: The time from one step to the next in the default conditions. It is ignored if `conditions` is given.
+        rounds: The number of rounds in each run, with the same default as in `replay`.
+        max_steps: For the `queue` method, the number of steps after which a run is reported as stalled.
+        shuffle: Whether each seed replays the events in its own random order.
+        runs: The seeds and the parallelism. The default is 10 seeds.
+
+    Returns:
+        A report with one row for each combination. Its plot is a heat map of the share of rounds on the best arm.
+
+    Raises:
+        Refused: An argument is invalid, a policy chooses an invalid arm, or a method is `rejection` and the log is not
+            random enough for it.
+    """
     runs, policies = runs or Runs(), [policies] if isinstance(policies, str) else list(policies)
     policies = policies or ["pooled", "thompson", "epsilon-greedy", "ucb1", "opse"]
     feedbacks = {str(each): each for each in conditions or (replace(usual, every=every) for usual in _GRID)}

@@ -47,10 +47,28 @@ def from_periods(
     columns: Mapping[str, str] | None = None,
     lower_is_better: bool = False,
 ) -> Source:
-    """One setting for each experiment and metric, from the first periods of its first variant that has them all.
+    """Build drifting environments from the per-period means and variances of A/B tests.
 
-    In a `plain` reading each row is one period. Of running totals, `cumulative` recovers each period's own figures,
-    and `differences` takes plain differences, as AExGym's code does.
+    There is one environment for each experiment and metric. It uses the first `epochs` periods of the first variant
+    that has that many without a blank.
+
+    Args:
+        path: A table with the columns `mean_c`, `mean_t`, `variance_c` and `variance_t`, for control and treatment. The
+            columns `count_c`, `count_t`, `period`, `experiment`, `metric` and `variant` are optional.
+        epochs: The number of periods to use.
+        arms: The number of arms. Beyond control and treatment, each seed draws synthetic arms whose effect is the real
+            effect times a standard normal number.
+        reading: How to interpret the rows. With `plain`, each row is one period. The other two are for running totals:
+            `cumulative` recovers each period's own mean and variance, which needs the counts, and `differences`
+            subtracts consecutive rows, as AExGym's code does.
+        columns: The column that holds each field, as in `{"mean_c": "Before"}`.
+        lower_is_better: Whether the outcome should be minimised. If so, it is negated.
+
+    Returns:
+        The environments, to pass to `compare`.
+
+    Raises:
+        Refused: An argument or a row is invalid, the counts contradict `reading`, or no series has enough periods.
     """
     if reading not in READINGS or epochs < 1 or not 2 <= arms <= MAX_ARMS:
         raise Refused(f"give a reading of {', '.join(READINGS)}; 1 or more epochs; and 2 to {MAX_ARMS:,} arms")

@@ -42,9 +42,27 @@ def from_sites(
     mean_cost: float | None = None,
     lower_is_better: bool = False,
 ) -> Source:
-    """A site is worth its treatment `effect` or its `mean` outcome, in a bootstrap of its rows that each seed draws.
+    """Build an environment from a multi-site trial, in which each site is an arm.
 
-    Several columns name a site from the widest group down, and sites of one group are expected to be alike.
+    Each seed takes a bootstrap sample of every site's rows as the ground truth. A unit is one visit to a site, which
+    resamples those rows.
+
+    Args:
+        path: A table with one row for each participant. Rows with a blank in a column that is used are left out.
+        site: The column that identifies the site, or several columns from the broadest group to the narrowest. The
+            linear model expects sites in the same group to be similar.
+        treatment: The column that is 1 for treated and 0 for control.
+        outcomes: The column of the outcome to maximise, optionally followed by others for a `Bound` to limit.
+        score: The value of a site: its treatment `effect` or its `mean` outcome.
+        sample: The number of rows that one visit draws.
+        mean_cost: If given, each seed draws a random cost for each site with this mean. Otherwise a visit costs 1.
+        lower_is_better: Whether the first outcome should be minimised. If so, it is negated.
+
+    Returns:
+        The environment, to pass to `compare`.
+
+    Raises:
+        Refused: An argument or a row is invalid, a column is missing, or there are not 2 to 1,000 usable sites.
     """
     if score not in SCORES or not 2 <= sample <= MAX_DRAWN or not (mean_cost is None or mean_cost > 0):
         raise Refused(f"give a score of effect or mean, a sample of 2 to {MAX_DRAWN:,}, and a mean cost above 0")

@@ -19,7 +19,22 @@ _LEAST_COST = 1e-6  # a free arm would have no reward over cost
 
 
 def from_tasks(log: Log | File) -> Source:
-    """Only tasks that every arm has tried are used. If all their trials have a cost, it is a second outcome."""
+    """Build an environment from per-task outcomes, in which a unit is a randomly drawn task.
+
+    Only the tasks that every arm has tried are used. The first outcome is `grade`. If all trials of those tasks have a
+    cost, `cost` is a second outcome.
+
+    Args:
+        log: A log, or the path of a table to read with the defaults of `Log.read`. Sessions that have no task id count
+            as trials of one task if they have the same context.
+
+    Returns:
+        The environment, to pass to `compare`.
+
+    Raises:
+        Refused: The table cannot be read, no task was tried by every arm, there are not 2 to 1,000 arms, or there are
+            more than 2,000 distinct contexts.
+    """
     log = log if isinstance(log, Log) else Log.read(log)
     # Where no task is named, the sessions of one context stand for trials of one task.
     tasks = [

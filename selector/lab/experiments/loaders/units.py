@@ -27,7 +27,25 @@ def from_units(
     covariates: str | Sequence[str] = (),
     lower_is_better: bool = False,
 ) -> Source:
-    """Least squares for each arm, with Gaussian noise of its residual variance. A covariate of words is a category."""
+    """Build a contextual environment from the unit-level data of a randomised trial.
+
+    A least-squares fit for each arm predicts what any unit would have got from that arm. Simulated outcomes add
+    Gaussian noise with the fit's residual variance.
+
+    Args:
+        path: A table with one row for each unit. Rows with a blank in a column that is used are left out.
+        arm: The column of the arm that the unit received.
+        outcomes: The column of the outcome to maximise, optionally followed by others for a `Bound` to limit.
+        covariates: The columns that describe a unit. A column of text is categorical, with up to 50 levels.
+        lower_is_better: Whether the first outcome should be minimised. If so, it is negated.
+
+    Returns:
+        The environment, to pass to `compare`.
+
+    Raises:
+        Refused: A row is invalid, a column is missing, there are not 2 to 1,000 arms, a covariate has too many levels,
+            or an arm has too few rows to fit.
+    """
     outcomes, covariates, notes = names(outcomes), names(covariates), list[str]()
     with complete_rows(path, [arm, *outcomes, *covariates], notes) as rows:
         arms, picks = np.unique([row.text(arm) or "" for row in rows], return_inverse=True)

@@ -11,9 +11,13 @@ from selector.policies.base import Floats
 
 
 class Belief(NamedTuple):
-    """`mean` and `deviation` are by kind of context and arm. The latter leaves out doubt that all arms share.
+    """A posterior distribution over the mean outcomes of the arms.
 
-    `draw(n, rng)` gives n posterior samples, by kind, sample and arm.
+    Attributes:
+        mean: The posterior means, with shape (context kinds, arms).
+        deviation: The posterior standard deviations, with the same shape. They exclude uncertainty that is common to
+            all arms.
+        draw: A function `draw(n, rng)` that returns posterior samples with shape (context kinds, n, arms).
     """
 
     mean: Floats
@@ -22,16 +26,34 @@ class Belief(NamedTuple):
 
 
 class Model:
-    """A model of one outcome. Subclass this, and write `update` and `belief`."""
+    """The base class for a statistical model of one outcome. Subclass it and implement `update` and `belief`.
+
+    Args:
+        design: The design of the experiment, kept as `self.design`.
+        outcome: The index of the outcome in `design.outcomes`, kept as `self.outcome`.
+    """
 
     def __init__(self, design: Design, outcome: int = 0) -> None:
         self.design, self.outcome = design, outcome
 
     def update(self, results: Results) -> None:
+        """Update the posterior with the outcomes of a batch.
+
+        Args:
+            results: The outcomes of the batch.
+        """
         raise NotImplementedError
 
     def belief(self, epoch: int | None = None, pooled: bool = False) -> Belief:
-        """Of one epoch, or of the mean over all. `pooled` asks for one row: the mean over the kinds of context."""
+        """Compute the current posterior.
+
+        Args:
+            epoch: The index of the epoch to predict, or None for the mean over all epochs.
+            pooled: Whether to average over the context kinds.
+
+        Returns:
+            The posterior, with one row for each context kind, or a single row if `pooled` is true.
+        """
         raise NotImplementedError
 
 
