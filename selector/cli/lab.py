@@ -1,4 +1,4 @@
-"""`selector lab`: trying policies offline. The lab itself is loaded only when a command runs."""
+"""Define `selector lab`, which evaluates policies offline. The lab is imported only when a command runs."""
 
 from typing import Any
 
@@ -24,15 +24,15 @@ _policies = click.option(
     "policies",
     multiple=True,
     metavar="NAME",
-    help="pooled, thompson or top-two, with a decay as in pooled:global=0.99; uniform, epsilon-greedy[:E], ucb1, se,"
-    " pse, opse; or FILE.py:CLASS. Repeat it for more.",
+    help="A policy to compare: pooled, thompson or top-two, optionally with a decay as in pooled:global=0.99; uniform,"
+    " epsilon-greedy[:E], ucb1, se, pse or opse; or FILE.py:CLASS. Repeatable.",
 )
 _replay_options = options(
     log_options,
     _policies,
     click.option("--rounds", type=int, metavar="N", help="Rounds to play [the log's length, up to 5,000]."),
-    click.option("--max-steps", type=int, metavar="N", help="Call a queue replay stalled after so many steps."),
-    click.option("--shuffle", is_flag=True, help="Give each seed the log in an order of its own."),
+    click.option("--max-steps", type=int, metavar="N", help="Stop a queue replay as stalled after N steps."),
+    click.option("--shuffle", is_flag=True, help="Replay the log in a different random order on each seed."),
     feedback_options,
 )
 
@@ -42,7 +42,7 @@ _replay_options = options(
 def lab_command() -> None:
     """Try policies on logged or simulated sessions, and rank arms.
 
-    A log is any table that `selector import` takes. With no FILE, it is the bandit's own.
+    A log is any table that `selector import` takes. Without FILE, the bandit's own history is used.
     Only `rank --as-prior` changes a bandit.
     """
 
@@ -52,11 +52,11 @@ lab_command.add_command(rank_command)
 
 
 @command("replay", lab_command)
-@click.option("--method", type=_METHODS, default="per-arm", show_default=True)
+@click.option("--method", type=_METHODS, default="per-arm", help="The replay method [per-arm].")
 @_replay_options
 @run_options(seeds=10)
 def replay_command(target: Target, **given: Any) -> None:
-    """Play policies against a log."""
+    """Compare policies by replaying a log."""
     from selector.lab import replay
 
     with in_the_lab(target, given) as lab:
@@ -65,13 +65,21 @@ def replay_command(target: Target, **given: Any) -> None:
 
 
 @command("grid", lab_command)
-@click.option("--method", "methods", type=_METHODS, multiple=True, default=("queue", "per-arm"), show_default=True)
+@click.option(
+    "--method",
+    "methods",
+    type=_METHODS,
+    multiple=True,
+    default=("queue", "per-arm"),
+    help="A replay method. Repeatable [queue and per-arm].",
+)
 @_replay_options
 @run_options(seeds=5)
 def grid_command(target: Target, **given: Any) -> None:
-    """Replay under many kinds of late and lost feedback.
+    """Replay a log under many kinds of delayed and lost feedback.
 
-    Each --delay and each --loss is a column of its own, beside instant feedback. With none, there are seven usual ones.
+    Each --delay and each --loss is a separate condition, compared with instant feedback. Without any, seven common
+    conditions are used.
     """
     from selector.lab import Feedback, grid
 
@@ -91,10 +99,10 @@ def grid_command(target: Target, **given: Any) -> None:
 
 @command("estimate", lab_command)
 @log_options
-@click.option("--target", "targets", multiple=True, metavar="ARM", help="An arm to use always, or uniform [all].")
+@click.option("--target", "targets", multiple=True, metavar="ARM", help="An arm to evaluate, or uniform [all].")
 @out_option
 def estimate_command(target: Target, **given: Any) -> None:
-    """Compare what was earned with always using each arm."""
+    """Estimate what always using each arm would have earned."""
     from selector.lab import estimate
 
     with in_the_lab(target, given) as lab:
@@ -103,35 +111,41 @@ def estimate_command(target: Target, **given: Any) -> None:
 
 @command("simulate", lab_command)
 @log_options
-@click.option("--means", metavar="P,P,...", help="The pass rates of made-up arms [a dozen, from 0.6 down].")
+@click.option("--means", metavar="P,P,...", help="The pass rates of synthetic arms [12 arms, from 0.6 down].")
 @_policies
 @click.option("--rounds", type=int, default=2000, metavar="N", help="Sessions in each run [2000].")
 @feedback_options
 @run_options(seeds=10)
 def simulate_command(target: Target, means: str | None, **given: Any) -> None:
-    """Run policies on per-task outcomes, or on made-up arms."""
+    """Simulate policies on per-task outcomes or synthetic arms."""
     from selector.lab import simulate
 
     if means is not None and given["file"]:
-        raise Refused("a file and --means both say what the arms are; keep one")
+        raise Refused("a file and --means both specify the arms; keep one")
     check_table_options(given)
-    made_up = None if means is None else [number("mean", each) for each in means.split(",")]
+    rates = None if means is None else [number("mean", each) for each in means.split(",")]
     with in_the_lab(target, given) as lab:
-        runs, feedback, world = lab.runs(), lab.feedback(), lab.log() if given["file"] else made_up
+        runs, feedback, world = lab.runs(), lab.feedback(), lab.log() if given["file"] else rates
         lab.report = simulate(world, given["policies"], rounds=given["rounds"], feedback=feedback, runs=runs)
 
 
 @command("tune", lab_command)
 @log_options
-@click.option("--policy", metavar="NAME", help="With the decay to beat, as in thompson:per-arm=0.99 [the bandit's].")
 @click.option(
-    "--decay", "decays", multiple=True, metavar="RULE", help="Try per-arm=0.99, global=0.999, time=30d or none."
+    "--policy", metavar="NAME", help="The policy and the decay to beat, as in thompson:per-arm=0.99 [the bandit's]."
 )
-@click.option("--rounds", type=int, metavar="N", help="The latest grades to go by [up to 5,000].")
+@click.option(
+    "--decay",
+    "decays",
+    multiple=True,
+    metavar="RULE",
+    help="A decay to try, such as per-arm=0.99, global=0.999, time=30d or none. Repeatable.",
+)
+@click.option("--rounds", type=int, metavar="N", help="Use the latest N grades [all, up to 5,000].")
 @feedback_options
 @run_options(seeds=20)
 def tune_command(target: Target, **given: Any) -> None:
-    """Find the decay that suits a history, or that it makes no difference."""
+    """Find the best decay for a history, if decay matters at all."""
     from selector.lab import tune
 
     with in_the_lab(target, given) as lab:

@@ -1,4 +1,4 @@
-"""`selector lab experiment`: batched experiments on the user's data, and the AExGym paper's studies."""
+"""Define `selector lab experiment`, which simulates batched experiments and reruns the AExGym studies."""
 
 from collections.abc import Callable
 from functools import partial
@@ -17,14 +17,15 @@ if TYPE_CHECKING:
     from selector.lab.experiments.environment import Setting, Source
 
 _file = click.argument("path", metavar="FILE", type=click.Path(path_type=Path))
-_lower = click.option("--lower-is-better", is_flag=True, help="The first outcome is one to bring down.")
+_lower = click.option("--lower-is-better", is_flag=True, help="Minimise the first outcome instead of maximising it.")
 _agents = click.option(
     "--agent",
     "agents",
     multiple=True,
     metavar="NAME",
-    help="uniform, thompson, top-two[:P], ucb[:C], ei, budgeted-thompson or d-optimal, each also after contextual- or"
-    " deconfounded-; daemon-pooled, daemon-thompson or daemon-top-two; or FILE.py:CLASS. Repeat it for more.",
+    help="An agent to compare: uniform, thompson, top-two[:P], ucb[:C], ei, budgeted-thompson or d-optimal, optionally"
+    " prefixed with contextual- or deconfounded-; daemon-pooled, daemon-thompson or daemon-top-two; or FILE.py:CLASS."
+    " Repeatable.",
 )
 
 
@@ -32,7 +33,9 @@ def _columns_option(name: str, parameter: str, help: str, *default: str) -> Call
     return click.option(name, parameter, multiple=True, default=default, metavar="COLUMN", help=help)
 
 
-_outcomes = _columns_option("--outcome", "outcomes", "What to raise [outcome]. Repeat it for ones to bound.", "outcome")
+_outcomes = _columns_option(
+    "--outcome", "outcomes", "The outcome to maximise [outcome]. Repeat it to add outcomes to bound.", "outcome"
+)
 
 
 def _plan_options(epochs: int | None, batch: int) -> Callable[[F], F]:
@@ -40,20 +43,24 @@ def _plan_options(epochs: int | None, batch: int) -> Callable[[F], F]:
         click.option("--epochs", type=int, default=epochs, metavar="N", help=f"Batches in a run [{epochs or 5}]."),
         click.option("--batch", type=int, default=batch, metavar="N", help=f"Units in a batch [{batch:,}]."),
         _agents,
-        click.option("--model", metavar="NAME", help="linear, beta, logistic or FILE.py:CLASS [linear]."),
+        click.option(
+            "--model", metavar="NAME", help="The agents' model: linear, beta, logistic or FILE.py:CLASS [linear]."
+        ),
         click.option(
             "--objective",
             "objectives",
             multiple=True,
             metavar="NAME",
             help="simple-regret, relative-regret, cumulative-regret, policy-regret, top-K-regret, best-arm-rate,"
-            " sign-generalisation or FILE.py:CLASS. Repeat it for more; the first gives the verdict.",
+            " sign-generalisation or FILE.py:CLASS. Repeatable; the first decides the verdict.",
         ),
         click.option("--once", is_flag=True, help="Each arm takes one unit at most."),
-        number_option("--budget", "COST", "What a run may spend. A unit costs 1 where the data have no costs."),
-        number_option("--min-share", "P", "The least probability for each arm."),
-        click.option("--at-most", multiple=True, metavar="OUTCOME=X", help="Bound a second outcome, as in cost=0.5."),
-        click.option("--at-least", multiple=True, metavar="OUTCOME=X", help="Likewise, from below."),
+        number_option("--budget", "COST", "The most that a run may spend. A unit costs 1 if the data have no costs."),
+        number_option("--min-share", "P", "The minimum assignment probability of each arm."),
+        click.option(
+            "--at-most", multiple=True, metavar="OUTCOME=X", help="An upper bound on another outcome, as in cost=0.5."
+        ),
+        click.option("--at-least", multiple=True, metavar="OUTCOME=X", help="A lower bound on another outcome."),
         run_options(seeds=50),
     )
 
@@ -75,7 +82,7 @@ def _constraints(given: dict[str, Any]) -> list["Constraint"]:
 
 
 def _compare(target: Target, given: dict[str, Any], load: Callable[[Lab], "Source | Setting"]) -> None:
-    """`load` finds only its own options left in `given`."""
+    """Run `compare` on the environment that `load` builds. By then, `given` holds only the loader's options."""
     from selector.lab.experiments import compare
 
     with in_the_lab(target, given) as lab:
@@ -87,9 +94,9 @@ def _compare(target: Target, given: dict[str, Any], load: Callable[[Lab], "Sourc
 @click.group("experiment")
 @place_options(hidden=True)
 def experiment_command() -> None:
-    """Find whether adapting between batches beats a uniform split.
+    """Test whether adapting between batches beats a uniform split.
 
-    tasks, periods, sites and units each take one shape of table. asos, meager-microcredit and penn-bonus rerun the
+    tasks, periods, sites and units each read one kind of table. asos, meager-microcredit and penn-bonus rerun the
     studies of the AExGym paper.
     """
 
@@ -98,7 +105,7 @@ def experiment_command() -> None:
 @log_options
 @_plan_options(epochs=None, batch=100)
 def tasks_command(target: Target, **given: Any) -> None:
-    """On per-task outcomes, or with no FILE, the bandit's own."""
+    """Use per-task outcomes, by default the bandit's own."""
     from selector.lab.experiments import from_tasks
 
     _compare(target, given, lambda lab: from_tasks(lab.log()))
@@ -106,18 +113,32 @@ def tasks_command(target: Target, **given: Any) -> None:
 
 @command("periods", experiment_command)
 @_file
-@click.option("--arms", type=int, default=10, metavar="K", help="Widen control and treatment to so many arms [10].")
+@click.option(
+    "--arms",
+    type=int,
+    default=10,
+    metavar="K",
+    help="Add synthetic arms to control and treatment, up to K in all [10].",
+)
 @click.option(
     "--reading",
     type=click.Choice(("plain", "cumulative", "differences")),
     default="plain",
-    help="Each row is a period; or a running total, from which to recover periods, or take plain differences [plain].",
+    help="plain: each row is one period. For running totals, cumulative recovers each period, and differences"
+    " subtracts consecutive rows [plain].",
 )
-@click.option("--map", "columns", multiple=True, metavar="FIELD=COLUMN", callback=_columns, help="As in mean_c=Before.")
+@click.option(
+    "--map",
+    "columns",
+    multiple=True,
+    metavar="FIELD=COLUMN",
+    callback=_columns,
+    help="The column that holds a field, as in mean_c=Before.",
+)
 @_lower
 @_plan_options(epochs=10, batch=10_000)
 def periods_command(target: Target, **given: Any) -> None:
-    """On an A/B test's means and variances, period by period."""
+    """Use the per-period means and variances of A/B tests."""
     from selector.lab.experiments import from_periods
 
     load = partial(from_periods, epochs=given["epochs"])
@@ -128,13 +149,18 @@ _score = click.option(
     "--score",
     type=click.Choice(("effect", "mean")),
     default="effect",
-    help="A site is worth its treatment effect, or its mean outcome [effect].",
+    help="Score a site by its treatment effect or by its mean outcome [effect].",
 )
 
 
 @command("sites", experiment_command)
 @_file
-@_columns_option("--site", "site", "What names a site [site]. Repeat it, as for study and district.", "site")
+@_columns_option(
+    "--site",
+    "site",
+    "The column that names a site [site]. Repeat it for nested groups, such as study and district.",
+    "site",
+)
 @click.option("--treatment", default="treatment", metavar="COLUMN", help="1 for treated, 0 for control [treatment].")
 @_outcomes
 @_score
@@ -143,7 +169,7 @@ _score = click.option(
 @_lower
 @_plan_options(epochs=16, batch=1)
 def sites_command(target: Target, **given: Any) -> None:
-    """On a trial at many sites, to find the best site."""
+    """Use a multi-site trial to find the best site."""
     from selector.lab.experiments import from_sites
 
     _compare(target, given, lambda lab: from_sites(**given))
@@ -151,13 +177,13 @@ def sites_command(target: Target, **given: Any) -> None:
 
 @command("units", experiment_command)
 @_file
-@click.option("--arm", default="arm", metavar="COLUMN", help="The arm that a unit had [arm].")
+@click.option("--arm", default="arm", metavar="COLUMN", help="The arm that a unit received [arm].")
 @_outcomes
-@_columns_option("--covariate", "covariates", "A feature of the unit. Repeat it for more.")
+@_columns_option("--covariate", "covariates", "A feature of the unit. Repeatable.")
 @_lower
 @_plan_options(epochs=None, batch=1000)
 def units_command(target: Target, **given: Any) -> None:
-    """On a trial's units, with a linear model for each arm."""
+    """Use unit-level data, with a linear model for each arm."""
     from selector.lab.experiments import from_units
 
     _compare(target, given, lambda lab: from_units(**given))
@@ -167,10 +193,13 @@ def units_command(target: Target, **given: Any) -> None:
 @click.argument("where", metavar="FILE.py:CLASS")
 @_plan_options(epochs=None, batch=100)
 def custom_command(target: Target, where: str, **given: Any) -> None:
-    """On your own Environment, made from each seed's generator."""
-    from selector.lab.experiments.environment import plugged_in
+    """Use your own Environment class.
 
-    _compare(target, given, lambda lab: partial(plugged_in, where))
+    Its __init__ receives each seed's NumPy generator.
+    """
+    from selector.lab.experiments.environment import load_environment
+
+    _compare(target, given, lambda lab: partial(load_environment, where))
 
 
 def _study(name: str, target: Target, given: dict[str, Any]) -> None:
@@ -189,22 +218,29 @@ def _study(name: str, target: Target, given: dict[str, Any]) -> None:
     default="differences",
     help="Plain differences of the running means, as in AExGym's code, or each period's true mean [differences].",
 )
-@click.option("--batch", "batches", type=int, multiple=True, metavar="N", help="[10,000, 100,000 and 250,000]")
+@click.option(
+    "--batch",
+    "batches",
+    type=int,
+    multiple=True,
+    metavar="N",
+    help="Units in a batch. Repeatable [10,000, 100,000 and 250,000].",
+)
 @_agents
 @run_options(seeds=6)
 def asos_command(target: Target, **given: Any) -> None:
-    """The study of drifting A/B tests at ASOS."""
+    """Rerun the study of drifting A/B tests at ASOS."""
     _study("asos", target, given)
 
 
 @command("meager-microcredit", experiment_command)
 @_file
 @_score
-@click.option("--outcome", default="profit", metavar="COLUMN", help="[profit]")
+@click.option("--outcome", default="profit", metavar="COLUMN", help="The outcome to maximise [profit].")
 @_agents
 @run_options(seeds=80)
 def meager_command(target: Target, **given: Any) -> None:
-    """The study of choosing a site for microcredit."""
+    """Rerun the study of choosing a site for microcredit."""
     _study("meager_microcredit", target, given)
 
 
@@ -213,5 +249,5 @@ def meager_command(target: Target, **given: Any) -> None:
 @_agents
 @run_options(seeds=25)
 def penn_command(target: Target, **given: Any) -> None:
-    """The study of Pennsylvania's reemployment bonuses."""
+    """Rerun the Pennsylvania reemployment bonus study."""
     _study("penn_bonus", target, given)

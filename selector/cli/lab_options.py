@@ -1,4 +1,4 @@
-"""What the lab's commands share: where the log comes from, the seeds, and how a report is shown."""
+"""Define the options that the lab's commands share, and print their reports."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator
@@ -35,7 +35,7 @@ out_option = click.option(
     "-o",
     type=click.Path(file_okay=False, path_type=Path),
     metavar="DIR",
-    help="Write the table, JSON and a plot there.",
+    help="Write the results to this folder as CSV, JSON and a plot.",
 )
 feedback_options = options(
     click.option(
@@ -43,14 +43,14 @@ feedback_options = options(
         "delays",
         multiple=True,
         metavar="[WHO=]DELAY",
-        help="none, fixed:N, geometric:MEAN, pareto:ALPHA or empirical:FILE.",
+        help="Delay grades by a number of steps: none, fixed:N, geometric:MEAN, pareto:ALPHA or empirical:FILE.",
     ),
     click.option(
         "--loss",
         "losses",
         multiple=True,
         metavar="[WHO=]CHANCE",
-        help="Grades lost. WHO is an arm, best, pass or fail.",
+        help="The probability that a grade is lost. Here and in --delay, WHO is an arm, best, pass or fail.",
     ),
     click.option("--every", default="5m", metavar="DURATION", help="The time from one session to the next [5m]."),
 )
@@ -58,10 +58,14 @@ feedback_options = options(
 
 def run_options(seeds: int) -> Callable[[F], F]:
     return options(
-        click.option("--seeds", type=int, default=seeds, metavar="N", help=f"Runs of each contender [{seeds}]."),
+        click.option("--seeds", type=int, default=seeds, metavar="N", help=f"The number of seeds to run [{seeds}]."),
         click.option("--seed", type=int, default=0, metavar="N", help="The first seed [0]."),
         click.option(
-            "--jobs", "-j", type=int, metavar="N", help="Processes, or -1 for every core. It changes no result."
+            "--jobs",
+            "-j",
+            type=int,
+            metavar="N",
+            help="Worker processes, or -1 for one per core. Results are the same.",
         ),
         out_option,
     )
@@ -73,7 +77,7 @@ def check_table_options(given: dict[str, Any]) -> None:
 
 
 class Lab:
-    """Takes the shared options out of a command's, and leaves the rest."""
+    """Builds the lab's inputs from a command's shared options, removing those options from `given`."""
 
     def __init__(self, target: Target, given: dict[str, Any], progress: Callable[[str, float], None]) -> None:
         self._target, self._given, self.progress = target, given, progress
@@ -100,12 +104,12 @@ class Lab:
     def feedback(self) -> "Feedback":
         from selector.lab import Feedback
 
-        delays = _once("--delay", map(_delay, self._given.pop("delays")))
-        losses = _once("--loss", map(_loss, self._given.pop("losses")))
+        delays = _without_conflicts("--delay", map(_delay, self._given.pop("delays")))
+        losses = _without_conflicts("--loss", map(_loss, self._given.pop("losses")))
         return Feedback(delays, losses, self._given.pop("every"))
 
 
-def _once(option: str, pairs: Iterable[tuple[str, T]]) -> dict[str, T]:
+def _without_conflicts(option: str, pairs: Iterable[tuple[str, T]]) -> dict[str, T]:
     found: dict[str, T] = {}
     for who, value in pairs:
         if found.setdefault(who, value) != value:
@@ -114,7 +118,7 @@ def _once(option: str, pairs: Iterable[tuple[str, T]]) -> dict[str, T]:
 
 
 def _delay(text: str) -> tuple[str, str]:
-    """An arm's name and a file's path may both hold an equals sign."""
+    """Split [WHO=]DELAY into its parts. Both an arm's name and a file's path may contain an equals sign."""
     head, marker, path = text.partition("empirical:")
     who, _, delay = head.rpartition("=")
     return who, delay + marker + path
@@ -127,7 +131,7 @@ def _loss(text: str) -> tuple[str, float]:
 
 @contextmanager
 def in_the_lab(target: Target, given: dict[str, Any]) -> Iterator[Lab]:
-    """Shows progress, and afterwards the report that the block has set."""
+    """Show a progress bar while the block runs, then print and save the report that the block has set."""
     out = given.pop("out")
     with progress_bar() as progress:
         lab = Lab(target, given, progress)

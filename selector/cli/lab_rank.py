@@ -1,4 +1,4 @@
-"""`selector lab rank`: ranking arms from pairwise judgments."""
+"""Define `selector lab rank`, which ranks arms from pairwise judgments."""
 
 import subprocess
 from collections.abc import Callable, Collection, Iterator
@@ -34,37 +34,49 @@ _KEPT_OUTPUT = 2**16
     help="FILE has raw votes, with ties and repeats: count them all, or keep each pair's majority.",
 )
 @click.option(
-    "--map", "columns", multiple=True, metavar="FIELD=COLUMN", callback=_columns, help="For a, b, y or winner."
+    "--map",
+    "columns",
+    multiple=True,
+    metavar="FIELD=COLUMN",
+    callback=_columns,
+    help="The column that holds a, b, y or winner.",
 )
-@arm_option("--arm", "arms", help="An arm of the panel. Repeat it for each [those of FILE, or of the bandit].")
-@click.option("--judge", metavar="COMMAND", help="Given two arms, it prints 1 if the first is better, and else 0.")
-@number_option("--judge-timeout", "SECONDS", "The time for one judgment [600].")
+@arm_option("--arm", "arms", help="An arm to rank. Repeatable [the arms of FILE, or of the bandit].")
 @click.option(
-    "--strategy", type=click.Choice(("even", "third", "informative", "random")), help="Choose pairs one by one [even]."
+    "--judge", metavar="COMMAND", help="A command that takes two arms and prints 1 if the first is better, or 0 if not."
 )
-@click.option("--budget", type=int, metavar="N", help="Stop at N judgments in all.")
+@number_option("--judge-timeout", "SECONDS", "The time limit for one judgment [600].")
+@click.option(
+    "--strategy",
+    type=click.Choice(("even", "third", "informative", "random")),
+    help="How to choose the next pair [even].",
+)
+@click.option("--budget", type=int, metavar="N", help="Stop after N judgments in total.")
 @number_option("--reliability", "R", "Stop at this reliability, once the ranking is stable [0.9].")
 @click.option("--warm", type=click.Path(path_type=Path), metavar="FILE", help="Start from a table of arm and score.")
 @click.option(
-    "--resume", type=click.Path(dir_okay=False, path_type=Path), metavar="FILE", help="Keep the run there, and go on."
+    "--resume",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="Save the run to this file, and resume from it if it exists.",
 )
-@number_option("--as-prior", "N", "Make the ranking the bandit's prior, worth N sessions.")
+@number_option("--as-prior", "N", "Make the ranking the bandit's prior, with the weight of N sessions.")
 @click.option("--add-arms", is_flag=True, help="With --as-prior, add the arms that the bandit lacks.")
 @click.option("--compare", is_flag=True, help="Measure how many judgments each strategy needs.")
 @run_options(seeds=10)
 def rank_command(target: Target, **given: Any) -> None:
-    """Rank arms from judgments of which of two is better.
+    """Rank arms from pairwise judgments.
 
-    FILE has a row for each pair, with the columns a, b and y, where y is 1 when a wins. All of them count, unless
-    --strategy, --budget, --reliability or --resume asks for a run that uses as few as it can.
+    FILE has a row for each pair, with the columns a, b and y, where y is 1 when a wins. Every row is used, unless
+    --strategy, --budget, --reliability or --resume asks for an adaptive run, which uses as few as it can.
 
-    With --judge there are no judgments yet, and FILE lists the arms.
+    With --judge, the judgments come from that command, and FILE lists the arms.
     """
     _check_options()
     if not (given["file"] or given["judge"]):
         raise Refused("name a FILE of judgments, with the columns a, b and y, or a command to ask with --judge")
     with in_the_lab(target, given) as lab:
-        from selector.lab.pairwise.priors import arms_for, prime
+        from selector.lab.pairwise.priors import apply_prior, arms_for
 
         panel, ranked = (_from_judge if given["judge"] is not None else _from_file)(target, lab, given)
         if (worth := given["as_prior"]) is not None:
@@ -74,17 +86,17 @@ def rank_command(target: Target, **given: Any) -> None:
         failed = report.details.get("stop") == "judge-failed"
         if worth is not None and not failed:
             with _bandit(target) as backend:
-                reply = prime(report, backend, worth, given["add_arms"])
+                reply = apply_prior(report, backend, worth, given["add_arms"])
             report.summary += [f"The bandit: {change}" for change in reply.changes or ["it had this prior already"]]
             report.warnings += reply.warnings
     if failed:
         fix = "repeat the command" if given["resume"] else "run it with --resume FILE, which keeps the judgments"
-        click.echo(f"error: the judge failed three times in a row; mend it, and {fix}", err=True)
+        click.echo(f"error: the judge failed three times in a row; fix it, and {fix}", err=True)
         raise click.exceptions.Exit(TryLater.exit_code)
 
 
 def _check_options() -> None:
-    """An option that would be passed over is refused."""
+    """Refuse options that would otherwise be silently ignored."""
     ctx = click.get_current_context()
     flags = {each.name: each.opts[0] for each in ctx.command.params}
     typed = {name for name in ctx.params if ctx.get_parameter_source(name) is ParameterSource.COMMANDLINE}
@@ -99,7 +111,7 @@ def _check_options() -> None:
 
 @contextmanager
 def _bandit(target: Target) -> Iterator["Backend"]:
-    """Held only for a moment, since judging may take hours."""
+    """Open the bandit briefly. It is not kept open, because judging may take hours."""
     from selector.client.backends import OverTransport
 
     with closing(OverTransport(target.transport())) as backend:
@@ -141,7 +153,7 @@ def _from_judge(target: Target, lab: Lab, given: dict[str, Any]) -> tuple[Collec
 
     plan, judge = _plan(given), _judge(given["judge"], given["judge_timeout"])
     if given["file"] and given["arms"]:
-        raise Refused("with --judge, FILE and --arm both say what the arms are; keep one")
+        raise Refused("with --judge, FILE and --arm both specify the arms; keep one")
     if given["file"] or given["arms"]:
         arms = given["arms"] or read_arms(given["file"])
     else:
@@ -165,7 +177,7 @@ def _judge(line: str, timeout: float | None) -> Callable[[str, str], bool]:
         last = (_output_of([*words, a, b], timeout or 600).strip().splitlines() or [""])[-1].strip()
         if last.lower() not in _ANSWERS:
             raise Refused(
-                f"the judge's last line is {validation.quoted(last)}; print 1 if the first arm wins, and else 0"
+                f"the judge's last line is {validation.quoted(last)}; print 1 if the first arm wins, or 0 if not"
             )
         return _ANSWERS[last.lower()]
 
@@ -192,7 +204,7 @@ def _output_of(words: list[str], limit: float) -> str:
     if signals:
         raise KeyboardInterrupt
     if ended.timed_out:
-        raise Refused(f"the judge was ended after {limit:g} s; --judge-timeout gives it longer")
+        raise Refused(f"the judge was ended after {limit:g} s; raise --judge-timeout to allow longer")
     if ended.code:
         raise Refused(f"the judge exited with {ended.code}")
     return output.decode("utf-8-sig", "replace")

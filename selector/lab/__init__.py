@@ -1,6 +1,6 @@
-"""Try a policy on logged or simulated sessions before trusting it. Nothing here changes a live bandit.
+"""Evaluate policies offline, on logged or simulated sessions. Nothing in this module changes a live bandit.
 
-The names in `__all__` are public. Every submodule is private.
+The names in `__all__` are public. The submodules are private, except for `experiments` and `pairwise`.
 """
 
 from selector.lab.comparison import Runs

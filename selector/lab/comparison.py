@@ -1,4 +1,4 @@
-"""Running contenders on the same seeds, and telling a difference from noise."""
+"""Run policies or agents on the same seeds, and test whether their differences are significant."""
 
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -59,55 +59,57 @@ class Runs:
         results: dict[K, list[T]] = {key: [] for key in trials}
         with Parallel(n_jobs=self.jobs) as parallel:
             workers = effective_n_jobs(self.jobs)
-            size = 1 if workers == 1 else 4 * workers  # in waves, since not every backend can stream its results
+            size = 1 if workers == 1 else 4 * workers  # in chunks, because not every backend can stream results
             for start in range(0, len(work), size):
                 self.progress("Running", start / len(work))
-                wave = work[start : start + size]
+                chunk = work[start : start + size]
                 for (key, _), result in zip(
-                    wave, parallel(delayed(trials[key])(seed) for key, seed in wave), strict=True
+                    chunk, parallel(delayed(trials[key])(seed) for key, seed in chunk), strict=True
                 ):
                     results[key].append(result)
         return results
 
 
 class Estimate(NamedTuple):
-    """A mean over seeds. With one seed there is no interval."""
+    """A mean over seeds and its confidence interval, which is None if there was only one seed."""
 
     mean: float
     interval: tuple[float, float] | None
 
 
 def estimate_of(values: Sequence[float], alpha: float = ALPHA) -> Estimate:
+    """Return the mean of the values with its Student's t interval."""
     from scipy.special import stdtrit
 
     mean = float(np.mean(values))
     if len(values) < 2:
         return Estimate(mean, None)
-    reach = float(stdtrit(len(values) - 1, 1 - alpha / 2) * np.std(values, ddof=1) / np.sqrt(len(values)))
-    return Estimate(mean, (mean - reach, mean + reach))
+    half_width = float(stdtrit(len(values) - 1, 1 - alpha / 2) * np.std(values, ddof=1) / np.sqrt(len(values)))
+    return Estimate(mean, (mean - half_width, mean + half_width))
 
 
 def paired(values: Sequence[float], baseline: Sequence[float], comparisons: int = 1) -> Estimate:
-    """The difference, seed by seed. The interval allows for its being one of several."""
+    """Estimate the mean seed-by-seed difference, with a Bonferroni correction for `comparisons`."""
     return estimate_of(np.subtract(values, baseline).tolist(), ALPHA / max(comparisons, 1))
 
 
 def widened(estimate: Estimate, error: float, comparisons: int = 1) -> Estimate:
-    """With a standard error that no number of seeds would shrink, such as that of the one log which they all share."""
+    """Widen an interval by a standard error that more seeds cannot reduce, such as that of a shared log."""
     from scipy.special import ndtri
 
     if estimate.interval is None:
         return estimate
-    reach = math.hypot(estimate.interval[1] - estimate.mean, ndtri(1 - ALPHA / 2 / max(comparisons, 1)) * error)
-    return Estimate(estimate.mean, (estimate.mean - reach, estimate.mean + reach))
+    half_width = math.hypot(estimate.interval[1] - estimate.mean, ndtri(1 - ALPHA / 2 / max(comparisons, 1)) * error)
+    return Estimate(estimate.mean, (estimate.mean - half_width, estimate.mean + half_width))
 
 
-def is_clear(difference: Estimate) -> bool:
+def is_significant(difference: Estimate) -> bool:
+    """Return whether the difference is significant, which means that its interval excludes 0."""
     return difference.interval is not None and not difference.interval[0] <= 0 <= difference.interval[1]
 
 
 def standings(scores: Mapping[str, Sequence[float]], lower_is_better: bool = False) -> dict[str, Estimate]:
-    """How far each contender is behind the leader, the leader first."""
+    """Estimate how far each policy is behind the leader. The result is sorted with the leader first."""
     sign = -1 if lower_is_better else 1
     order = sorted(scores, key=lambda name: -sign * float(np.mean(scores[name])))
     signed = {name: [sign * score for score in scores[name]] for name in order}
@@ -115,12 +117,13 @@ def standings(scores: Mapping[str, Sequence[float]], lower_is_better: bool = Fal
 
 
 def verdict(behind: Mapping[str, Estimate]) -> list[str]:
+    """Say which policy leads and whether its lead is significant, given the result of `standings`."""
     if len(behind) < 2:
         return []
     leader, *others = behind
     if behind[leader].interval is None:
         return [f"{leader} leads, but one seed cannot tell that from noise."]
-    close = [name for name in others if not is_clear(behind[name])]
+    close = [name for name in others if not is_significant(behind[name])]
     return [
         f"{leader} leads, " + (f"but its lead over {', '.join(close)} is within noise." if close else "beyond noise.")
     ]

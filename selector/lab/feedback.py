@@ -1,4 +1,4 @@
-"""When a grade arrives, if it ever does."""
+"""Simulate grades that are delayed or lost."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -11,11 +11,11 @@ from selector.base.times import parse_duration
 from selector.base.validation import quoted, suggest
 from selector.tables.reader import open_table
 
-Draw = Callable[[Random, bool], int]  # the steps of delay, given whether the session passed
+Draw = Callable[[Random, bool], int]  # draws a delay in steps, given whether the session passed
 
-_LONGEST = 10**12
+_MAX_DELAY = 10**12
 _FORMS = "none, fixed:STEPS, geometric:MEAN, pareto:ALPHA or empirical:FILE"
-_SECONDS = ("agent_seconds", "seconds", "duration", "duration_seconds", "metrics.duration", "delay")
+_DURATION_COLUMNS = ("agent_seconds", "seconds", "duration", "duration_seconds", "metrics.duration", "delay")
 
 
 @dataclass(frozen=True)
@@ -39,36 +39,36 @@ class Feedback:
     every: str = "5m"
 
     def __str__(self) -> str:
-        delays = [f"{who}={delay}" if who else delay for who, delay in self.delays.items()]
-        losses = [f"lose {loss * 100:g}%{f' of {who}' if who else ''}" for who, loss in self.losses.items()]
+        delays = [f"{key}={delay}" if key else delay for key, delay in self.delays.items()]
+        losses = [f"lose {loss * 100:g}%{f' of {key}' if key else ''}" for key, loss in self.losses.items()]
         return ", ".join(delays + losses) or "none"
 
 
 class Lag:
-    """A Feedback, worked out for some arms."""
+    """A validated `Feedback`, resolved into a loss probability and a delay distribution for each arm and outcome."""
 
     def __init__(self, feedback: Feedback, arms: Sequence[str], best: int) -> None:
         known = ["best", "pass", "fail", *arms]
-        for who in {*feedback.delays, *feedback.losses} - {"", *known}:
-            raise Refused(f"a delay or a loss is for {quoted(who)}, which is no arm{suggest(who, known)}")
+        for key in {*feedback.delays, *feedback.losses} - {"", *known}:
+            raise Refused(f"a delay or a loss is for {quoted(key)}, which is not an arm{suggest(key, known)}")
         for loss in feedback.losses.values():
             if not 0 <= loss <= 1:
                 raise Refused(
                     f"the loss {loss:g} is outside [0, 1]; give the share of grades that is lost, such as 0.9"
                 )
         self.seconds = parse_duration(feedback.every)
-        draws = {who: _parse(text, self.seconds) for who, text in feedback.delays.items()}
+        draws = {key: _parse(text, self.seconds) for key, text in feedback.delays.items()}
 
         def rule(arm: int, passed: bool) -> tuple[float, Draw | None]:
             order = (arms[arm], "best" if arm == best else arms[arm], "pass" if passed else "fail", "")
-            loss = next((feedback.losses[who] for who in order if who in feedback.losses), 0.0)
-            return loss, next((draws[who] for who in order if who in draws), None)
+            loss = next((feedback.losses[key] for key in order if key in feedback.losses), 0.0)
+            return loss, next((draws[key] for key in order if key in draws), None)
 
         self._rules = [(rule(arm, False), rule(arm, True)) for arm in range(len(arms))]
         self.instant = not any(loss or draw for rules in self._rules for loss, draw in rules)
 
     def steps(self, arm: int, reward: float, rng: Random) -> int | None:
-        """None if the grade is lost."""
+        """Draw the delay of one grade in steps, or return None if the grade is lost."""
         loss, draw = self._rules[arm][reward > 0.5]
         if loss and rng.random() < loss:
             return None
@@ -103,8 +103,8 @@ def _geometric(mean: float, rng: Random, passed: bool) -> int:
 
 
 def _pareto(alpha: float, rng: Random, passed: bool) -> int:
-    """P(delay ≥ d) = d^−alpha. With alpha at or below 1 it has no mean."""
-    return int(math.exp(min(rng.expovariate(alpha), math.log(_LONGEST))))
+    """Draw a delay with P(delay ≥ d) = d^−alpha. The mean is infinite if alpha is 1 or less."""
+    return int(math.exp(min(rng.expovariate(alpha), math.log(_MAX_DELAY))))
 
 
 def _empirical(durations: tuple[list[float], list[float]], seconds: float, rng: Random, passed: bool) -> int:
@@ -112,15 +112,15 @@ def _empirical(durations: tuple[list[float], list[float]], seconds: float, rng: 
 
 
 def _durations(path: str) -> tuple[list[float], list[float]]:
-    """The seconds that failures took, and those that passes took. With no grades, both are all of them."""
+    """Read the durations in seconds of failures and of passes. If either has none, all durations stand in for it."""
     by_outcome: dict[bool | None, list[float]] = {False: [], True: [], None: []}
-    with open_table(path, {"seconds": _SECONDS, "grade": ("grade", "reward", "score")}, ("seconds",)) as table:
+    with open_table(path, {"seconds": _DURATION_COLUMNS, "grade": ("grade", "reward", "score")}, ("seconds",)) as table:
         for row in table:
             if (seconds := row.number("seconds")) is not None:
-                if not 0 <= seconds <= _LONGEST:
-                    raise row.refuse(f"{seconds:g} seconds is no duration; correct it, or leave it empty")
+                if not 0 <= seconds <= _MAX_DELAY:
+                    raise row.refuse(f"{seconds:g} seconds is not a valid duration; correct it, or leave it empty")
                 grade = row.number("grade")
                 by_outcome[None if grade is None else grade > 0.5].append(seconds)
     if not (every := [seconds for some in by_outcome.values() for seconds in some]):
-        raise Refused(f"{path} has no duration in it; is it the right file?")
+        raise Refused(f"{path} contains no durations; is it the right file?")
     return by_outcome[False] or every, by_outcome[True] or every

@@ -1,4 +1,4 @@
-"""Graded sessions, oldest first, from a table or from a bandit's own ledger."""
+"""Load a log of graded sessions from a table or from a bandit's ledger."""
 
 import math
 import os
@@ -29,11 +29,11 @@ from selector.policies.base import Floats
 from selector.tables.text_files import open_text_file
 
 MAX_EVENTS = 5_000_000
-_ROUNDING = 1.25  # what probabilities that were written with few digits may add up to
+_MAX_PROBABILITY_SUM = 1.25  # the largest sum of probabilities that rounding to few digits can explain
 
 
 def silent(step: str, done: float) -> None:
-    pass
+    """Ignore a progress report. This is the default progress callback."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,8 +107,8 @@ class Log:
                     progress("Reading", table.progress)
                 if len(lines) > MAX_EVENTS:
                     raise file.refuse(f"the lab takes up to {MAX_EVENTS:,} rows; keep the latest", line.line)
-        _respell(lines)
-        return _assembled(lines, str(path))
+        _unify_spellings(lines)
+        return _build_log(lines, str(path))
 
     @classmethod
     def of(cls, selector: Selector) -> "Log":
@@ -140,11 +140,11 @@ class Log:
             Refused: There are no events or too many arms, or a reward or a probability is out of range.
         """
         lines: list[SessionLine] = []
-        for arm, reward, *chance in events:
+        for arm, reward, *probability in events:
             line = SessionLine(len(lines), None, str(arm), None, None, False, validation.check_grade(float(reward)))
-            line.probability = validation.check_probability(chance[0]) if chance else None
+            line.probability = validation.check_probability(probability[0]) if probability else None
             lines.append(line)
-        return _assembled(lines, "the log")
+        return _build_log(lines, "the log")
 
     def __len__(self) -> int:
         return len(self.picks)
@@ -173,11 +173,11 @@ class Log:
         The mean of an arm with fewer than 30 rewards is first reduced by one standard error, taken as 0.5 / sqrt(n).
         """
 
-        def assured(arm: int) -> float:
+        def penalised_mean(arm: int) -> float:
             rewards = self.by_arm[arm]
             return fmean(rewards) - 0.5 / math.sqrt(len(rewards)) * (len(rewards) < 30) if rewards else -math.inf
 
-        return max(range(len(self.arms)), key=assured)
+        return max(range(len(self.arms)), key=penalised_mean)
 
     def doubt_of_probabilities(self) -> str | None:
         """Check whether the logged probabilities imply that some arms could not be picked in some sessions.
@@ -188,7 +188,7 @@ class Log:
             A description of the problem, or None if none was found.
         """
         least = min(filter(None, self.probabilities), default=0.0)
-        if all(self.vectors) or least * (arms := len(set(self.picks))) <= _ROUNDING:
+        if all(self.vectors) or least * (arms := len(set(self.picks))) <= _MAX_PROBABILITY_SUM:
             return None
         return f"no pick has a probability under {least:.3g}, so its {arms:,} arms cannot all have had a chance"
 
@@ -222,7 +222,7 @@ class Log:
         Returns:
             This log if every event has a probability, and otherwise a new log with a note on how many were left out.
         """
-        known = [place for place, chance in enumerate(self.probabilities) if chance is not None]
+        known = [place for place, probability in enumerate(self.probabilities) if probability is not None]
         if len(known) == len(self):
             return self
         note = (
@@ -234,24 +234,27 @@ class Log:
 def from_ledger(backend: Backend, progress: Progress) -> Log:
     status, lines = status_of(backend), []
     if status.kind != "one-of":
-        raise Refused("the lab plays one arm a session, and this is a many-of bandit; give it a table of single arms")
+        raise Refused("the lab needs one arm per session, but this is a many-of bandit; give a table of single arms")
     for row in session_rows(backend, progress):
         line = SessionLine(0, row.id, row.arm, parse_moment(row.time, 0.0), None, False, row.grade, row.context)
         line.probability, line.probabilities, line.cost = row.probability, row.probabilities, row.cost
         lines.append(line)
     settings = {"policy": status.policy, "decay": status.decay}
     retired = frozenset(arm for arm, view in status.arms.items() if view.state == "retired")
-    return replace(_assembled(lines, "this bandit"), settings=settings, retired=retired)
+    return replace(_build_log(lines, "this bandit"), settings=settings, retired=retired)
 
 
-def _respell(lines: list[SessionLine]) -> None:
-    """As in an import, names that differ only in case or width are one. No arm is called by the empty key."""
+def _unify_spellings(lines: list[SessionLine]) -> None:
+    """Merge arm names and context values that differ only in case or character width, as an import does.
+
+    Arm names are counted under the empty key, which no context uses.
+    """
     used = Counter(
         facet for line in lines if line.grade is not None for facet in (("", line.name), *line.context.items())
     )
     usual = {facet: text for facet, text in usual_spellings(used, ()).items() if text != facet[1]}
     for line in lines if usual else ():
-        if not line.probabilities:  # which are keyed by a bandit's own names
+        if not line.probabilities:  # logged probabilities are keyed by the bandit's exact arm names
             line.name = usual.get(("", line.name), line.name)
         line.context = {key: usual.get((key, value), value) for key, value in line.context.items()}
 
@@ -266,7 +269,7 @@ def _notes(replaced: int, ungraded: Counter[str], arms: Counter[str]) -> list[st
     return notes
 
 
-def _assembled(lines: list[SessionLine], source: str) -> Log:
+def _build_log(lines: list[SessionLine], source: str) -> Log:
     latest = {(line.id, line.name): line for line in lines if line.id}
     graded = [line for line in lines if line.grade is not None and (not line.id or latest[line.id, line.name] is line)]
     if not graded:
@@ -276,8 +279,8 @@ def _assembled(lines: list[SessionLine], source: str) -> Log:
     names = Counter(line.name for line in graded)
     if len(names) > validation.MAX_ARMS:
         raise Refused(f"{source} names {len(names):,} arms, and the limit is {validation.MAX_ARMS:,}; check --map arm=")
-    places = {name: place for place, name in enumerate(sorted(names, key=_in_order))}
-    shared: dict[str, Context] = {}  # so that equal contexts are one object, which policies can tell at a glance
+    places = {name: place for place, name in enumerate(sorted(names, key=_sort_key))}
+    shared: dict[str, Context] = {}  # equal contexts share one object, so policies can compare them cheaply
     ungraded = Counter(line.name for line in lines if line.grade is None)
     return Log(
         arms=list(places),
@@ -294,5 +297,5 @@ def _assembled(lines: list[SessionLine], source: str) -> Log:
     )
 
 
-def _in_order(name: str) -> str:
+def _sort_key(name: str) -> str:
     return name.zfill(12) if name.isdigit() else name

@@ -1,4 +1,4 @@
-"""One run of one policy: the rounds that it played, and the grades that are on their way to it."""
+"""Run one policy round by round, and deliver its grades after their delays."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -19,12 +19,16 @@ _CURVE_POINTS = 100
 
 @dataclass(frozen=True)
 class Run:
-    """`curve` is the total score at each of the rounds in `marks`. `stalled` says why it stopped short, if it did."""
+    """The record of one run of one policy.
+
+    `curve` holds the cumulative score at each of the rounds in `marks`. `stalled` is the reason why the run stopped
+    early, if it did.
+    """
 
     rounds: int
     steps: int
     total: float
-    picks: list[int]  # by arm
+    picks: list[int]  # the number of rounds on each arm
     marks: Floats
     curve: Floats
     stalled: str | None = None
@@ -35,6 +39,8 @@ class Run:
 
 
 class Player:
+    """Drives a policy through a run, recording its scores and holding back its delayed grades."""
+
     def __init__(self, policy: Policy, lag: Lag, rng: Random) -> None:
         self.policy, self._lag, self._rng = policy, lag, rng
         self.scores: list[float] = []
@@ -46,11 +52,11 @@ class Player:
 
     def checked(self, arm: int) -> int:
         if not (isinstance(arm, int | np.integer) and 0 <= arm < len(self.picks)):
-            raise Refused(f"{type(self.policy).__name__}.choose gave {arm!r}; it should give a place in self.arms")
+            raise Refused(f"{type(self.policy).__name__}.choose gave {arm!r}; it should return an index into self.arms")
         return arm
 
     def play(self, arm: int, reward: float, context: Context, score: float) -> None:
-        """One round. A grade with a delay of d arrives after d further rounds."""
+        """Play one round. A grade with a delay of d reaches the policy after d further rounds."""
         policy, now = self.policy, len(self.scores)
         policy.start(arm, context)
         self.scores.append(score)
@@ -75,6 +81,6 @@ def check_rounds(rounds: int) -> int:
     return rounds
 
 
-def dice(seed: int, purpose: str) -> Random:
-    """Each use of chance has a stream of its own, so that one seed gives every policy the same world."""
+def random_stream(seed: int, purpose: str) -> Random:
+    """Return a separate random stream for each purpose, so that a seed gives every policy the same environment."""
     return Random(f"{seed} {purpose}")

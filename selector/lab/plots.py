@@ -1,4 +1,4 @@
-"""The lab's few kinds of plot. Matplotlib is loaded only when one is saved."""
+"""Draw the lab's plots. Matplotlib is imported only when a plot is saved."""
 
 from collections.abc import Callable, Mapping, Sequence
 from itertools import cycle, product
@@ -13,9 +13,9 @@ from selector.policies.base import Floats
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart. Dashes tell the rest apart.
+# The Okabe-Ito palette, which is safe for colour-blind readers. Further lines differ by their dashes.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
-Curves = Mapping[str, tuple[Floats, Floats]]  # each one's x, and its y for each seed
+Curves = Mapping[str, tuple[Floats, Floats]]  # by label: the x values, and the y values of each seed
 
 
 def save_plot(path: Path, title: str, draw: Callable[["Figure"], None]) -> None:
@@ -31,10 +31,10 @@ def save_plot(path: Path, title: str, draw: Callable[["Figure"], None]) -> None:
 
 
 def curves(figure: "Figure", lines: Curves, x_label: str, y_label: str) -> None:
-    """The mean over seeds, in its 95% band."""
+    """Plot each curve's mean over seeds, with its 95% confidence band."""
     axes = figure.subplots()
     for (name, (x, seeds)), (dashes, colour) in zip(lines.items(), cycle(product(("-", "--", ":"), _COLOURS))):
-        axes.plot(x, seeds.mean(axis=0), dashes, color=colour, label=f" {name}")  # or a leading _ would hide it
+        axes.plot(x, seeds.mean(axis=0), dashes, color=colour, label=f" {name}")  # the space keeps _name visible
         if len(seeds) > 1 and len(x):
             low, high = np.array([estimate_of(column).interval for column in seeds.T]).T
             axes.fill_between(x, low, high, color=colour, alpha=0.12, linewidth=0)
@@ -45,6 +45,7 @@ def curves(figure: "Figure", lines: Curves, x_label: str, y_label: str) -> None:
 
 
 def intervals(figure: "Figure", rows: Mapping[str, Estimate], label: str, mark: float | None = None) -> None:
+    """Plot each estimate as a point with its interval, and `mark` as a vertical reference line."""
     figure.set_figheight(max(3.0, 1.2 + 0.24 * len(rows)))
     axes = figure.subplots()
     for place, (mean, interval) in enumerate(rows.values()):
@@ -58,7 +59,7 @@ def intervals(figure: "Figure", rows: Mapping[str, Estimate], label: str, mark: 
 
 
 def heat_maps(figure: "Figure", panels: Mapping[str, Floats], rows: Sequence[str], columns: Sequence[str]) -> None:
-    """Shares from 0 to 1. A cell with none has stalled."""
+    """Plot one heat map of shares from 0 to 1 for each panel. A NaN is labelled as stalled."""
     figure.set_size_inches(2 + 0.62 * len(columns) * len(panels), 2.6 + 0.42 * len(rows))
     for axes, (name, shares) in zip(
         figure.subplots(1, len(panels), sharey=True, squeeze=False)[0], panels.items(), strict=True

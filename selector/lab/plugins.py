@@ -1,4 +1,4 @@
-"""Loading a user's own class."""
+"""Load a user's class from a file or module, and report errors that its code raises."""
 
 import importlib
 import sys
@@ -22,7 +22,10 @@ _loaded: set[str] = set()  # the names of the user's modules
 
 
 def load_class(where: str, base: type[T], needs: Sequence[str] = (), takes: Sequence[str] | None = None) -> type[T]:
-    """`where` is FILE.py:CLASS, or MODULE:CLASS. It `needs` methods of its own, and its `__init__` `takes` these."""
+    """Load the subclass of `base` that `where` names, as FILE.py:CLASS or MODULE:CLASS.
+
+    The class must override the methods in `needs`, and its `__init__` must accept the arguments in `takes`.
+    """
     source, _, name = where.rpartition(":")
     try:
         module = _from_file(Path(source).resolve()) if source.endswith(".py") else importlib.import_module(source)
@@ -40,13 +43,13 @@ def load_class(where: str, base: type[T], needs: Sequence[str] = (), takes: Sequ
         try:
             signature(found).bind(*takes)
         except TypeError:
-            raise Refused(f"{where} needs an __init__({', '.join(['self', *takes])}); correct its own") from None
+            raise Refused(f"{where} needs an __init__({', '.join(['self', *takes])}); correct its signature") from None
     _loaded.add(module.__name__)
     return found
 
 
 def labelled(named: str | type[T] | Iterable[str | type[T]]) -> dict[str, str | type[T]]:
-    """One name or class, or several, by the label that each has in a report."""
+    """Map each name or class to its label in a report. `named` may be a single item or several."""
     labels: dict[str, str | type[T]] = {}
     for each in named if isinstance(named, Iterable) and not isinstance(named, str) else [named]:
         if not isinstance(each, str | type):
@@ -58,15 +61,15 @@ def labelled(named: str | type[T] | Iterable[str | type[T]]) -> dict[str, str | 
 
 
 @contextmanager
-def users_faults() -> Iterator[None]:
-    """An error inside a module that `load_class` loaded is the user's to mend, and no fault in selector."""
+def user_errors() -> Iterator[None]:
+    """Turn an error in a module that `load_class` loaded into `Refused`, since it is not a bug in selector."""
     try:
         yield
     except Exception as error:
-        theirs = [(frame, line) for frame, line in walk_tb(error.__traceback__) if _is_loaded(frame)]
-        if isinstance(error, Refused) or not theirs:
+        user_frames = [(frame, line) for frame, line in walk_tb(error.__traceback__) if _is_loaded(frame)]
+        if isinstance(error, Refused) or not user_frames:
             raise
-        frame, line = theirs[-1]
+        frame, line = user_frames[-1]
         code = frame.f_code
         raise Refused(f"your {code.co_qualname} raised {error!r}, at {code.co_filename}:{line}") from error
 

@@ -1,4 +1,4 @@
-"""What every command of the lab gives: a table, what it means, and a plot."""
+"""Define the report that every lab command returns, and save it to files."""
 
 import json
 import math
@@ -19,7 +19,7 @@ Row = dict[str, Any]
 
 
 class Column(NamedTuple):
-    """One of the few that a terminal has room for. `form` is a format of a figure, and empty for text."""
+    """A column of the table printed in a terminal. `form` is the format spec for numbers, and empty for text."""
 
     key: str
     header: str
@@ -83,7 +83,7 @@ class Report:
         Raises:
             StorageFailed: The folder or a file cannot be written.
         """
-        table, document, picture = (Path(folder) / name for name in ("results.csv", "results.json", "plot.png"))
+        table, document, plot = (Path(folder) / name for name in ("results.csv", "results.json", "plot.png"))
         rows = [_flat(row) for row in self.results]
         with storage_errors(f"write to {folder}"):
             Path(folder).mkdir(parents=True, exist_ok=True)
@@ -94,12 +94,12 @@ class Report:
                 return [table, document]
             from selector.lab.plots import save_plot
 
-            save_plot(picture, self.title, self._draw)
-        return [table, document, picture]
+            save_plot(plot, self.title, self._draw)
+        return [table, document, plot]
 
 
 def _plain(value: Any) -> Any:
-    """As JSON would have it, where a figure that does not exist is null."""
+    """Convert a value to JSON types. NaN and infinity become None."""
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -1,4 +1,4 @@
-"""Policies in a world whose truth is known, so that regret can be counted."""
+"""Simulate policies in an environment with known means, and measure their regret."""
 
 from collections.abc import Iterable, Sequence
 from functools import partial
@@ -10,13 +10,13 @@ from selector.lab import plots
 from selector.lab.comparison import Runs, estimate_of, standings, verdict
 from selector.lab.feedback import Feedback, Lag
 from selector.lab.logs import Log
-from selector.lab.player import Player, Run, check_rounds, dice
-from selector.lab.policies import Maker, Named, faults_of, makers
+from selector.lab.player import Player, Run, check_rounds, random_stream
+from selector.lab.policies import Maker, Named, makers, policy_errors
 from selector.lab.policies.live import Live
 from selector.lab.reports import Column, Report
-from selector.lab.worlds import Coins, Tasks, World
+from selector.lab.worlds import BernoulliArms, Tasks, World
 
-_DOZEN = [round(0.6 - 0.03 * n, 2) for n in range(12)]
+_DEFAULT_MEANS = [round(0.6 - 0.03 * n, 2) for n in range(12)]
 
 
 def simulate(
@@ -46,12 +46,14 @@ def simulate(
         Refused: An argument is invalid, no task was tried by every arm, or a policy chooses an invalid arm.
     """
     feedback, runs = feedback or Feedback(), runs or Runs()
-    made = Tasks(world) if isinstance(world, Log) else Coins(_DOZEN if world is None else world)
-    best = int(np.argmax(made.means))
-    lag, top = Lag(feedback, made.arms, best), made.means[best]
-    trial = partial(play, made, check_rounds(rounds), lag, best)
+    environment = Tasks(world) if isinstance(world, Log) else BernoulliArms(_DEFAULT_MEANS if world is None else world)
+    best = int(np.argmax(environment.means))
+    lag, best_mean = Lag(feedback, environment.arms, best), environment.means[best]
+    trial = partial(play, environment, check_rounds(rounds), lag, best)
     played = runs.of({name: partial(trial, make) for name, make in makers(policies, lag.seconds).items()})
-    behind = standings({name: [run.total for run in some] for name, some in played.items()}, lower_is_better=True)
+    behind = standings(
+        {name: [run.total for run in policy_runs] for name, policy_runs in played.items()}, lower_is_better=True
+    )
     rows = []
     for name, gap in behind.items():
         regret = estimate_of([run.total for run in played[name]])
@@ -60,7 +62,7 @@ def simulate(
                 "policy": name,
                 "regret": regret.mean,
                 "interval": regret.interval,
-                "mean_reward": top - regret.mean / rounds,
+                "mean_reward": best_mean - regret.mean / rounds,
                 "best_arm_share": np.mean([run.picks[best] / rounds for run in played[name]]),
                 "steps_per_round": 1.0,
                 "behind": gap.mean,
@@ -68,19 +70,19 @@ def simulate(
             }
         )
     notes = list(world.notes) if isinstance(world, Log) else []
-    if isinstance(made, Tasks) and made.left_out:
-        notes.append(f"{counted(made.left_out, 'task')} that not every arm has tried left out.")
+    if isinstance(environment, Tasks) and environment.left_out:
+        notes.append(f"{counted(environment.left_out, 'task')} that not every arm has tried left out.")
     lines = {name: (played[name][0].marks, np.array([run.curve for run in played[name]])) for name in behind}
     return Report(
-        f"{counted(rounds, 'session')} on {counted(len(made.arms), 'arm')}, {counted(runs.seeds, 'seed')};"
+        f"{counted(rounds, 'session')} on {counted(len(environment.arms), 'arm')}, {counted(runs.seeds, 'seed')};"
         f" delay: {feedback}",
         rows,
         [
             *verdict(behind),
-            f"Regret is the grade lost against always using {made.arms[best]}, whose mean is {top:.3f}.",
+            f"Regret is the grade lost against always using {environment.arms[best]}, whose mean is {best_mean:.3f}.",
         ],
         notes,
-        {"rounds": rounds, "best_arm": made.arms[best], "feedback": str(feedback), "seeds": runs.seeds},
+        {"rounds": rounds, "best_arm": environment.arms[best], "feedback": str(feedback), "seeds": runs.seeds},
         (
             Column("policy", "policy"),
             Column("regret", "regret", ",.1f"),
@@ -93,14 +95,17 @@ def simulate(
 
 
 def play(world: World, rounds: int, lag: Lag, against: int | None, make: Maker, seed: int) -> Run:
-    """The score is what the arm that ran is truly worth, or with `against`, how far that falls short of that arm."""
-    with faults_of(make):
-        player = Player(make(world.arms, rounds, dice(seed, "policy")), lag, dice(seed, "feedback"))
-        luck, offered = dice(seed, "luck"), None
-        for context, grades, means, retired in world.rounds(rounds, dice(seed, "world")):
+    """Run one policy on one seed.
+
+    Each round scores the true mean of the chosen arm, or if `against` is given, the regret relative to that arm.
+    """
+    with policy_errors(make):
+        player = Player(make(world.arms, rounds, random_stream(seed, "policy")), lag, random_stream(seed, "feedback"))
+        reward_rng, offered = random_stream(seed, "luck"), None
+        for context, grades, means, retired in world.rounds(rounds, random_stream(seed, "world")):
             if (len(means), retired) != offered and isinstance(player.policy, Live):
                 player.policy.offer(*(offered := (len(means), retired)))
             arm = player.choice(context)
             score = means[arm] if against is None else means[against] - means[arm]
-            player.play(arm, grades[arm][int(luck.random() * len(grades[arm]))], context, score)
+            player.play(arm, grades[arm][int(reward_rng.random() * len(grades[arm]))], context, score)
     return player.run(rounds)

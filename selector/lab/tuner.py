@@ -1,4 +1,4 @@
-"""Which decay would have done best on a bandit's own history, or that it makes no difference."""
+"""Find the decay that would have done best on a bandit's history."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -11,20 +11,20 @@ from selector.base.wording import counted, listed
 from selector.config.decay import Decay
 from selector.config.settings import DEFAULT_POLICY, resolve
 from selector.lab import plots
-from selector.lab.comparison import Estimate, Runs, estimate_of, is_clear, paired
+from selector.lab.comparison import Estimate, Runs, estimate_of, is_significant, paired
 from selector.lab.feedback import Feedback, Lag
 from selector.lab.logs import Log
 from selector.lab.player import check_rounds
 from selector.lab.policies import label_of, live_settings, makers
 from selector.lab.reports import Column, Report
 from selector.lab.simulation import play
-from selector.lab.worlds import Likeness
+from selector.lab.worlds import FittedHistory
 from selector.policies import POLICIES
 
-_FEWEST_GRADES = 50
-_MOST_ROUNDS = 5000
-_WORTH_A_CHANGE = 0.002  # of mean grade
-_BY_COUNT = (
+_MIN_GRADES = 50
+_MAX_DEFAULT_ROUNDS = 5000
+_MIN_GAIN = 0.002  # the smallest gain in mean grade that justifies a change
+_COUNT_DECAYS = (
     "none",
     "per-arm=0.999",
     "per-arm=0.997",
@@ -69,35 +69,37 @@ def tune(
         Refused: There are fewer than 50 grades or two arms, the policy has no decay, or an argument is invalid.
     """
     feedback, runs = feedback or Feedback(), runs or Runs(seeds=20)
-    if len(log) < _FEWEST_GRADES or len(log.arms) < 2:
+    if len(log) < _MIN_GRADES or len(log.arms) < 2:
         raise Refused(
-            f"{counted(len(log), 'grade')} on {counted(len(log.arms), 'arm')} is too thin to tune on; keep your"
-            f" settings until there are {_FEWEST_GRADES} on two or more"
+            f"{counted(len(log), 'grade')} on {counted(len(log.arms), 'arm')} is too little data to tune on; keep your"
+            f" settings until there are {_MIN_GRADES} on two or more"
         )
-    name, current = _standing(log, policy)
-    rounds = check_rounds(min(len(log), _MOST_ROUNDS) if rounds is None else rounds)
-    if rounds < _FEWEST_GRADES:
+    name, current = _policy_and_decay(log, policy)
+    rounds = check_rounds(min(len(log), _MAX_DEFAULT_ROUNDS) if rounds is None else rounds)
+    if rounds < _MIN_GRADES:
         raise Refused(
-            f"the last {counted(rounds, 'grade')} would be too thin to tune on; ask for {_FEWEST_GRADES} or more"
+            f"the last {counted(rounds, 'grade')} would be too little data to tune on; ask for {_MIN_GRADES} or more"
         )
     log = log.taking(range(max(len(log) - rounds, 0), len(log)))
     times = [time for time in log.times if time is not None]
     span = times[-1] - times[0] if len(times) == len(log) else 0.0
     by_time = [f"time={max(round(span / DAY / part), 1)}d" for part in (3, 10)] if span >= 3 * DAY else []
     rules = {label_of(name, current): current}
-    for text in decays or (*_BY_COUNT, *by_time):
-        rule = _standing(log, f"{name}:{text}")[1]
+    for text in decays or (*_COUNT_DECAYS, *by_time):
+        rule = _policy_and_decay(log, f"{name}:{text}")[1]
         rules[label_of(name, rule)] = rule
-    world = Likeness(log)
+    world = FittedHistory(log)
     lag = Lag(feedback, world.arms, max(range(len(world.arms)), key=world.means.__getitem__))
     trial = partial(play, world, rounds, lag, None)
     played = runs.of(
         {label: partial(trial, make) for label, make in makers(rules, span / len(log) or lag.seconds).items()}
     )
-    scores = {label: [run.mean for run in some] for label, some in played.items()}
-    gains = {label: paired(some, scores[label_of(name, current)], len(scores) - 1) for label, some in scores.items()}
+    scores = {label: [run.mean for run in by_seed] for label, by_seed in played.items()}
+    gains = {
+        label: paired(by_seed, scores[label_of(name, current)], len(scores) - 1) for label, by_seed in scores.items()
+    }
     order = sorted(gains, key=lambda label: -gains[label].mean)
-    winner = next((each for each in order if is_clear(gains[each]) and gains[each].mean >= _WORTH_A_CHANGE), None)
+    winner = next((each for each in order if is_significant(gains[each]) and gains[each].mean >= _MIN_GAIN), None)
     rows = [
         {
             "decay": str(rules[label]),
@@ -139,10 +141,10 @@ def tune(
     )
 
 
-def _standing(log: Log, policy: str | None) -> tuple[str, Decay]:
+def _policy_and_decay(log: Log, policy: str | None) -> tuple[str, Decay]:
     name = policy or log.settings.get("policy", DEFAULT_POLICY)
     if (written := live_settings(name)) is None:
-        raise Refused(f"only {listed(POLICIES)} decay, and {name!r} does not; name one of those")
+        raise Refused(f"the policy {name!r} has no decay to tune; name one of {listed(POLICIES)}")
     decay = resolve(written | {"arms": ["any"]}, POLICIES).decay
     return written["policy"], decay if written["decay"] else log.settings.get("decay", decay)
 
@@ -151,7 +153,7 @@ def _advice(current: Decay, better: Decay | None, gain: Estimate, changes: int) 
     if gain.interval is None:
         return ["One seed cannot tell a gain from noise; ask for more with --seeds."]
     if better is None:
-        return [f"Any gain over {current} is noise, or under {_WORTH_A_CHANGE} a session. Keep your settings."]
+        return [f"Any gain over {current} is noise, or under {_MIN_GAIN} a session. Keep your settings."]
     fields = ", ".join(
         f"{key} = {msgspec.json.encode(value).decode()}" for key, value in msgspec.to_builtins(better).items()
     )

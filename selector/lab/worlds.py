@@ -1,4 +1,4 @@
-"""Worlds to simulate: made-up arms, a table of per-task outcomes, or a likeness of a bandit's own history."""
+"""Define the environments to simulate: Bernoulli arms, per-task outcomes, or a model fitted to a history."""
 
 import math
 from bisect import bisect_right
@@ -16,12 +16,12 @@ from selector.base.validation import MAX_ARMS
 from selector.lab.logs import Log
 from selector.lab.player import NO_CONTEXT
 
-_SHORTEST_STRETCH = 15
-_BORROWED = 2  # grades of any arm that join each stretch, so that one lucky grade does not make a perfect arm
+_MIN_SEGMENT = 15
+_BORROWED = 2  # grades from the whole log added to each segment, so that one lucky grade cannot make a perfect arm
 
 
 class Round(NamedTuple):
-    """The arms that exist yet, each with the grades that it might get, lowest first, and what it is truly worth."""
+    """One round: for each arm that exists so far, its possible grades in ascending order and its true mean."""
 
     context: Context
     grades: Sequence[Sequence[float]]
@@ -35,8 +35,8 @@ class World(Protocol):
     def rounds(self, count: int, rng: Random) -> Iterator[Round]: ...
 
 
-class Coins:
-    """Arms that pass or fail."""
+class BernoulliArms:
+    """Bernoulli arms with fixed pass rates."""
 
     def __init__(self, means: Sequence[float]) -> None:
         if not 1 <= len(means) <= MAX_ARMS or not all(0 <= mean <= 1 for mean in means):
@@ -45,12 +45,12 @@ class Coins:
 
     def rounds(self, count: int, rng: Random) -> Iterator[Round]:
         for _ in range(count):
-            luck = rng.random()
-            yield Round(NO_CONTEXT, [(float(luck < mean),) for mean in self.means], self.means)
+            draw = rng.random()
+            yield Round(NO_CONTEXT, [(float(draw < mean),) for mean in self.means], self.means)
 
 
 class Tasks:
-    """Each round is one task, and an arm gets one of its own trials of that task."""
+    """Per-task outcomes. Each round draws a task, and the chosen arm gets one of its logged grades for that task."""
 
     def __init__(self, log: Log) -> None:
         cells: dict[str | None, list[list[float]]] = {}
@@ -70,10 +70,11 @@ class Tasks:
         return (rng.choice(self._tasks) for _ in range(count))
 
 
-class Likeness:
-    """Arms arrive and retire when they did in the log, and change where their grades clearly did.
+class FittedHistory:
+    """A model fitted to a history.
 
-    Each seed weighs the grades afresh (a Bayesian bootstrap), so a result that hangs on a few of them shows as noise.
+    Arms arrive and retire when they did in the log, and their means shift at the change points in their grades. Each
+    seed reweights the grades (a Bayesian bootstrap), so a result that depends on a few grades shows up as noise.
     """
 
     def __init__(self, log: Log) -> None:
@@ -82,45 +83,45 @@ class Likeness:
         for place, arm in enumerate(log.picks):
             places[arm].append(place)
         self.arms, self._log = [log.arms[arm] for arm in order], log
-        self._stretches = sorted(
+        self._segments = sorted(
             (places[arm][start], rank, log.by_arm[arm][start:end])
             for rank, arm in enumerate(order)
             for start, end in pairwise([0, *change_points(log.by_arm[arm]), len(places[arm])])
         )
-        self._leaving = sorted(
+        self._retirements = sorted(
             (places[arm][-1], rank) for rank, arm in enumerate(order) if log.arms[arm] in log.retired
         )
-        self.changes = len(self._stretches) - len(order)
+        self.changes = len(self._segments) - len(order)
         self.means = [fmean(log.by_arm[arm]) for arm in order]
 
     def rounds(self, count: int, rng: Random) -> Iterator[Round]:
         grades: list[Sequence[float]] = []
         means: list[float] = []
-        coming, leaving = self._stretches[::-1], self._leaving[::-1]
+        upcoming, retiring = self._segments[::-1], self._retirements[::-1]
         retired: tuple[int, ...] = ()
         for now in range(count):
-            while coming and coming[-1][0] * count <= now * len(self._log):
-                _, arm, seen = coming.pop()
-                drawn = _reweighed([*seen, *rng.choices(self._log.rewards, k=_BORROWED)], rng)
+            while upcoming and upcoming[-1][0] * count <= now * len(self._log):
+                _, arm, seen = upcoming.pop()
+                drawn = _reweighted([*seen, *rng.choices(self._log.rewards, k=_BORROWED)], rng)
                 grades[arm : arm + 1], means[arm : arm + 1] = [drawn], [fmean(drawn)]
-            while leaving and leaving[-1][0] * count < now * len(self._log) and len(retired) + 1 < len(means):
-                retired += (leaving.pop()[1],)
+            while retiring and retiring[-1][0] * count < now * len(self._log) and len(retired) + 1 < len(means):
+                retired += (retiring.pop()[1],)
             yield Round(NO_CONTEXT, grades, means, retired)
 
 
-def _reweighed(grades: list[float], rng: Random, size: int = 1000) -> list[float]:
-    """Evenly spaced quantiles of the grades, under random weights."""
+def _reweighted(grades: list[float], rng: Random, size: int = 1000) -> list[float]:
+    """Return evenly spaced quantiles of the grades under random weights."""
     grades.sort()
     ends = list(accumulate(rng.expovariate(1) for _ in grades))
     return [grades[bisect_right(ends, (n + 0.5) / size * ends[-1])] for n in range(size)]
 
 
 def change_points(grades: Sequence[float]) -> list[int]:
-    """Binary segmentation, with a bar that steady grades pass in about one series in fifty."""
+    """Find change points by binary segmentation. About one stationary series in fifty gives a false positive."""
     size = len(grades)
-    if size < 2 * _SHORTEST_STRETCH:
+    if size < 2 * _MIN_SEGMENT:
         return []
-    before = np.arange(_SHORTEST_STRETCH, size - _SHORTEST_STRETCH + 1)
+    before = np.arange(_MIN_SEGMENT, size - _MIN_SEGMENT + 1)
     excess = np.cumsum(np.subtract(grades, fmean(grades)))[before - 1]
     gains = excess**2 * size / (before * (size - before)) / max(pvariance(grades), 1e-4)
     if gains.max() < 8 + math.log(size):

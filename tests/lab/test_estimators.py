@@ -44,7 +44,7 @@ def test_an_arm_that_ran_only_on_easy_tasks_is_not_taken_for_the_best():
 
 
 def test_a_log_with_no_probabilities_is_refused():
-    with pytest.raises(Refused, match="too thin to tell"):
+    with pytest.raises(Refused, match="no session in the log has the probability of its pick"):
         estimate(Log.from_events([("a", 1)]))
 
 

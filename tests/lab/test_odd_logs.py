@@ -52,7 +52,7 @@ def test_a_table_is_read_as_an_import_would_read_it(tmp_path):
     assert "2 rows replaced" in log.notes[0]
 
 
-@pytest.mark.parametrize(("arms", "said"), [("aaa", "only one arm"), ("abc", "too thin")])
+@pytest.mark.parametrize(("arms", "said"), [("aaa", "only one arm"), ("abc", "too little data")])
 def test_a_replay_of_a_few_sessions_says_so_and_keeps_its_interval_to_possible_grades(arms, said):
     report = replay(Log.from_events((arm, 0) for arm in arms), "ucb1", runs=Runs(2))
     assert (said in report.warnings[0], report.results[0]["interval"][0]) == (True, 0)
@@ -72,7 +72,7 @@ def test_tuning_does_not_go_on_playing_a_retired_arm():
 def test_tuning_calls_nothing_noise_on_one_seed_or_a_few_grades():
     log = Log.from_events([("a", 1), ("b", 0)] * 30)
     assert "One seed cannot tell" in tune(log, "thompson", decays=["none"], runs=ONCE).summary[-1]
-    with pytest.raises(Refused, match="too thin"):
+    with pytest.raises(Refused, match="too little data"):
         tune(log, rounds=3)
 
 

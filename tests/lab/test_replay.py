@@ -70,7 +70,7 @@ def test_rejection_is_corrected_by_the_probabilities_of_an_uneven_log():
     assert row(Log.from_events(events), "uniform", method="rejection")["mean_reward"] == pytest.approx(0.5, abs=0.04)
     with pytest.raises(Refused, match=r"not uniform.*no probabilities"):
         row(Log.from_events(event[:2] for event in events), "uniform", method="rejection")
-    with pytest.raises(Refused, match="least probability is 1e-05"):
+    with pytest.raises(Refused, match="smallest probability is 1e-05"):
         row(Log.from_events([*events, ("b", 0, 1e-5)]), "uniform", method="rejection")
 
 

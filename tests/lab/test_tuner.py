@@ -36,5 +36,5 @@ def test_a_steady_history_is_told_to_keep_the_bandits_own_settings():
 
 
 def test_a_thin_history_is_refused():
-    with pytest.raises(Refused, match="too thin"):
+    with pytest.raises(Refused, match="too little data"):
         tune(Log.from_events([("a", 1), ("b", 0)]))

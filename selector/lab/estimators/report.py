@@ -1,4 +1,4 @@
-"""What the log earned, beside what always using each arm would have."""
+"""Report off-policy estimates next to what the logged picks earned."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -10,12 +10,12 @@ from selector.base.validation import quoted, suggest
 from selector.base.wording import counted, listed
 from selector.lab import plots
 from selector.lab.comparison import Estimate
-from selector.lab.estimators.weights import Estimates, Weighing, Z
+from selector.lab.estimators.weights import Estimates, OffPolicyEstimator, Z
 from selector.lab.logs import Log
 from selector.lab.reports import Column, Report, Row
 
-_FEWEST = 10.0  # effective sessions, below which an interval is not to be trusted
-_CANNOT = "cannot tell"
+_MIN_EFFECTIVE_SIZE = 10.0  # the effective sample size below which an interval is unreliable
+_CANNOT_TELL = "cannot tell"
 
 
 def estimate(log: Log, targets: Iterable[str] = ()) -> Report:
@@ -38,33 +38,37 @@ def estimate(log: Log, targets: Iterable[str] = ()) -> Report:
     """
     if not any(log.probabilities):
         raise Refused(
-            "the log is too thin to tell: none of its sessions has the probability of its pick, as imported and"
-            " observed ones do not. Name that column with --map probability=COLUMN, or use `selector lab replay`."
+            "no session in the log has the probability of its pick, which an estimate needs. Imported and observed"
+            " sessions have none. Name that column with --map probability=COLUMN, or use `selector lab replay`."
         )
     log, graded = log.with_probabilities(), list(range(len(log.arms)))
     untried = sorted({arm for vector in log.vectors if vector for arm in vector} - set(log.arms))
-    log, blind = replace(log, arms=[*log.arms, *untried]), log.doubt_of_probabilities()
+    log, coverage_problem = replace(log, arms=[*log.arms, *untried]), log.doubt_of_probabilities()
     known = {arm: [place] for place, arm in enumerate(log.arms)} | {"uniform": graded}
     wanted = [targets] if isinstance(targets, str) else list(targets) or ["uniform", *log.arms]
     for target in set(wanted) - set(known):
         raise Refused(f"the target {quoted(target)} is neither uniform nor an arm of the log{suggest(target, known)}")
-    weighing = Weighing(log)
-    earned, doubt = float(weighing.rewards.mean()), Z * math.sqrt(weighing.noise / len(log))
-    found = {target: weighing.of(known[target]) for target in wanted}
-    if blind:
+    estimator = OffPolicyEstimator(log)
+    earned, margin = float(estimator.rewards.mean()), Z * math.sqrt(estimator.noise / len(log))
+    found = {target: estimator.of(known[target]) for target in wanted}
+    if coverage_problem:
         found = {target: each._replace(support=0.0) for target, each in found.items()}
-    rows = [_row(target, each, weighing.noise) for target, each in found.items()]
+    rows = [_row(target, each, estimator.noise) for target, each in found.items()]
     rows.sort(
-        key=lambda row: (row["target"] != "uniform", row["verdict"] == _CANNOT, -(row["dr"] if row["support"] else 0))
+        key=lambda row: (
+            row["target"] != "uniform",
+            row["verdict"] == _CANNOT_TELL,
+            -(row["dr"] if row["support"] else 0),
+        )
     )
     digits = ".6f" if earned < 0.05 else ".3f"
     lines: dict[str, Estimate] = {row["target"]: found[row["target"]].dr for row in rows[:40]}
     return Report(
         f"Off-policy estimates from {counted(len(log), 'session')}, which earned {earned:{digits}} each",
         rows,
-        [f"The log cannot tell: {blind}."] if blind else _summary(rows),
+        [f"The log cannot tell: {coverage_problem}."] if coverage_problem else _summary(rows),
         list(_warnings(log, rows, untried if "uniform" in wanted else [])),
-        {"sessions": len(log), "earned": earned, "earned_interval": (max(earned - doubt, 0), min(earned + doubt, 1))},
+        {"sessions": len(log), "earned": earned, "earned_interval": (max(earned - margin, 0), min(earned + margin, 1))},
         (
             Column("target", "target"),
             Column("verdict", "against the log"),
@@ -83,10 +87,10 @@ def estimate(log: Log, targets: Iterable[str] = ()) -> Report:
 
 def _row(target: str, found: Estimates, noise: float) -> Row:
     low, high = found.dr.interval or (0.0, 1.0)
-    gap, doubt = found.dr.mean - found.earned, Z * math.sqrt(noise / max(found.sessions, 1))
-    if found.support < _FEWEST:
-        verdict = _CANNOT
-    elif abs(gap) > math.hypot(found.dr.mean - low if gap > 0 else high - found.dr.mean, doubt):
+    gap, margin = found.dr.mean - found.earned, Z * math.sqrt(noise / max(found.sessions, 1))
+    if found.support < _MIN_EFFECTIVE_SIZE:
+        verdict = _CANNOT_TELL
+    elif abs(gap) > math.hypot(found.dr.mean - low if gap > 0 else high - found.dr.mean, margin):
         verdict = "better" if gap > 0 else "worse"
     else:
         verdict = "within noise"
@@ -94,7 +98,7 @@ def _row(target: str, found: Estimates, noise: float) -> Row:
     row |= {"sessions": found.sessions, "earned": found.earned}
     for name in ("ips", "snips", "dr"):
         mean, interval = getattr(found, name)
-        row |= {name: mean, f"{name}_interval": (0.0, 1.0) if verdict == _CANNOT and name != "ips" else interval}
+        row |= {name: mean, f"{name}_interval": (0.0, 1.0) if verdict == _CANNOT_TELL and name != "ips" else interval}
     return row
 
 
@@ -107,13 +111,13 @@ def _warnings(log: Log, rows: list[Row], untried: list[str]) -> Iterator[str]:
     lost = {arm: (log.ungraded.get(arm, 0), len(grades)) for arm, grades in zip(log.arms, log.by_arm, strict=True)}
     if gaps := [f"{arm} ({n / (n + kept):.0%})" for arm, (n, kept) in lost.items() if kept and n >= max(5, kept / 4)]:
         yield (
-            f"many sessions have no grade for {listed(gaps)}. IPS and its interval take no account of that, so go by"
+            f"many sessions have no grade for {listed(gaps)}. IPS and its interval ignore that, so rely on"
             " DR, which assumes that those sessions were like the rest."
         )
 
 
 def _summary(rows: list[Row]) -> list[str]:
-    def those(verdict: str) -> list[str]:
+    def targets_with(verdict: str) -> list[str]:
         return [
             each if (each := row["target"]) == "uniform" else f"always {each}"
             for row in rows
@@ -124,8 +128,12 @@ def _summary(rows: list[Row]) -> list[str]:
         "better": "These would have earned more: {}.",
         "worse": "The log's own picks earned more than: {}.",
         "within noise": "The difference is within noise for: {}.",
-        _CANNOT: f"The log is too thin, so it cannot tell, for: {{}}. Each has under {_FEWEST:.0f} effective sessions.",
+        _CANNOT_TELL: (
+            f"The log cannot tell for: {{}}. Each has an effective sample size under {_MIN_EFFECTIVE_SIZE:.0f}."
+        ),
     }
     return [
-        sentence.format(listed(those(verdict), most=5)) for verdict, sentence in sentences.items() if those(verdict)
+        sentence.format(listed(targets_with(verdict), most=5))
+        for verdict, sentence in sentences.items()
+        if targets_with(verdict)
     ]

@@ -1,4 +1,4 @@
-"""Batched experiments: whether adapting between a few waves beats a uniform split.
+"""Simulate batched experiments, to find out whether adapting between a few batches beats a uniform split.
 
 The names in `__all__` are public. Every submodule is private.
 """

@@ -1,4 +1,4 @@
-"""Limits on what an agent may assign, and on what it may choose in the end. They bind every agent alike."""
+"""Define constraints on what an agent may assign and finally choose. They apply equally to every agent."""
 
 import math
 
@@ -12,8 +12,8 @@ from selector.lab.experiments.models.linear import LinearGaussian
 from selector.policies.base import Floats
 
 _SAMPLES = 400
-_SLACK = 1e-6  # of an outcome's size, or the prior would pull a fixed price that is at the bound just past it
-_RULED_OUT = 0.05  # the chance of meeting a bound under which an arm gets no more units
+_SLACK = 1e-6  # relative tolerance; without it, the prior would pull a fixed price at the bound just past the bound
+_RULED_OUT = 0.05  # an arm gets no units while its probability of meeting a bound is below this
 
 
 class Constraint:

@@ -1,4 +1,4 @@
-"""What an agent is told: before the experiment, before each batch, and after it."""
+"""Define the records that an agent receives: before the experiment, before each batch, and after each batch."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple

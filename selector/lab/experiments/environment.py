@@ -1,4 +1,4 @@
-"""The truth behind an experiment, and how outcomes are drawn from it."""
+"""Define the ground truth of an experiment, and draw outcomes from it."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -16,9 +16,9 @@ from selector.lab.plugins import load_class
 from selector.policies.base import Floats
 
 MAX_ARMS = 1000
-_LARGEST = 1e100  # its square must be finite
+_MAX_VALUE = 1e100  # its square must be finite
 _DIGITS = 12
-_FINEST = 1e-11  # of an outcome's mean square; a smaller variance would be lost to rounding
+_MIN_VARIANCE = 1e-11  # relative to an outcome's mean square; a smaller variance would be lost to rounding
 
 
 class Environment:
@@ -61,9 +61,9 @@ class Environment:
         _, kinds, count, measures = self.means.shape
         if not 2 <= count <= MAX_ARMS:
             raise Refused(f"an experiment takes 2 to {MAX_ARMS:,} arms, and this has {count:,}")
-        self.graded = self._coins = variances is None
+        self.graded = self._bernoulli = variances is None
         spread = self.means * (1 - self.means) if variances is None else _table("variances", variances)
-        self.variances = _fitted("variances", spread, self.means.shape)
+        self.variances = _broadcast("variances", spread, self.means.shape)
         if self.variances.min() < 0:
             raise Refused("give variances of 0 or more, or for outcomes that pass or fail, means from 0 to 1")
         self.arms = _names("arm", arms, count)
@@ -72,8 +72,8 @@ class Environment:
         self.features = np.eye(kinds) if features is None else _rows("features", features, kinds)
         self.arm_features = None if arm_features is None else _rows("arm_features", arm_features, count)
         shares, self.costs = (
-            _fitted("weights", 1 if weights is None else weights, kinds),
-            _fitted("costs", costs, count),
+            _broadcast("weights", 1 if weights is None else weights, kinds),
+            _broadcast("costs", costs, count),
         )
         if min(shares.min(), self.costs.min()) <= 0 or len(self.contexts) != kinds:
             raise Refused("each kind of context needs a context and a weight above 0, and each arm a cost above 0")
@@ -93,7 +93,7 @@ class Environment:
             The counts, and the sums of the outcomes.
         """
         now, units = epoch % len(self.means), counts[..., None]
-        if self._coins:
+        if self._bernoulli:
             return Results(epoch, counts, rng.binomial(units, self.means[now]).astype(float))
         noise = np.sqrt(units * self.variances[now]) * rng.standard_normal(self.means.shape[1:])
         return Results(epoch, counts, units * self.means[now] + noise)
@@ -123,7 +123,7 @@ class Environment:
         """
         drifts = len(self.means) > 1
         if drifts and epochs != len(self.means):
-            raise Refused(f"this environment has {len(self.means)} epochs of its own, not {epochs}; ask for as many")
+            raise Refused(f"this environment has {len(self.means)} epochs of its own, not {epochs}; ask for that many")
         return Design(
             arms=self.arms,
             outcomes=self.outcomes,
@@ -154,7 +154,7 @@ class Environment:
             mean((advantage.mean(axis=0, keepdims=True) - overall) ** 2),
             float(np.mean((self.weights @ advantage - overall) ** 2)),
         )
-        return Scales(size, *(max(part, size * _FINEST) for part in parts))
+        return Scales(size, *(max(part, size * _MIN_VARIANCE) for part in parts))
 
 
 Setting = Environment | Callable[[Generator], Environment]
@@ -176,8 +176,8 @@ class Source:
     notes: list[str] = field(default_factory=list)
 
 
-def plugged_in(where: str, rng: Generator) -> Environment:
-    """A user's class, loaded by name in each worker."""
+def load_environment(where: str, rng: Generator) -> Environment:
+    """Create a user's environment. The class is loaded by name, so that this works in each worker process."""
     found = load_class(where, Environment, takes=["rng"])
     if found.__init__ is Environment.__init__:
         raise Refused(f"{where} needs an __init__(self, rng) that gives Environment its means; write one")
@@ -190,8 +190,8 @@ def _numbers(what: str, values: ArrayLike) -> Floats:
         array = np.asarray(values, dtype=float)
     except (TypeError, ValueError):
         raise Refused(f"the {what} are not an array of numbers; give rows of equal length") from None
-    if not (np.abs(array) < _LARGEST).all():
-        raise Refused(f"the {what} hold a value that is missing or over {_LARGEST:g}; correct it")
+    if not (np.abs(array) < _MAX_VALUE).all():
+        raise Refused(f"the {what} hold a value that is missing or over {_MAX_VALUE:g}; correct it")
     return array
 
 
@@ -202,12 +202,12 @@ def _table(what: str, values: ArrayLike) -> Floats:
     return array if array.ndim == 4 else array.reshape((1,) * (3 - array.ndim) + array.shape + (1,))
 
 
-def _fitted(what: str, values: ArrayLike, shape: int | tuple[int, ...]) -> Floats:
+def _broadcast(what: str, values: ArrayLike, shape: int | tuple[int, ...]) -> Floats:
     array = _numbers(what, values)
     try:
         return np.broadcast_to(array, shape)
     except ValueError:
-        raise Refused(f"the {what} have the shape {array.shape}, and the means call for {shape}") from None
+        raise Refused(f"the {what} have the shape {array.shape}, but the means require {shape}") from None
 
 
 def _rows(what: str, values: ArrayLike, count: int) -> Floats:
@@ -221,5 +221,5 @@ def _names(noun: str, names: Sequence[str] | None, count: int) -> list[str]:
     if names is None:
         return [f"{noun}{n}" for n in range(1, count + 1)]
     if not len(set(names)) == len(names) == count:
-        raise Refused(f"the means call for {count} {noun} names, all different; give as many")
+        raise Refused(f"the means require {count} {noun} names, all different; give that many")
     return list(names)

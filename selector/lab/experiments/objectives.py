@@ -1,4 +1,4 @@
-"""The ways to score a run. All go by the truth, not by the outcomes that happened to be drawn."""
+"""Define the objectives that score a run. All use the true means, not the outcomes that happened to be drawn."""
 
 import math
 from numbers import Real
@@ -38,7 +38,7 @@ class SimpleRegret(Objective):
 
 
 class RelativeRegret(SimpleRegret):
-    """Over that of a blind choice, so that settings in different units can be averaged."""
+    """Simple regret divided by that of a random choice, so that settings in different units can be averaged."""
 
     def score(self, trial: Trial) -> float:
         worth = trial.worth[trial.rivals]
@@ -46,7 +46,7 @@ class RelativeRegret(SimpleRegret):
 
 
 class CumulativeRegret(Objective):
-    """Summed over the experiment's units, against the best arm for each one's context and epoch."""
+    """Regret summed over all units, each measured against the best arm for its context and epoch."""
 
     def score(self, trial: Trial) -> float:
         means = trial.environment.means[..., 0]
@@ -80,7 +80,7 @@ class BestArmRate(Objective):
 
 
 class SignGeneralisation(Objective):
-    """Of the arms that had no unit, the share whose estimate has the right sign."""
+    """Among the arms that received no units, the share whose estimate has the correct sign."""
 
     lower_is_better = False
 
@@ -127,4 +127,4 @@ def objective_of(objective: Named) -> Objective:
     if ":" in objective:
         return load_class(objective, Objective, ["score"], [])()
     hint = suggest(objective, [*_BUILT_IN, "top-3-regret"])
-    raise Refused(f"there is no objective {quoted(objective)}{hint} Your own is FILE.py:CLASS.")
+    raise Refused(f"there is no objective {quoted(objective)}{hint} For your own, give FILE.py:CLASS.")

@@ -1,4 +1,4 @@
-"""Agents on the same seeds, each set against a uniform split."""
+"""Run agents on the same seeds, and report how each compares with a uniform split."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,7 +11,7 @@ from selector.base.errors import Refused
 from selector.base.validation import quoted
 from selector.base.wording import counted
 from selector.lab import plots
-from selector.lab.comparison import Estimate, Runs, estimate_of, is_clear, paired
+from selector.lab.comparison import Estimate, Runs, estimate_of, is_significant, paired
 from selector.lab.experiments.agents import Named as NamedAgent
 from selector.lab.experiments.agents import agent_class, model_option
 from selector.lab.experiments.agents.rules import UniformAgent
@@ -21,7 +21,7 @@ from selector.lab.experiments.models.base import Model
 from selector.lab.experiments.objectives import Named as NamedObjective
 from selector.lab.experiments.objectives import objective_of, score_of
 from selector.lab.experiments.trial import play
-from selector.lab.plugins import labelled, users_faults
+from selector.lab.plugins import labelled, user_errors
 from selector.lab.reports import Column, Report, Row
 from selector.policies.base import Floats
 
@@ -30,14 +30,14 @@ MAX_BATCH = 10_000_000
 _AGENTS = ("uniform", "thompson", "top-two", "ucb", "ei")
 _OBJECTIVES = ("simple-regret", "best-arm-rate", "cumulative-regret")
 _EPOCHS = 5
-_DOUBTS = (
+_CAVEATS = (
     "In {:.0%} of the uniform runs the constraints allowed one batch at most, which leaves nothing to adapt between."
     " Ask for a smaller batch.",
     "In {:.0%} of the runs no arm truly meets the constraints, so regret is against the best of all arms.",
 )
 
 
-@users_faults()
+@user_errors()
 def compare(
     environment: Source | Setting,
     agents: Iterable[NamedAgent] = (),
@@ -79,11 +79,11 @@ def compare(
         Refused: An argument is invalid, an agent or constraint does not suit the environment, an agent or objective
             returns an invalid value, or a class loaded from `FILE.py:CLASS` raises an error.
     """
-    source = environment if isinstance(environment, Source) else Source("a made-up environment", [environment])
+    source = environment if isinstance(environment, Source) else Source("a synthetic environment", [environment])
     runs, constraints = runs or Runs(), list(constraints) if isinstance(constraints, Iterable) else [constraints]
     if not all(isinstance(each, Constraint) for each in constraints):
         raise Refused("give each constraint as an instance, such as Once() or Budget(100)")
-    first = _made(source.settings[0], runs.seed, 0)
+    first = _environment_for(source.settings[0], runs.seed, 0)
     if epochs is None:
         epochs = len(first.means) if len(first.means) > 1 else _EPOCHS
     if not (1 <= epochs <= MAX_EPOCHS and 1 <= batch <= MAX_BATCH):
@@ -92,15 +92,15 @@ def compare(
     if any(isinstance(each, Bound) for each in constraints):
         scored["violation-rate"] = "violation-rate"
     signs = {name: -1 if objective_of(each).lower_is_better else 1 for name, each in scored.items()}
-    contenders = _uniform_first(labelled(agents) or labelled(_AGENTS), model)
-    for agent in contenders.values():  # so that one that does not suit is refused before the others have run
+    all_agents = _uniform_first(labelled(agents) or labelled(_AGENTS), model)
+    for agent in all_agents.values():  # refuse an unsuitable agent before any of them has run
         agent_class(agent, model)(first.design(epochs, batch), np.random.default_rng(0))
     plan = _Plan(source.settings, epochs, batch, model, list(scored.values()), constraints)
-    played = runs.of({name: partial(plan.scores, agent) for name, agent in contenders.items()})
+    played = runs.of({name: partial(plan.scores, agent) for name, agent in all_agents.items()})
     tables = {name: np.array(scores) for name, scores in played.items()}
     rows = _rows({name: table[:, : len(scored)] for name, table in tables.items()}, list(scored))
     shares = next(iter(tables.values()))[:, len(scored) :].mean(axis=0)
-    doubts = [doubt.format(share) for doubt, share in zip(_DOUBTS, shares, strict=True) if share]
+    caveats = [caveat.format(share) for caveat, share in zip(_CAVEATS, shares, strict=True) if share]
     main, limits = next(iter(scored)), [str(each) for each in constraints]
     unscored = [f"{name} applies to none of these runs." for name in scored if all(_lacks(row, name) for row in rows)]
     return Report(
@@ -108,7 +108,7 @@ def compare(
         f" {', '.join([*limits, counted(runs.seeds, 'seed')])}",
         rows,
         _verdict(rows, main, signs[main]),
-        [*source.notes, *unscored, *doubts],
+        [*source.notes, *unscored, *caveats],
         {
             "epochs": epochs,
             "batch": batch,
@@ -121,16 +121,16 @@ def compare(
         (
             Column("agent", "agent"),
             Column(_key(main), main, ",.4g"),
-            Column(f"{_key(main)}_gap", "less uniform's", "+,.3g"),
+            Column(f"{_key(main)}_gap", "minus uniform", "+,.3g"),
             Column(f"{_key(main)}_gap_interval", "95% interval", "+,.3g"),
-            *(Column(_key(name), name, _form(rows, name)) for name in list(scored)[1:]),
+            *(Column(_key(name), name, _number_format(rows, name)) for name in list(scored)[1:]),
         ),
-        partial(plots.intervals, rows=_gaps(rows, main), label=f"{main}, less that of a uniform split", mark=0),
+        partial(plots.intervals, rows=_gaps(rows, main), label=f"{main}, minus that of a uniform split", mark=0),
     )
 
 
 def joined(title: str, reports: Mapping[str, Report]) -> Report:
-    """Several set-ups with the same objectives, as one table."""
+    """Combine the reports of several set-ups with the same objectives into one."""
     first = next(iter(reports.values()))
     main = first.details["objectives"][0]
     gaps = {
@@ -150,7 +150,7 @@ def joined(title: str, reports: Mapping[str, Report]) -> Report:
 
 @dataclass(frozen=True)
 class _Plan:
-    """Agents and objectives stay as they were named, so that each worker can load a user's own."""
+    """The work to do on each seed. Agents and objectives stay as names, so each worker can load a user's class."""
 
     settings: Sequence[Setting]
     epochs: int
@@ -159,19 +159,19 @@ class _Plan:
     objectives: list[NamedObjective]
     constraints: list[Constraint]
 
-    @users_faults()
+    @user_errors()
     def scores(self, agent: NamedAgent, seed: int) -> list[float]:
-        """By objective and then by doubt, averaged over the settings."""
+        """Return each objective's score and then a flag for each of `_CAVEATS`, averaged over the settings."""
         make, objectives, scores = agent_class(agent, self.model), list(map(objective_of, self.objectives)), []
         for place, setting in enumerate(self.settings):
-            environment, rng = _made(setting, seed, place), np.random.default_rng([seed, place, 1])
+            environment, rng = _environment_for(setting, seed, place), np.random.default_rng([seed, place, 1])
             trial = play(environment, make, environment.design(self.epochs, self.batch), self.constraints, rng)
-            doubts = self.epochs > 1 and trial.counts.sum() <= self.batch, not trial.qualified.any()
-            scores.append([*(score_of(objective, trial) for objective in objectives), *doubts])
+            caveats = self.epochs > 1 and trial.counts.sum() <= self.batch, not trial.qualified.any()
+            scores.append([*(score_of(objective, trial) for objective in objectives), *caveats])
         return [_estimate(column).mean for column in np.array(scores, dtype=float).T]
 
 
-def _made(setting: Setting, seed: int, place: int) -> Environment:
+def _environment_for(setting: Setting, seed: int, place: int) -> Environment:
     made = setting(np.random.default_rng([seed, place, 0])) if callable(setting) else setting
     if not isinstance(made, Environment):
         raise Refused(f"give an Environment, or a function that makes one, not {quoted(type(made).__name__)}")
@@ -179,7 +179,11 @@ def _made(setting: Setting, seed: int, place: int) -> Environment:
 
 
 def _uniform_first(agents: dict[str, NamedAgent], model: str | type[Model] | None) -> dict[str, NamedAgent]:
-    """An added one sees contexts if any other does, and has the model that all name, so that only its split differs."""
+    """Put the first uniform agent first, adding one if there is none.
+
+    An added agent is contextual if any other agent is, and uses the model that all the others name, if they agree. That
+    way only its allocation differs.
+    """
     classes = {name: agent_class(agent, model) for name, agent in agents.items()}
     added = "uniform" if all(each.form == "plain" for each in classes.values()) else "contextual-uniform"
     models = set(map(model_option, agents))
@@ -197,7 +201,7 @@ def _lacks(row: Row, objective: str) -> bool:
     return math.isnan(row[_key(objective)])
 
 
-def _form(rows: list[Row], objective: str) -> str:
+def _number_format(rows: list[Row], objective: str) -> str:
     return ",.0f" if any(abs(row[_key(objective)]) >= 1000 for row in rows) else ".3g"
 
 
@@ -207,14 +211,14 @@ def _estimate(values: Floats) -> Estimate:
 
 
 def _rows(scores: Mapping[str, Floats], objectives: list[str]) -> list[Row]:
-    """Scores are by seed and objective, and the first agent is the uniform one."""
+    """Build one row for each agent from its scores by seed and objective. The first agent is the uniform one."""
     rows: list[Row] = []
     uniform = next(iter(scores.values()))
     for agent, table in scores.items():
         rows.append({"agent": agent})
-        for key, own, theirs in zip(map(_key, objectives), table.T, uniform.T, strict=True):
-            both = ~np.isnan(own - theirs) & (table is not uniform)
-            gap = paired(own[both], theirs[both], len(scores) - 1) if both.any() else (None, None)
+        for key, own, baseline in zip(map(_key, objectives), table.T, uniform.T, strict=True):
+            both = ~np.isnan(own - baseline) & (table is not uniform)
+            gap = paired(own[both], baseline[both], len(scores) - 1) if both.any() else (None, None)
             rows[-1] |= dict(zip((key, f"{key}_interval"), _estimate(own), strict=True))
             rows[-1] |= dict(zip((f"{key}_gap", f"{key}_gap_interval"), gap, strict=True))
     return rows
@@ -231,6 +235,8 @@ def _verdict(rows: list[Row], objective: str, sign: int) -> list[str]:
         return [f"One seed cannot tell any agent from {uniform}."]
     groups: dict[str, list[str]] = {"Better than": [], "Worse than": [], "Within noise of": []}
     for agent, gap in gaps.items():
-        standing = "Within noise of" if not is_clear(gap) else "Better than" if gap.mean * sign > 0 else "Worse than"
-        groups[standing].append(agent)
+        group_name = (
+            "Within noise of" if not is_significant(gap) else "Better than" if gap.mean * sign > 0 else "Worse than"
+        )
+        groups[group_name].append(agent)
     return [f"{group} {uniform} in {objective}: {', '.join(agents)}." for group, agents in groups.items() if agents]

@@ -1,4 +1,4 @@
-"""The three studies of the AExGym paper whose data are public, each as several set-ups in one report."""
+"""Reproduce the three studies of the AExGym paper whose data are public, each as one report of several set-ups."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -24,7 +24,7 @@ _ASOS_AGENTS = (
     "deconfounded-thompson",
     "deconfounded-top-two",
 )
-# It stands in for learning after every sample, which would take 274 million updates a seed.
+# This approximates learning after every sample, which would take 274 million updates per seed.
 _ASOS_EAGER = {100_000: ("contextual-thompson:updates=20",)}
 _SITE_AGENTS = ("uniform", "thompson", "top-two", "ucb", "ei", "d-optimal")
 _MEAN_COST = 20
@@ -51,10 +51,10 @@ def meager_microcredit(path: File, agents: Sequence[str], runs: Runs, score: str
     source = from_sites(file, site=("study", "district"), outcomes=outcome, score=score, mean_cost=_MEAN_COST)
     setups: dict[str, dict[str, Any]] = {}
     for rounds in (16, 64):
-        usual = {"agents": agents or _SITE_AGENTS, "epochs": rounds}
-        setups[f"{rounds} rounds, once"] = usual | {"constraints": [Once()]}
-        setups[f"{rounds} rounds, many times"] = usual
-    # What 16 sites cost on average. No agent can visit 64 for that, so it is the money that ends a run.
+        default = {"agents": agents or _SITE_AGENTS, "epochs": rounds}
+        setups[f"{rounds} rounds, once"] = default | {"constraints": [Once()]}
+        setups[f"{rounds} rounds, many times"] = default
+    # The budget is the average cost of 16 sites. No agent can visit 64 for that, so the budget is what ends a run.
     setups["budget 320, once"] = {
         "agents": agents or ("uniform", "thompson", "budgeted-thompson", "d-optimal"),
         "epochs": 64,
@@ -72,8 +72,8 @@ def penn_bonus(path: File, agents: Sequence[str], runs: Runs) -> Report:
     return _study(f"{source.name}, in weeks out of work", setups, runs, environment=source, **shared)
 
 
-def _file(path: File, usual: str) -> Path:
-    return Path(path) / usual if Path(path).is_dir() else Path(path)
+def _file(path: File, default: str) -> Path:
+    return Path(path) / default if Path(path).is_dir() else Path(path)
 
 
 def _study(title: str, setups: Mapping[str, Mapping[str, Any]], runs: Runs, **shared: Any) -> Report:

@@ -1,4 +1,4 @@
-"""One run of one agent: its epochs, and its final choice."""
+"""Run one agent through the epochs of an experiment, and record its final choice."""
 
 from collections.abc import Sequence
 from copy import deepcopy
@@ -52,31 +52,31 @@ class Trial:
 def play(
     environment: Environment, make: type[Agent], design: Design, constraints: Sequence[Constraint], rng: Generator
 ) -> Trial:
-    arrivals, luck, choices, checks = rng.spawn(4)  # so that every agent meets the same contexts
-    agent, limits = make(design, choices), deepcopy(constraints)
+    context_rng, outcome_rng, agent_rng, limit_rng = rng.spawn(4)  # so that all agents see the same contexts
+    agent, limits = make(design, agent_rng), deepcopy(constraints)
     for limit in limits:
-        limit.start(design, checks)
+        limit.start(design, limit_rng)
     counts = np.zeros(environment.means.shape[:3], dtype=np.int64)
     parts = min(agent.updates, design.batch)
     for step in range(design.epochs * parts):
         epoch, part = divmod(step, parts)
         size = design.batch * (part + 1) // parts - design.batch * part // parts
-        units = arrivals.multinomial(size, design.weights)
-        assigned = _assign(agent, limits, epoch, units, counts.sum(axis=(0, 1)), luck)
+        units = context_rng.multinomial(size, design.weights)
+        assigned = _assign(agent, limits, epoch, units, counts.sum(axis=(0, 1)), outcome_rng)
         if not assigned.any():
             break
         counts[epoch % len(counts)] += assigned
-        results = environment.observe(epoch, assigned, luck)
+        results = environment.observe(epoch, assigned, outcome_rng)
         agent.learn(results)
         for limit in limits:
             limit.learn(results)
-    return _concluded(environment, agent, limits, counts, checks)
+    return _final_choice(environment, agent, limits, counts, limit_rng)
 
 
 def _assign(
     agent: Agent, limits: Sequence[Constraint], epoch: int, units: Counts, used: Counts, rng: Generator
 ) -> Counts:
-    """In portions that cannot break a constraint, however they fall. Where none caps an arm, that is all at once."""
+    """Assign units in portions so small that no draw can violate a constraint, or at once if no arm is capped."""
     assigned = np.zeros((len(units), len(used)), dtype=np.int64)
     while waiting := int(units.sum()):
         so_far = used + assigned.sum(axis=0)
@@ -85,22 +85,24 @@ def _assign(
             break
         size = int(room[allowed].min())
         portion = units if size == waiting else rng.multivariate_hypergeometric(units, size)
-        chances = _probabilities(agent, Batch(epoch, portion, allowed))
+        probabilities = _probabilities(agent, Batch(epoch, portion, allowed))
         for limit in limits:
-            chances = limit.adjust(chances, allowed)
-        assigned[:, allowed] += rng.multinomial(portion, chances[:, allowed])
+            probabilities = limit.adjust(probabilities, allowed)
+        assigned[:, allowed] += rng.multinomial(portion, probabilities[:, allowed])
         units = units - portion
     return assigned
 
 
 def _probabilities(agent: Agent, batch: Batch) -> Floats:
-    """What an agent gives to closed arms goes to the open ones, in proportion or else evenly."""
-    chances = _by_kind_and_arm(agent, "assign", agent.assign(batch))
-    if chances.min() < 0 or np.abs(chances.sum(axis=1) - 1).max() > 1e-6:
-        raise Refused(f"{type(agent).__name__}.assign should give probabilities: none below 0, and 1 in all in a row")
-    chances = (chances + 1e-100) * batch.allowed
-    chances /= chances.sum(axis=1, keepdims=True)
-    return chances
+    """Get the agent's probabilities, moving any on closed arms to the open ones proportionally, or else evenly."""
+    probabilities = _by_kind_and_arm(agent, "assign", agent.assign(batch))
+    if probabilities.min() < 0 or np.abs(probabilities.sum(axis=1) - 1).max() > 1e-6:
+        raise Refused(
+            f"{type(agent).__name__}.assign should give probabilities: none below 0, and each row summing to 1"
+        )
+    probabilities = (probabilities + 1e-100) * batch.allowed
+    probabilities /= probabilities.sum(axis=1, keepdims=True)
+    return probabilities
 
 
 def _by_kind_and_arm(agent: Agent, method: str, given: Floats) -> Floats:
@@ -117,15 +119,15 @@ def _by_kind_and_arm(agent: Agent, method: str, given: Floats) -> Floats:
     return table if table.shape == shape else np.broadcast_to(table, shape)
 
 
-def _concluded(
+def _final_choice(
     environment: Environment, agent: Agent, limits: Sequence[Constraint], counts: Counts, rng: Generator
 ) -> Trial:
     estimates = _by_kind_and_arm(agent, "estimates", agent.estimates())
-    faults = sum((~limit.admitted() for limit in limits), np.zeros(len(environment.arms)))
-    lots = rng.permutation(len(faults))  # for ties, which must not go to the first arm
-    ranking = np.lexsort((lots, -(environment.weights @ estimates), faults))
-    policy = lots[np.where(faults == faults.min(), estimates, -np.inf)[:, lots].argmax(axis=1)]
-    qualified = reduce(np.logical_and, (limit.met_by(environment.worth) for limit in limits), faults >= 0)
+    violations = sum((~limit.admitted() for limit in limits), np.zeros(len(environment.arms)))
+    tie_breaks = rng.permutation(len(violations))  # random, so that ties do not favour the first arm
+    ranking = np.lexsort((tie_breaks, -(environment.weights @ estimates), violations))
+    policy = tie_breaks[np.where(violations == violations.min(), estimates, -np.inf)[:, tie_breaks].argmax(axis=1)]
+    qualified = reduce(np.logical_and, (limit.met_by(environment.worth) for limit in limits), violations >= 0)
     if (estimates == estimates[0]).all():
         policy[:] = ranking[0]
     return Trial(environment, counts, estimates, ranking, policy, qualified)

@@ -1,4 +1,4 @@
-"""Rank arms from judgments of which of two is better, with as few of them as possible.
+"""Rank arms from pairwise judgments, using as few judgments as possible.
 
 The names in `__all__` are public. Every submodule is private.
 """

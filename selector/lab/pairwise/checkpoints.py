@@ -1,4 +1,4 @@
-"""A run's state on disk. Of a reservoir's outcomes it holds only those that the run has used."""
+"""Save and restore a ranking run. A checkpoint holds only the outcomes that the run has already used."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -27,7 +27,7 @@ class _Saved(msgspec.Struct):
     seed: int
     warm: str
     manifest: _Manifest
-    judged: list[tuple[int, bool]]  # a place among the manifest's pairs, and whether A won
+    judged: list[tuple[int, bool]]  # an index into the manifest's pairs, and whether A won
     checksum: str
 
 
@@ -37,7 +37,7 @@ def _checksum(manifest: _Manifest, judged: list[tuple[int, bool]]) -> str:
 
 @contextmanager
 def resumed(run: RankingRun, identity: str, place: FilePath | None) -> Iterator[Callable[[], None]]:
-    """Brings the run up to its saved state, if there is one. Gives a function that saves it, and does so at the end."""
+    """Restore the run from its checkpoint, if any. Yield a function that saves the run, and save it on exit."""
     if place is None:
         yield lambda: None
         return
@@ -46,7 +46,7 @@ def resumed(run: RankingRun, identity: str, place: FilePath | None) -> Iterator[
     start = _Saved(1, identity, run.plan.strategy, run.plan.seed, digest(run.warm.round(9).tolist()), manifest, [], "")
 
     def save() -> None:
-        judged = list(zip(run.judged, run.outcomes, strict=False))  # a Ctrl-C may fall between the two
+        judged = list(zip(run.judged, run.outcomes, strict=False))  # Ctrl-C may leave `outcomes` one short
         saved = msgspec.structs.replace(start, judged=judged, checksum=_checksum(manifest, judged))
         with storage_errors(f"write {path}"):
             replace_file(path, msgspec.json.encode(saved) + b"\n")
@@ -59,7 +59,7 @@ def resumed(run: RankingRun, identity: str, place: FilePath | None) -> Iterator[
     try:
         for pair, won in _judged(path, start):
             run.record(pair, won)
-        save()  # so that a file which cannot be written costs no judgment
+        save()  # find out that the file is unwritable before any judgment is spent
         try:
             yield save
         finally:

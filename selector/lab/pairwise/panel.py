@@ -1,4 +1,4 @@
-"""The arms to be ranked, and the pairs of them that may be judged. Nothing here knows an outcome."""
+"""Define the panel (the arms to rank) and the pairs that may be judged. This module never sees an outcome."""
 
 import hashlib
 import json
@@ -15,9 +15,9 @@ from selector.base import validation
 from selector.base.errors import Refused
 from selector.base.wording import listed
 
-MAX_PANEL = 1000  # the model keeps a covariance for every two arms
+MAX_PANEL = 1000  # the model keeps a covariance for every pair of arms
 
-Pair = tuple[int, int]  # places in the panel, A first
+Pair = tuple[int, int]  # indices into the panel, A first
 
 
 def checked_id(name: object) -> str:
@@ -29,9 +29,9 @@ def checked_id(name: object) -> str:
 
 
 def checked_panel(names: Iterable[object]) -> tuple[str, ...]:
-    """Sorted, so that the order in which they came changes nothing."""
+    """Validate the names and sort them, so that their original order has no effect."""
     if isinstance(names, str):
-        raise Refused(f"the panel is the one text {validation.quoted(names)}; give a list of arms")
+        raise Refused(f"the panel is the single string {validation.quoted(names)}; give a list of arms")
     places: dict[str, int] = {}
     for place, name in enumerate(names, 1):
         try:
@@ -51,7 +51,7 @@ def digest(*parts: object) -> str:
 
 @dataclass(frozen=True)
 class Manifest:
-    """Each pair as it is presented, in a fixed order. The pairs connect the panel."""
+    """The panel and the pairs that may be judged, as (A, B) in a fixed order. The pairs must connect all arms."""
 
     panel: tuple[str, ...]
     pairs: tuple[Pair, ...]
@@ -67,19 +67,19 @@ class Manifest:
         apart = listed(repr(self.panel[arm]) for arm in sorted(others[0]))
         raise Refused(
             f"the pairs do not connect the panel: none leads from {apart} to {self.panel[min(rest)]!r};"
-            " add a judgment between the groups, or rank them apart"
+            " add a judgment between the groups, or rank them separately"
         )
 
     @classmethod
     def of_every_pair(cls, arms: Iterable[object], seed: int) -> "Manifest":
-        """Judges favour one side, so a coin says which arm of a pair comes first."""
+        """Include every pair. Judges have a position bias, so a coin flip decides which arm comes first."""
         panel, coin = checked_panel(arms), Random(f"sides {seed}")
         pairs = combinations(range(len(panel)), 2)
         return cls(panel, tuple((a, b) if coin.random() < 0.5 else (b, a) for a, b in pairs))
 
     @cached_property
     def sides(self) -> NDArray[np.intp]:
-        """Every pair's A, and every pair's B."""
+        """An array of two rows: the A of every pair, and the B of every pair."""
         return np.array(self.pairs, dtype=np.intp).T
 
     def names(self, pair: int) -> tuple[str, str]:
@@ -87,7 +87,7 @@ class Manifest:
         return self.panel[a], self.panel[b]
 
     def spanning_tree(self, seed: int) -> list[int]:
-        """The N − 1 pairs with which every run of this seed begins."""
+        """Return the N − 1 pairs that connect the arms, with which every run on this seed begins."""
         from scipy.cluster.hierarchy import DisjointSet
 
         groups = DisjointSet(range(len(self.panel)))

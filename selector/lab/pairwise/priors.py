@@ -1,4 +1,4 @@
-"""A ranking as the prior of a live bandit: the one thing in the lab that changes one."""
+"""Save a ranking as the prior of a live bandit. This is the only part of the lab that changes a bandit."""
 
 from collections.abc import Collection
 
@@ -33,11 +33,14 @@ def save_prior(ranking: Report, selector: Selector, worth: float, *, add_arms: b
         Refused: The report is not a ranking, its judgments do not connect the arms, `worth` is out of range, no name
             matches an arm of the bandit, or two names match the same arm.
     """
-    return prime(ranking, selector._backend, worth, add_arms)
+    return apply_prior(ranking, selector._backend, worth, add_arms)
 
 
 def arms_for(names: Collection[str], backend: Backend, worth: float, add_arms: bool) -> dict[str, str]:
-    """The bandit's arm for each name that has one. It refuses all that `prime` would, before a judgment is paid for."""
+    """Map each name to the bandit's matching arm, leaving out names that have none.
+
+    It checks `worth` and the names as `apply_prior` does, so it can be called before paying for any judgment.
+    """
     SetPriors({}, worth, _ORIGIN)
     status = status_of(backend)
     matched = match_arms(names, {arm: arm for arm in status.arms} | status.aliases, {}, add_arms)
@@ -48,19 +51,21 @@ def arms_for(names: Collection[str], backend: Backend, worth: float, add_arms: b
                 f"{first[arm]!r} and {name!r} are both the bandit's {validation.quoted(arm)}; rank them as one"
             )
     if not first:
-        raise Refused(f"the bandit has no arm called {listed(map(repr, names))}; take them as new ones with --add-arms")
+        raise Refused(f"the bandit has no arm called {listed(map(repr, names))}; add them as new arms with --add-arms")
     return {name: arm for arm, name in first.items()}
 
 
-def prime(ranking: Report, backend: Backend, worth: float, add_arms: bool) -> Changed:
+def apply_prior(ranking: Report, backend: Backend, worth: float, add_arms: bool) -> Changed:
     if ranking._rows_key != "ranking":
         raise Refused("only a ranking can be saved as a prior; give what `rank` or `rank_live` returns")
     if ranking.details["judgments"] < len(ranking.results) - 1:
         raise Refused("the judgments do not connect the arms yet, so no prior was saved; raise --budget")
-    chances = {row["arm"]: row["win_chance"] for row in ranking.results}
-    arms = arms_for(chances, backend, worth, add_arms)
-    reply = call(backend, SetPriors({arm: chances[name] for name, arm in arms.items()}, worth, _ORIGIN), Changed)
-    if unknown := [repr(name) for name in chances if name not in arms]:
+    win_probabilities = {row["arm"]: row["win_chance"] for row in ranking.results}
+    arms = arms_for(win_probabilities, backend, worth, add_arms)
+    reply = call(
+        backend, SetPriors({arm: win_probabilities[name] for name, arm in arms.items()}, worth, _ORIGIN), Changed
+    )
+    if unknown := [repr(name) for name in win_probabilities if name not in arms]:
         reply.warnings.append(
             f"no prior for {counted(len(unknown), 'arm')} that the bandit lacks: {listed(unknown)}. See --add-arms."
         )

@@ -1,4 +1,4 @@
-"""Ranking arms, from judgments at hand or from a judge who is asked for them."""
+"""Rank arms from existing judgments or by asking a judge, and report the ranking."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
@@ -82,17 +82,17 @@ def rank(
         while not (stop := run.stop()):
             pair = run.next_pair()
             run.record(pair, judgments._outcomes[pair])
-            _show(run, progress)
+            _show_progress(run, progress)
     return _report_of(run, stop, judgments.identity, judgments.notes)
 
 
 def rank_all(judgments: Reservoir | Votes, warm: Mapping[str, float]) -> Report:
     wins = judgments._wins
-    belief = fit(wins, standard_scores(warm, judgments.panel))
+    posterior = fit(wins, standard_scores(warm, judgments.panel))
     identity = judgments.identity if isinstance(judgments, Reservoir) else None
     details = {"stop": "exhausted", "judgments": len(judgments), "available": len(judgments), "identity": identity}
     title = f"{len(wins):,} arms, ranked by all {counted(len(judgments), 'judgment')}"
-    return _report(title, judgments.panel, wins, belief, details, judgments.notes)
+    return _report(title, judgments.panel, wins, posterior, details, judgments.notes)
 
 
 def rank_live(
@@ -129,7 +129,7 @@ def rank_live(
     with resumed(run, identity, resume) as save:
         while not (stop := "judge-failed" if in_a_row == TRIES else run.stop()):
             pair = run.next_pair()
-            answer = _asked(judge, *run.manifest.names(pair))
+            answer = _ask(judge, *run.manifest.names(pair))
             if isinstance(answer, str):
                 failures.append(answer)
                 in_a_row += 1
@@ -137,22 +137,22 @@ def rank_live(
                 run.record(pair, answer)
                 save()
                 in_a_row = 0
-            _show(run, progress)
+            _show_progress(run, progress)
     notes = [f"{counted(len(failures), 'step')} discarded, the last on {failures[-1]}"] if failures else []
     return _report_of(run, stop, identity, notes)
 
 
-def _asked(judge: Judge, a: str, b: str) -> bool | str:
-    """Whether A won, or else what went wrong."""
+def _ask(judge: Judge, a: str, b: str) -> bool | str:
+    """Ask the judge. Return whether A won, or a description of what went wrong."""
     try:
         answer = judge(a, b)
-    except Exception as error:  # the user's own code, whose fault must not lose the judgments so far
+    except Exception as error:  # an error in the user's code must not lose the judgments so far
         return f"{a!r} against {b!r}: {error if isinstance(error, Refused) else repr(error)}"
     won = outcome_of(answer)
     return f"{a!r} against {b!r}: the judge gave {validation.quoted(answer)}, not 1 or 0" if won is None else won
 
 
-def _show(run: RankingRun, progress: Progress) -> None:
+def _show_progress(run: RankingRun, progress: Progress) -> None:
     pairs = len(run.manifest.pairs)
     progress("Judging", len(run.judged) / min(run.plan.budget or pairs, pairs))
 
@@ -174,38 +174,39 @@ def _report_of(run: RankingRun, stop: str, identity: str, notes: Sequence[str]) 
 
 
 def _report(
-    title: str, panel: Sequence[str], wins: Floats, belief: Strengths, details: dict[str, Any], notes: Sequence[str]
+    title: str, panel: Sequence[str], wins: Floats, posterior: Strengths, details: dict[str, Any], notes: Sequence[str]
 ) -> Report:
-    rows = _rows(panel, wins, belief)
+    rows = _rows(panel, wins, posterior)
     summary = [
         f"{rows[0]['arm']} leads, and is the best with a chance of {rows[0]['best_chance']:.0%}.",
-        f"Reliability is {belief.reliability:.3f}." + (f" {_STOPS[details['stop']]}" if "strategy" in details else ""),
+        f"Reliability is {posterior.reliability:.3f}."
+        + (f" {_STOPS[details['stop']]}" if "strategy" in details else ""),
     ]
     shown = {row["arm"]: Estimate(row["strength"], row["strength_interval"]) for row in rows[:100]}
     draw = partial(plots.intervals, rows=shown, label="Strength in log odds, with its 95% interval", mark=0.0)
     return Report(
-        title, rows, summary, list(notes), details | {"reliability": belief.reliability}, _COLUMNS, draw, "ranking"
+        title, rows, summary, list(notes), details | {"reliability": posterior.reliability}, _COLUMNS, draw, "ranking"
     )
 
 
-def _rows(panel: Sequence[str], wins: Floats, belief: Strengths) -> list[Row]:
-    # The added constant moves all strengths together, which changes no rank, and gives the covariance a root.
-    root = np.linalg.cholesky(belief.covariance + 1 / len(panel))
-    draws = belief.mean + np.random.default_rng(0).standard_normal((_DRAWS, len(panel))) @ root.T
+def _rows(panel: Sequence[str], wins: Floats, posterior: Strengths) -> list[Row]:
+    # Adding a constant makes the covariance positive definite. It shifts all strengths together, so no rank changes.
+    root = np.linalg.cholesky(posterior.covariance + 1 / len(panel))
+    draws = posterior.mean + np.random.default_rng(0).standard_normal((_DRAWS, len(panel))) @ root.T
     places = (-draws).argsort(axis=1).argsort(axis=1) + 1
     ends = np.quantile(places, (0.025, 0.975), axis=0, method="nearest")
-    reach, chances = _Z * np.sqrt(np.diag(belief.covariance)), expit(belief.mean)
+    half_width, win_probabilities = _Z * np.sqrt(np.diag(posterior.covariance)), expit(posterior.mean)
     return [
         {
             "arm": panel[arm],
             "rank": place,
             "rank_interval": ends[:, arm].tolist(),
-            "strength": belief.mean[arm],
-            "strength_interval": (belief.mean[arm] - reach[arm], belief.mean[arm] + reach[arm]),
-            "win_chance": chances[arm],
+            "strength": posterior.mean[arm],
+            "strength_interval": (posterior.mean[arm] - half_width[arm], posterior.mean[arm] + half_width[arm]),
+            "win_chance": win_probabilities[arm],
             "best_chance": np.mean(places[:, arm] == 1),
             "wins": wins[arm].sum(),
             "judgments": round(wins[arm].sum() + wins[:, arm].sum()),
         }
-        for place, arm in enumerate(np.argsort(-belief.mean.round(5), kind="stable"), 1)
+        for place, arm in enumerate(np.argsort(-posterior.mean.round(5), kind="stable"), 1)
     ]

@@ -1,4 +1,4 @@
-"""A frozen set of judgments: one presentation and one outcome for each pair."""
+"""Define the reservoir, an immutable set of judgments with one order and one outcome for each pair."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -11,14 +11,14 @@ from selector.base import validation
 from selector.base.errors import Refused
 from selector.lab.pairwise.model import tally
 from selector.lab.pairwise.panel import Manifest, checked_id, checked_panel, digest
-from selector.lab.pairwise.tables import Entry, Readable, blaming
+from selector.lab.pairwise.tables import Entry, Readable, errors_at
 from selector.policies.base import Floats
 
 _IF_VOTES = "For raw votes, add --votes all to count every one, or --votes majority to reduce them to a reservoir"
 
 
 def outcome_of(y: object) -> bool | None:
-    """Whether A won, or None for anything that does not plainly say.
+    """Return whether A won, or None if `y` is not clearly 1 or 0.
 
     >>> [outcome_of(y) for y in (True, 0, "1", 1.0, "yes", 0.5, 2, None)]
     [True, False, True, True, None, None, None, None]
@@ -45,7 +45,7 @@ class Reservoir(Readable):
 
     @classmethod
     def _of(cls, entries: Iterable[Entry], panel: Iterable[str] | None, notes: Sequence[str]) -> "Reservoir":
-        return _frozen(entries, panel, notes)
+        return _build_reservoir(entries, panel, notes)
 
     def __len__(self) -> int:
         return len(self._outcomes)
@@ -82,12 +82,12 @@ def checked_sides(entry: Entry, panel: frozenset[str] | None) -> tuple[str, str]
     return sides
 
 
-def _frozen(entries: Iterable[Entry], given: Iterable[str] | None, notes: Sequence[str]) -> Reservoir:
+def _build_reservoir(entries: Iterable[Entry], given: Iterable[str] | None, notes: Sequence[str]) -> Reservoir:
     known = None if given is None else frozenset(checked_panel(given))
     outcomes: dict[tuple[str, str], bool] = {}
     seen: dict[tuple[str, str], str] = {}
     for entry in entries:
-        with blaming(entry.where):
+        with errors_at(entry.where):
             a, b = checked_sides(entry, known)
             if a == b:
                 raise Refused(f"{a!r} is paired with itself; delete the row. {_IF_VOTES}")
@@ -106,7 +106,7 @@ def _outcome(entry: Entry) -> bool:
     if (won := outcome_of(entry.y)) is not None:
         return won
     if entry.winner is not None:
-        problem = f"the winner is {validation.quoted(entry.winner)}, where a reservoir has a column y"
+        problem = f"the winner is {validation.quoted(entry.winner)}, but a reservoir needs a column y"
     else:
         problem = "Y is missing" if entry.y is None else f"Y is {validation.quoted(entry.y)}"
     raise Refused(f"{problem}; give 1 or true when A wins, and 0 or false when B does. {_IF_VOTES}")

@@ -1,4 +1,4 @@
-"""One adaptive run. Its next step depends only on its plan and on the judgments so far, so it resumes anywhere."""
+"""Run an adaptive ranking. Each step depends only on the plan and earlier judgments, so a run can resume anywhere."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -16,8 +16,8 @@ from selector.lab.pairwise.panel import Manifest
 from selector.lab.pairwise.strategies import STRATEGIES
 from selector.policies.base import Floats
 
-STABLE = 0.95  # Spearman's correlation with the ranking of as many judgments ago as there are arms
-_FITS_A_ROUND = 4
+STABLE = 0.95  # the Spearman correlation required with the ranking from N judgments ago, for N arms
+_FITS_PER_ROUND = 4
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Plan:
 
 
 def standard_scores(warm: Mapping[str, float], panel: Sequence[str]) -> Floats:
-    """An arm with no score starts as an average one."""
+    """Convert warm-start scores to z-scores in the order of the panel. An arm without a score gets 0."""
     arms = match_arms(warm, {arm: arm for arm in panel}, {}, add=False)
     scores = {arm: warm[name] for name, arm in sorted(arms.items()) if arm}
     if not warm:
@@ -73,17 +73,17 @@ def standard_scores(warm: Mapping[str, float], panel: Sequence[str]) -> Floats:
 
 
 class RankingRun:
-    """Asking for the next pair changes nothing: only `record` uses one up."""
+    """The state of an adaptive ranking. `next_pair` does not advance it; only `record` uses up a pair."""
 
     def __init__(self, manifest: Manifest, plan: Plan) -> None:
         self.manifest, self.plan = manifest, plan
         self.warm = standard_scores(plan.warm, manifest.panel)
         self.tree = manifest.spanning_tree(plan.seed)
-        self.judged: list[int] = []  # places in the manifest
+        self.judged: list[int] = []  # indices into the manifest's pairs
         self.outcomes: list[bool] = []
         self._unused = np.ones(len(manifest.pairs), dtype=bool)
-        self._met = np.zeros(len(manifest.panel))
-        self._stride = math.ceil(len(manifest.panel) / _FITS_A_ROUND)
+        self._judgment_counts = np.zeros(len(manifest.panel))
+        self._stride = math.ceil(len(manifest.panel) / _FITS_PER_ROUND)
         self._latest: tuple[int, Strengths] | None = None
 
     def next_pair(self) -> int:
@@ -92,7 +92,7 @@ class RankingRun:
             return self.tree[step]
         unused = np.flatnonzero(self._unused)
         a, b = self.manifest.sides[:, unused]
-        scores = STRATEGIES[self.plan.strategy](self._belief(), a, b, self._met)
+        scores = STRATEGIES[self.plan.strategy](self._posterior(), a, b, self._judgment_counts)
         best = unused[scores >= scores.max() - 1e-6]
         return int(best[Random(f"step {self.plan.seed} {step}").randrange(len(best))])
 
@@ -100,10 +100,10 @@ class RankingRun:
         self.judged.append(pair)
         self.outcomes.append(won)
         self._unused[pair] = False
-        self._met[list(self.manifest.pairs[pair])] += 1
+        self._judgment_counts[list(self.manifest.pairs[pair])] += 1
 
     def stop(self) -> str | None:
-        """Why the run is over, if it is."""
+        """Return the reason to stop, or None if the run should continue."""
         if self._is_reliable():
             return "reliable"
         if len(self.judged) == len(self.manifest.pairs):
@@ -111,27 +111,31 @@ class RankingRun:
         return "budget" if self.plan.budget is not None and len(self.judged) >= self.plan.budget else None
 
     def wins(self, steps: int) -> Floats:
-        return tally(len(self._met), self.manifest.sides[:, self.judged[:steps]], self.outcomes[:steps])
+        return tally(len(self._judgment_counts), self.manifest.sides[:, self.judged[:steps]], self.outcomes[:steps])
 
     def fitted(self, steps: int) -> Strengths:
-        """The whole fit to the first so many judgments."""
+        """Fit the model from scratch to the first `steps` judgments."""
         return fit(self.wins(steps), self.warm)
 
     def _is_reliable(self) -> bool:
         steps = len(self.judged)
-        earlier = steps - len(self._met)
-        if earlier < len(self.tree) or self._last_fit() != steps or self._belief().reliability < self.plan.reliability:
+        earlier = steps - len(self._judgment_counts)
+        if (
+            earlier < len(self.tree)
+            or self._last_fit() != steps
+            or self._posterior().reliability < self.plan.reliability
+        ):
             return False
-        return agreement(self._belief().mean, self.fitted(earlier).mean) >= STABLE
+        return agreement(self._posterior().mean, self.fitted(earlier).mean) >= STABLE
 
     def _last_fit(self) -> int:
         return len(self.judged) - (len(self.judged) - len(self.tree)) % self._stride
 
-    def _belief(self) -> Strengths:
-        """The last whole fit, brought up to date one judgment at a time."""
+    def _posterior(self) -> Strengths:
+        """Return the last full fit, updated incrementally with each later judgment."""
         last = self._last_fit()
-        done, belief = self._latest if self._latest and self._latest[0] >= last else (last, self.fitted(last))
+        done, posterior = self._latest if self._latest and self._latest[0] >= last else (last, self.fitted(last))
         for pair, won in zip(self.judged[done:], self.outcomes[done:], strict=True):
-            belief = belief.after(*self.manifest.pairs[pair], won)
-        self._latest = len(self.judged), belief
-        return belief
+            posterior = posterior.after(*self.manifest.pairs[pair], won)
+        self._latest = len(self.judged), posterior
+        return posterior

@@ -1,4 +1,4 @@
-"""Which unused pair to judge next. Each strategy scores them all, and a seeded draw settles ties."""
+"""Define the strategies for choosing the next pair. Each scores all unused pairs, and a seeded draw breaks ties."""
 
 from collections.abc import Callable
 from functools import partial
@@ -9,26 +9,28 @@ from numpy.typing import NDArray
 from selector.lab.pairwise.model import Strengths
 from selector.policies.base import Floats
 
-Places = NDArray[np.intp]
-Strategy = Callable[
-    [Strengths, Places, Places, Floats], Floats
-]  # the pairs' As and Bs, and each arm's judgments so far
+Indices = NDArray[np.intp]
+# A strategy takes the posterior, each pair's A and B, and each arm's number of judgments so far.
+Strategy = Callable[[Strengths, Indices, Indices, Floats], Floats]
 
 
-def _random(belief: Strengths, a: Places, b: Places, judged: Floats) -> Floats:
+def _random(posterior: Strengths, a: Indices, b: Indices, judged: Floats) -> Floats:
     return np.zeros(len(a))
 
 
-def _closest_to(odds: float, belief: Strengths, a: Places, b: Places, judged: Floats) -> Floats:
-    """Among the pairs of the least judged arms, or else the crowded middle of the ranking would take every turn."""
-    chance, _ = belief.gaps(a, b)
-    return -np.minimum(judged[a], judged[b]) - np.abs(np.minimum(chance, 1 - chance) - odds)
+def _closest_to(target: float, posterior: Strengths, a: Indices, b: Indices, judged: Floats) -> Floats:
+    """Prefer the pair whose underdog's win probability is closest to `target`.
+
+    Pairs of the least judged arms come first, or the crowded middle of the ranking would get every judgment.
+    """
+    probability, _ = posterior.gaps(a, b)
+    return -np.minimum(judged[a], judged[b]) - np.abs(np.minimum(probability, 1 - probability) - target)
 
 
-def _informative(belief: Strengths, a: Places, b: Places, judged: Floats) -> Floats:
-    """The information that the outcome is expected to give about the strengths rises with this."""
-    chance, variance = belief.gaps(a, b)
-    return chance * (1 - chance) * variance
+def _informative(posterior: Strengths, a: Indices, b: Indices, judged: Floats) -> Floats:
+    """Score each pair by a quantity that increases with the expected information about the strengths."""
+    probability, variance = posterior.gaps(a, b)
+    return probability * (1 - probability) * variance
 
 
 STRATEGIES: dict[str, Strategy] = {

@@ -1,4 +1,4 @@
-"""How many judgments each strategy needs, on a reservoir whose whole fit stands in for the truth."""
+"""Measure how many judgments each strategy needs, taking the fit to the whole reservoir as the truth."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -19,7 +19,7 @@ from selector.lab.pairwise.votes import Votes, reservoir_of
 from selector.lab.reports import Column, Report, Row
 from selector.policies.base import Floats
 
-GOOD = 0.95  # Spearman's correlation with the whole fit
+GOOD = 0.95  # the target Spearman correlation with the fit to all judgments
 _POINTS = 30
 _COLUMNS = (
     Column("strategy", "strategy"),
@@ -100,7 +100,7 @@ def trial(reservoir: Reservoir, truth: Floats, steps: list[int], plan: Plan, see
 
 
 def needed(steps: list[int], quality: Floats, good: float) -> float:
-    """Where the curve rises to `good` for the last time, or its end if it finishes below.
+    """Return the step at which the curve last rises to `good`, or the final step if it ends below that.
 
     >>> needed([10, 20, 30, 40], np.array([0.2, 0.8, 0.5, 1.0]), 0.75)
     35.0

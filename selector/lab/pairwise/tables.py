@@ -1,4 +1,4 @@
-"""Tables of judgments, of arms and of scores, through the one table reader."""
+"""Read tables of judgments, arms and scores with the shared table reader."""
 
 import os
 import re
@@ -29,7 +29,7 @@ _NUMBER = re.compile(r"[0-9]+([.,][0-9]+)?(e[-+]?[0-9]+)?", re.IGNORECASE)
 
 
 class Entry(NamedTuple):
-    """A row as it was given. `where` names it in a message."""
+    """An unvalidated row. `where` identifies it in error messages."""
 
     where: str
     a: object
@@ -39,7 +39,7 @@ class Entry(NamedTuple):
 
 
 class Readable:
-    """The two ways to make judgments. With no panel, it is every arm that the rows name."""
+    """The constructors that `Reservoir` and `Votes` share."""
 
     @classmethod
     def from_rows(cls, rows: Iterable[Sequence[object]], panel: Iterable[str] | None = None) -> Self:
@@ -84,7 +84,7 @@ class Readable:
                 connect all arms.
         """
         entries, notes = _read_entries(path, columns or {}, progress)
-        with blaming(path):
+        with errors_at(path):
             return cls._of(entries, panel, notes)
 
     @classmethod
@@ -93,8 +93,8 @@ class Readable:
 
 
 @contextmanager
-def blaming(place: object) -> Iterator[None]:
-    """Puts a file's name or a row's number in front of a refusal."""
+def errors_at(place: object) -> Iterator[None]:
+    """Prefix the message of any `Refused` error with a file name or a row number."""
     try:
         yield
     except Refused as error:
@@ -110,7 +110,7 @@ def _entries_of(rows: Iterable[Sequence[object]]) -> Iterator[Entry]:
 
 
 def _read_entries(path: FilePath, columns: Mapping[str, str], progress: Progress) -> tuple[list[Entry], list[str]]:
-    """The rows, and notes on how they were read."""
+    """Return the rows, and notes on how they were read."""
     for name in columns.keys() - _COLUMNS.keys():
         raise Refused(
             f"--map takes FIELD=COLUMN, and {validation.quoted(name)} is none of the fields a, b, y and winner"
@@ -134,11 +134,11 @@ def _read_entries(path: FilePath, columns: Mapping[str, str], progress: Progress
         if "; add or rename the " in str(error):
             raise Refused(f"{error}, or point to it with --map, as in --map a=COLUMN") from None
         raise
-    return _in_one_spelling(entries)
+    return _unify_spellings(entries)
 
 
-def _in_one_spelling(entries: list[Entry]) -> tuple[list[Entry], list[str]]:
-    """As in an import, names that differ only in case or width are one arm."""
+def _unify_spellings(entries: list[Entry]) -> tuple[list[Entry], list[str]]:
+    """Merge arm names that differ only in case or character width, as an import does."""
     used = Counter(("arm", name) for entry in entries for name in (entry.a, entry.b) if isinstance(name, str))
     usual: dict[object, str] = {old: new for (_, old), new in usual_spellings(used, ()).items() if old != new}
     if usual:
@@ -152,7 +152,7 @@ def read_arms(path: FilePath) -> list[str]:
 
 
 def read_scores(path: FilePath) -> dict[str, float]:
-    """An arm whose cell is empty has no score."""
+    """Read a score for each arm, skipping arms whose cell is empty."""
     columns = {"arm": _ARM, "score": ("strength", "score", "rating", "elo", "mean", "grade")}
     with open_table(Path(path), columns, required=columns) as table:
         return {name: score for name, row in _each_arm_once(table) if (score := row.number("score")) is not None}
@@ -169,7 +169,7 @@ def _each_arm_once(rows: Iterable[Row]) -> Iterator[tuple[str, Row]]:
 
 
 def _y(row: Row) -> object:
-    """A table has only text, so this gives the truth value or the number that it spells, if any."""
+    """Parse the y cell as a boolean or a number if it spells one, and otherwise return its text."""
     if (text := row.text("y")) is None:
         return None
     return row.number("y") if _NUMBER.fullmatch(text) else {"true": True, "false": False}.get(text.lower(), text)

@@ -1,4 +1,4 @@
-"""Real votes, with their ties and repeats."""
+"""Count raw votes, which may include ties and repeated pairs."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -12,7 +12,7 @@ from selector.base.wording import counted
 from selector.history.arm_names import folded
 from selector.lab.pairwise.panel import Manifest, checked_panel
 from selector.lab.pairwise.reservoir import Reservoir, checked_sides, outcome_of
-from selector.lab.pairwise.tables import Entry, Readable, blaming
+from selector.lab.pairwise.tables import Entry, Readable, errors_at
 from selector.policies.base import Floats
 
 _TIE = 0.5
@@ -37,12 +37,12 @@ class Votes(Readable):
 
     panel: tuple[str, ...]
     _wins: Floats = field(repr=False)
-    _shown: Floats = field(repr=False)  # how often the row's arm was A, and the column's B
+    _shown: Floats = field(repr=False)  # how often the row's arm was A while the column's arm was B
     notes: tuple[str, ...] = ()
 
     @classmethod
     def _of(cls, entries: Iterable[Entry], panel: Iterable[str] | None, notes: Sequence[str]) -> "Votes":
-        return _counted(entries, panel, notes)
+        return _count_votes(entries, panel, notes)
 
     def __len__(self) -> int:
         return int(self._shown.sum())
@@ -63,12 +63,12 @@ class Votes(Readable):
         sides = ((b, a) if self._shown[b, a] > self._shown[a, b] else (a, b) for a, b in met)
         leads = self._wins - self._wins.T
         rows = [(self.panel[a], self.panel[b], leads[a, b] > 0) for a, b in sides if leads[a, b]]
-        level = f"{counted(len(met) - len(rows), 'level pair')} left out"
+        tied = f"{counted(len(met) - len(rows), 'tied pair')} left out"
         try:
             reservoir = Reservoir.from_rows(rows, self.panel)
         except Refused as error:
-            raise Refused(f"with {level}, {error}. --votes all needs no majority") from None
-        return replace(reservoir, notes=(*self.notes, f"{level}.") if len(rows) < len(met) else self.notes)
+            raise Refused(f"with {tied}, {error}. --votes all needs no majority") from None
+        return replace(reservoir, notes=(*self.notes, f"{tied}.") if len(rows) < len(met) else self.notes)
 
 
 def reservoir_of(judgments: Reservoir | Votes) -> Reservoir:
@@ -77,32 +77,32 @@ def reservoir_of(judgments: Reservoir | Votes) -> Reservoir:
     return judgments
 
 
-def _counted(entries: Iterable[Entry], given: Iterable[str] | None, notes: Sequence[str]) -> Votes:
+def _count_votes(entries: Iterable[Entry], given: Iterable[str] | None, notes: Sequence[str]) -> Votes:
     known = None if given is None else frozenset(checked_panel(given))
     votes: Counter[tuple[str, str, float]] = Counter()
-    left: Counter[str] = Counter()
+    skipped: Counter[str] = Counter()
     for entry in entries:
-        with blaming(entry.where):
+        with errors_at(entry.where):
             a, b = checked_sides(entry, known)
             if a == b:
-                left["of an arm against itself"] += 1
+                skipped["of an arm against itself"] += 1
             elif entry.y is None and entry.winner is None:
-                left["with no vote"] += 1
+                skipped["with no vote"] += 1
             else:
                 votes[a, b, _share(entry, a, b)] += 1
     panel = checked_panel(known or {name for vote in votes for name in vote[:2]})
     places = {name: place for place, name in enumerate(panel)}
-    Manifest(panel, tuple((places[a], places[b]) for a, b, _ in votes))  # refuses a panel that they do not connect
+    Manifest(panel, tuple((places[a], places[b]) for a, b, _ in votes))  # refuses votes that do not connect the panel
     wins, shown = np.zeros((2, len(panel), len(panel)))
     for (a, b, share), count in votes.items():
         wins[places[a], places[b]] += count * share
         wins[places[b], places[a]] += count * (1 - share)
         shown[places[a], places[b]] += count
-    return Votes(panel, wins, shown, (*notes, *(f"{counted(n, 'row')} {why} left out." for why, n in left.items())))
+    return Votes(panel, wins, shown, (*notes, *(f"{counted(n, 'row')} {why} left out." for why, n in skipped.items())))
 
 
 def _share(entry: Entry, a: str, b: str) -> float:
-    """A's share of the vote. A winner of 1 could be either side, so only a Y may be a number."""
+    """Return A's share of the vote. Only a Y may be a number, because a winner of 1 could mean either side."""
     if (won := outcome_of(entry.y)) is not None:
         return float(won)
     if entry.y == _TIE:
@@ -115,6 +115,6 @@ def _share(entry: Entry, a: str, b: str) -> float:
         return meanings.pop()
     problem = "could be a side or an arm's name" if meanings else f"is not a, b, tie, {a!r} or {b!r}"
     raise Refused(
-        f"the vote {validation.quoted(vote)} {problem}; mend it,"
-        " or point with --map y=COLUMN to one that is 1 when A wins"
+        f"the vote {validation.quoted(vote)} {problem}; fix it,"
+        " or use --map y=COLUMN to name a column that is 1 when A wins"
     )

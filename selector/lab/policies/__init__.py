@@ -1,4 +1,4 @@
-"""The policies that the lab can play, by name."""
+"""Resolve policy names to the policies that the lab can run."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -20,7 +20,7 @@ from selector.policies import POLICIES
 Maker = Callable[[Sequence[str], int, Random], Policy]
 Named = str | type[Policy]
 
-_OTHERS: dict[str, Maker] = {
+_BASELINES: dict[str, Maker] = {
     "uniform": Uniform,
     "epsilon-greedy": EpsilonGreedy,
     "ucb1": UCB1,
@@ -28,17 +28,18 @@ _OTHERS: dict[str, Maker] = {
     "pse": Phased,
     "opse": OptimisticPessimistic,
 }
-BUILT_IN = (*POLICIES, *_OTHERS)
+BUILT_IN = (*POLICIES, *_BASELINES)
 
 
 def makers(policies: Iterable[Named], seconds: float) -> dict[str, Maker]:
-    """By label. With none named, all that are built in."""
+    """Return a factory for each policy, by label. If none is named, return all built-in policies."""
     named: dict[str, Named] = labelled(policies) or labelled(BUILT_IN)
     return {label: _maker(each, seconds) for label, each in named.items()}
 
 
 def label_of(policy: str, decay: Decay) -> str:
-    """
+    """Return the name that selects a policy with a given decay.
+
     >>> label_of("pooled", Decay("time", half_life="30d"))
     'pooled:time=30d'
     """
@@ -46,7 +47,7 @@ def label_of(policy: str, decay: Decay) -> str:
 
 
 def live_settings(text: str) -> Written | None:
-    """The settings that a name such as pooled:global=0.99 stands for, or None if it is not one of the daemon's."""
+    """Parse a name such as pooled:global=0.99 into settings. Return None if it is not a daemon policy."""
     name, _, rule = text.partition(":")
     if name not in POLICIES:
         return None
@@ -66,26 +67,26 @@ def _maker(policy: Named, seconds: float) -> Maker:
         return partial(Live, settings=settings, seconds=seconds)
     if name == "epsilon-greedy" and colon:
         return partial(EpsilonGreedy, epsilon=_fraction(policy, argument))
-    if policy.lower() in _OTHERS:
-        return _OTHERS[policy.lower()]
-    if colon and name not in _OTHERS:
+    if policy.lower() in _BASELINES:
+        return _BASELINES[policy.lower()]
+    if colon and name not in _BASELINES:
         load_class(policy, Policy)
-        return partial(_plugged_in, policy)
-    raise Refused(f"there is no policy {quoted(policy)}{suggest(name, BUILT_IN)} Your own is FILE.py:CLASS.")
+        return partial(_load_policy, policy)
+    raise Refused(f"there is no policy {quoted(policy)}{suggest(name, BUILT_IN)} For your own, give FILE.py:CLASS.")
 
 
-def _plugged_in(where: str, arms: Sequence[str], rounds: int, rng: Random) -> Policy:
-    """Loaded by name in each worker."""
+def _load_policy(where: str, arms: Sequence[str], rounds: int, rng: Random) -> Policy:
+    """Create a user's policy. The class is loaded by name, so that this works in each worker process."""
     return load_class(where, Policy)(arms, rounds, rng)
 
 
 @contextmanager
-def faults_of(make: Maker) -> Iterator[None]:
-    """An error in a class that was named on the command line is the user's to mend, and no fault in selector."""
+def policy_errors(make: Maker) -> Iterator[None]:
+    """Turn an error in a policy named as FILE.py:CLASS into `Refused`, since it is not a bug in selector."""
     try:
         yield
     except Exception as error:
-        if isinstance(error, Refused) or not (isinstance(make, partial) and make.func is _plugged_in):
+        if isinstance(error, Refused) or not (isinstance(make, partial) and make.func is _load_policy):
             raise
         last = extract_tb(error.__traceback__)[-1]
         raise Refused(

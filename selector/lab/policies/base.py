@@ -1,4 +1,4 @@
-"""What a policy in the lab provides."""
+"""Define the base classes for policies in the lab."""
 
 from collections.abc import Sequence
 from random import Random
@@ -66,7 +66,7 @@ class Policy:
 
 
 class Counting(Policy):
-    """Keeps each arm's grades, and chooses evenly among `favourites`."""
+    """A policy that tracks each arm's count and total of grades, and picks uniformly among `favourites`."""
 
     def __init__(self, arms: Sequence[str], rounds: int, rng: Random) -> None:
         super().__init__(arms, rounds, rng)

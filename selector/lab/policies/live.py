@@ -1,4 +1,4 @@
-"""The daemon's own policies. This runs the engine itself, with its decay, force-explore and expiry, on no ledger."""
+"""Run the daemon's own policies through the real engine, with decay, force-explore and expiry, but no storage."""
 
 from bisect import bisect_right
 from collections import defaultdict, deque
@@ -19,34 +19,34 @@ from selector.operations.settings import configure
 from selector.selection.stages import next_probabilities
 from selector.store.memory import MemoryLedger
 
-_START = 1_767_225_600.0  # any moment will do
+_START = 1_767_225_600.0  # an arbitrary start time
 
 
 class Live(Policy):
     def __init__(self, arms: Sequence[str], rounds: int, rng: Random, settings: Written, seconds: float) -> None:
         super().__init__(arms, rounds, rng)
         self._tx, self._seconds = Transaction(State(), MemoryLedger(), _START, rng), seconds
-        self._settings, self._offered, self._places = settings, list[str](), list[int]()
+        self._settings, self._offered, self._indices = settings, list[str](), list[int]()
         self._waiting: defaultdict[tuple[int, str], deque[Selected]] = defaultdict(deque)
-        self._known: dict[str, tuple[dict[str, float], list[float]]] = {}  # by context, until something happens
+        self._cache: dict[str, tuple[dict[str, float], list[float]]] = {}  # by context, until the state changes
 
     def offer(self, count: int, retired: Collection[int] = ()) -> None:
-        """Only the first so many arms exist yet. With no such call, all do."""
-        self._places = [arm for arm in range(count) if arm not in retired]
-        self._offered = [self.arms[arm] for arm in self._places]
+        """Make the first `count` arms available, except the retired ones. By default all arms are available."""
+        self._indices = [arm for arm in range(count) if arm not in retired]
+        self._offered = [self.arms[arm] for arm in self._indices]
         configure(self._tx, self._settings | {"arms": self._offered})
-        self._settle()
+        self._after_change()
 
     def choose(self, context: Context) -> int:
-        ends = self._vector(context)[1]
-        return self._places[bisect_right(ends, self.rng.random() * ends[-1], 0, len(ends) - 1)]
+        cumulative = self._vector(context)[1]
+        return self._indices[bisect_right(cumulative, self.rng.random() * cumulative[-1], 0, len(cumulative) - 1)]
 
     def chances(self, context: Context) -> Sequence[float]:
         vector = self._vector(context)[0]
         return [vector.get(arm, 0.0) for arm in self.arms]
 
     def means(self, context: Context) -> Sequence[float]:
-        """What it now holds each arm to be worth."""
+        """Return the policy's current estimate of each available arm's mean."""
         self._vector(context)
         tx = self._tx
         return list(tx.policy.estimates(tx.state, self._offered, context, tx.now).means)
@@ -60,25 +60,26 @@ class Live(Policy):
         tx.now += self._seconds
         expire(tx)
         tx.events.clear()
-        self._known.clear()
+        self._cache.clear()
 
     def learn(self, arm: int, reward: float, context: Context) -> None:
-        # Sessions of one arm in one context are alike, so the grade goes to the latest, and lost ones expire.
+        # Sessions of the same arm and context are interchangeable, so the grade goes to the latest one.
+        # Those whose grades were lost are left to expire.
         decision = self._waiting[arm, context_key(context)].pop()
         status = SessionStatus.PENDING if decision.id in self._tx.state.pending else SessionStatus.EXPIRED
         grade_session(self._tx, Session(decision.id, status, decision), {self.arms[arm]: reward}, False)
-        self._settle()
+        self._after_change()
 
-    def _settle(self) -> None:
+    def _after_change(self) -> None:
         detect_drift(self._tx, 0)
         self._tx.events.clear()
-        self._known.clear()
+        self._cache.clear()
 
     def _vector(self, context: Context) -> tuple[dict[str, float], list[float]]:
         if not self._offered:
             self.offer(len(self.arms))
         key = context_key(context) if context else ""
-        if key not in self._known:
+        if key not in self._cache:
             vector = next_probabilities(self._tx, context)
-            self._known[key] = vector, list(accumulate(vector[arm] for arm in self._offered))
-        return self._known[key]
+            self._cache[key] = vector, list(accumulate(vector[arm] for arm in self._offered))
+        return self._cache[key]

@@ -1,4 +1,4 @@
-"""The usual yardsticks. The last two try an arm until it has a grade."""
+"""Standard baseline policies. Epsilon-greedy and UCB1 prefer an arm until it has its first grade."""
 
 import math
 from collections.abc import Sequence
@@ -18,8 +18,8 @@ class EpsilonGreedy(Counting):
         self._epsilon, self._means = epsilon, [math.inf] * len(arms)
 
     def choose(self, context: Context) -> int:
-        if (toss := self.rng.random()) < self._epsilon:
-            return int(toss / self._epsilon * len(self.arms))
+        if (draw := self.rng.random()) < self._epsilon:
+            return int(draw / self._epsilon * len(self.arms))
         return self.favourites[0] if len(self.favourites) == 1 else super().choose(context)
 
     def learn(self, arm: int, reward: float, context: Context) -> None:
@@ -32,10 +32,10 @@ class EpsilonGreedy(Counting):
 
 
 class UCB1(Counting):
-    """Auer, Cesa-Bianchi and Fischer, 2002."""
+    """UCB1, from Auer, Cesa-Bianchi and Fischer (2002)."""
 
     def learn(self, arm: int, reward: float, context: Context) -> None:
         super().learn(arm, reward, context)
-        reach = 2 * math.log(sum(self.counts))
+        exploration = 2 * math.log(sum(self.counts))
         grades = zip(self.totals, self.counts, strict=True)
-        self.favour([total / n + math.sqrt(reach / n) if n else math.inf for total, n in grades])
+        self.favour([total / n + math.sqrt(exploration / n) if n else math.inf for total, n in grades])

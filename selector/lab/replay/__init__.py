@@ -1,1 +1,1 @@
-"""The three ways of playing a policy against a log."""
+"""Replay a log against a policy, by the per-arm, queue or rejection method."""

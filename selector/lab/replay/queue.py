@@ -1,7 +1,7 @@
-"""The queue replay of published work on delayed feedback.
+"""Queue replay, as used in published work on delayed feedback.
 
-It is here for parity. A choice whose feedback does not come is simply forgotten, so late and lost feedback decide
-which rounds count, and the result can say more of the replay than of the policy.
+It is included for parity with that work. A choice whose feedback does not arrive is discarded, so delays and losses
+determine which rounds count, and the result can reflect the replay method more than the policy.
 """
 
 from collections import defaultdict
@@ -12,11 +12,11 @@ from selector.lab.feedback import Lag
 from selector.lab.logs import Log
 from selector.lab.player import NO_CONTEXT, Player, Run
 
-_HOPELESS = 1e-3  # a policy that keeps less of its chance for arms that can answer would need millions of passes
+_MIN_PROBABILITY = 1e-3  # with less probability on arms that give feedback, a run needs millions of passes
 
 
 def play(log: Log, player: Player, rounds: int, lag: Lag, max_steps: int | None, rng: Random) -> Run:
-    """The delays are this loop's, so `player` must have none of its own."""
+    """Play until `rounds` choices have matched. This loop applies the delays, so `player` must not add any."""
     due: defaultdict[int, list[tuple[int, float]]] = defaultdict(list)
     choose, scores, events = player.policy.choose, player.scores, cycle(zip(log.picks, log.rewards, strict=True))
     choice = player.choice(NO_CONTEXT)
@@ -24,10 +24,10 @@ def play(log: Log, player: Player, rounds: int, lag: Lag, max_steps: int | None,
     while len(scores) < rounds:
         if step == max_steps:
             return player.run(step, f"it reached the limit of {step:,} steps")
-        if step == check_at:  # a whole pass with no match
+        if step == check_at:  # a whole pass over the log has had no match
             player.checked(choice)
-            if why := _cannot_finish(log, player, lag):
-                return player.run(step, why)
+            if reason := _cannot_finish(log, player, lag):
+                return player.run(step, reason)
             check_at += len(log)
         event = next(events)
         if (delay := lag.steps(*event, rng)) is not None:
@@ -43,12 +43,21 @@ def play(log: Log, player: Player, rounds: int, lag: Lag, max_steps: int | None,
 
 
 def _cannot_finish(log: Log, player: Player, lag: Lag) -> str | None:
-    """A policy changes only on a match, so one that asks only for arms that never answer will do so for ever."""
-    silent = [all(lag.always_lost(arm, reward) for reward in set(rewards)) for arm, rewards in enumerate(log.by_arm)]
-    if all(silent):
+    """Return the reason why the run can never finish, or None.
+
+    A policy changes only on a match, so one that chooses only arms whose feedback is always lost will do so forever.
+    """
+    always_lost = [
+        all(lag.always_lost(arm, reward) for reward in set(rewards)) for arm, rewards in enumerate(log.by_arm)
+    ]
+    if all(always_lost):
         return "no feedback ever arrives"
-    chances = player.policy.chances(NO_CONTEXT)
-    if chances is None or (hope := sum(p for p, mute in zip(chances, silent, strict=True) if not mute)) >= _HOPELESS:
+    probabilities = player.policy.chances(NO_CONTEXT)
+    if (
+        probabilities is None
+        or (viable := sum(p for p, lost in zip(probabilities, always_lost, strict=True) if not lost))
+        >= _MIN_PROBABILITY
+    ):
         return None
-    wanted = log.arms[max(range(len(silent)), key=chances.__getitem__)]
-    return f"it {'all but always' if hope else 'only'} chooses arm {wanted}, whose feedback never arrives"
+    wanted = log.arms[max(range(len(always_lost)), key=probabilities.__getitem__)]
+    return f"it {'almost always' if viable else 'only'} chooses arm {wanted}, whose feedback never arrives"

@@ -1,4 +1,4 @@
-"""Comparing policies on a log, under one kind of feedback or under many."""
+"""Compare policies on a log, under one feedback condition or a grid of them."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -14,17 +14,17 @@ from selector.lab import plots
 from selector.lab.comparison import Runs, estimate_of, standings, verdict, widened
 from selector.lab.feedback import Feedback, Lag
 from selector.lab.logs import Log
-from selector.lab.player import MAX_ROUNDS, Player, Run, check_rounds, dice
-from selector.lab.policies import Maker, Named, faults_of, makers
+from selector.lab.player import MAX_ROUNDS, Player, Run, check_rounds, random_stream
+from selector.lab.policies import Maker, Named, makers, policy_errors
 from selector.lab.replay import per_arm, queue, rejection
 from selector.lab.reports import Column, Report, Row
 from selector.policies.base import Floats
 
 Method = Literal["per-arm", "queue", "rejection"]
 
-_USUAL_ROUNDS = 5000
-_THIN = 10  # grades an arm, on average
-_TELLING_WASTE = 1.5  # times the steps a round that instant feedback on a uniform log would take
+_DEFAULT_ROUNDS = 5000
+_MIN_GRADES_PER_ARM = 10  # on average; below this, the report warns
+_MAX_STEP_RATIO = 1.5  # warn above this multiple of the steps per round of instant feedback on a uniform log
 _GRID = (
     Feedback(),
     Feedback({"": "fixed:100"}),
@@ -47,19 +47,21 @@ class _Replay:
     shuffle: bool
 
     def __call__(self, make: Maker, seed: int) -> Run:
-        with faults_of(make):
+        with policy_errors(make):
             return self._play(make, seed)
 
     def _play(self, make: Maker, seed: int) -> Run:
-        log = self.log.shuffled(dice(seed, "order")) if self.shuffle else self.log
+        log = self.log.shuffled(random_stream(seed, "order")) if self.shuffle else self.log
         horizon = max(min(self.rounds, len(log) // len(log.arms)), 1) if self.method == "rejection" else self.rounds
-        policy, delays = make(log.arms, horizon, dice(seed, "policy")), dice(seed, "feedback")
+        policy, delays = make(log.arms, horizon, random_stream(seed, "policy")), random_stream(seed, "feedback")
         if self.method == "queue":
             player = Player(policy, Lag(Feedback(), log.arms, 0), delays)
             return queue.play(log, player, self.rounds, self.lag, self.max_steps, delays)
         player = Player(policy, self.lag, delays)
         if self.method == "rejection":
-            return rejection.play(log, player, self.rounds, rejection.keep_chances(log), dice(seed, "thinning"))
+            return rejection.play(
+                log, player, self.rounds, rejection.keep_probabilities(log), random_stream(seed, "thinning")
+            )
         return per_arm.play(log, player, self.rounds)
 
 
@@ -100,11 +102,13 @@ def replay(
     """
     feedback, runs = feedback or Feedback(), runs or Runs()
     if max_steps is not None and method != "queue":
-        raise Refused(f"a limit of steps is for the queue replay, and {method} always ends; use --method queue")
+        raise Refused(f"a step limit applies only to the queue replay, since {method} always ends; use --method queue")
     setup = _setup(log, method, rounds, feedback, max_steps, shuffle)
     played = runs.of({name: partial(setup, make) for name, make in makers(policies, setup.lag.seconds).items()})
-    finished = {name: some for name, some in played.items() if not any(run.stalled for run in some)}
-    behind = standings({name: [run.mean for run in some] for name, some in finished.items()})
+    finished = {
+        name: policy_runs for name, policy_runs in played.items() if not any(run.stalled for run in policy_runs)
+    }
+    behind = standings({name: [run.mean for run in policy_runs] for name, policy_runs in finished.items()})
     for name, gap in behind.items():
         error = _log_error(setup.log, finished[next(iter(behind))], finished[name])
         behind[name] = widened(gap, error, len(behind) - 1)
@@ -174,7 +178,7 @@ def grid(
     """
     runs, policies = runs or Runs(), [policies] if isinstance(policies, str) else list(policies)
     policies = policies or ["pooled", "thompson", "epsilon-greedy", "ucb1", "opse"]
-    feedbacks = {str(each): each for each in conditions or (replace(usual, every=every) for usual in _GRID)}
+    feedbacks = {str(each): each for each in conditions or (replace(default, every=every) for default in _GRID)}
     setups = {
         (method, condition): _setup(log, method, rounds, feedback, max_steps, shuffle)
         for method in methods
@@ -194,12 +198,12 @@ def grid(
     panels = dict(
         zip(dict.fromkeys(methods), shares.reshape(-1, len(feedbacks), len(names)).transpose(0, 2, 1), strict=True)
     )
-    doubtful = sum(bool(row["warnings"]) for row in rows)
+    warned = sum(bool(row["warnings"]) for row in rows)
     return Report(
         f"Share of rounds on the best arm ({log.arms[log.best]}) by delay, {counted(runs.seeds, 'seed')}",
         rows,
         [],
-        [*_log_notes(log), *[f"{doubtful} of these results come with warnings, which --json lists."] * bool(doubtful)],
+        [*_log_notes(log), *[f"{warned} of these results come with warnings, which --json lists."] * bool(warned)],
         {"events": len(log), "best_arm": log.arms[log.best], "seeds": runs.seeds},
         (
             Column("method", "method"),
@@ -221,13 +225,13 @@ def _setup(
         raise Refused(f"there is no method {quoted(method)}{suggest(method, get_args(Method))}")
     if max_steps is not None and max_steps < 1:
         raise Refused(f"a limit of {max_steps} steps is out of range; give 1 or more")
-    usual = MAX_ROUNDS if method == "rejection" else min(len(log), _USUAL_ROUNDS)
+    default = MAX_ROUNDS if method == "rejection" else min(len(log), _DEFAULT_ROUNDS)
     lag, usable = Lag(feedback, log.arms, log.best), rejection.checked(log, shuffle) if method == "rejection" else log
-    return _Replay(usable, method, check_rounds(usual if rounds is None else rounds), lag, max_steps, shuffle)
+    return _Replay(usable, method, check_rounds(default if rounds is None else rounds), lag, max_steps, shuffle)
 
 
 def _row(setup: _Replay, name: str, played: list[Run]) -> Row:
-    """A stalled run has the figures of the rounds that it did play."""
+    """Summarise one policy's runs. A stalled run contributes the rounds that it did play."""
     log, stalls = setup.log, [run.stalled for run in played if run.stalled]
     rounds, steps = sum(run.rounds for run in played), sum(run.steps for run in played)
     scored = [run for run in played if run.rounds]
@@ -237,7 +241,7 @@ def _row(setup: _Replay, name: str, played: list[Run]) -> Row:
     )
     ran_out = per_arm.ran_out(log, played) if setup.method == "per-arm" else {}
     warnings = [f"stalled in {len(stalls)} of {counted(len(played), 'run')}: {stalls[0]}."] if stalls else []
-    if rounds and not stalls and steps / rounds > _TELLING_WASTE * len(log.arms):
+    if rounds and not stalls and steps / rounds > _MAX_STEP_RATIO * len(log.arms):
         warnings.append(
             f"it took {steps / rounds:,.0f} steps a round, where instant feedback on a uniform log takes"
             f" {len(log.arms)}. The replay dropped most of what it chose, and so drives this result; compare per-arm."
@@ -261,7 +265,7 @@ def _row(setup: _Replay, name: str, played: list[Run]) -> Row:
 
 
 def _log_error(log: Log, played: list[Run], others: list[Run] | None = None) -> float:
-    """The standard error that a mean reward, or its lead over another, has from the luck in this log's grades."""
+    """Return the standard error that sampling noise in the log adds to a mean reward, or to a lead over `others`."""
 
     def picks(runs: list[Run]) -> Floats:
         return np.asarray(np.mean([run.picks for run in runs], axis=0))
@@ -276,25 +280,25 @@ def _log_notes(log: Log) -> Iterator[str]:
     yield from log.notes
     if len(log.arms) == 1:
         yield "The log has grades of only one arm, so no policy has a choice to make."
-    elif len(log) < _THIN * len(log.arms):
-        yield f"{counted(len(log), 'grade')} on {len(log.arms):,} arms is too thin to tell policies apart."
+    elif len(log) < _MIN_GRADES_PER_ARM * len(log.arms):
+        yield f"{counted(len(log), 'grade')} on {len(log.arms):,} arms is too little data to tell policies apart."
     if retired := [arm for arm in log.arms if arm in log.retired]:
-        yield f"Policies may choose {listed(retired)} throughout, though the bandit has retired that."
+        yield f"Policies may choose {listed(retired)} throughout, although retired in the bandit."
 
 
 def _notes(setup: _Replay) -> Iterator[str]:
     yield from _log_notes(setup.log)
     if setup.method == "rejection" and any(setup.log.probabilities):
-        if rejection.keep_chances(setup.log):
+        if rejection.keep_probabilities(setup.log):
             yield "The log is not uniform, so matches were thinned by its probabilities."
-        elif doubt := rejection.unevenness(setup.log, setup.shuffle):
-            yield f"The log's probabilities are uniform, but {doubt}. Missing or sorted rows bias this replay."
-    if setup.method == "queue" and (doubt := rejection.unevenness(setup.log, setup.shuffle)):
-        yield f"The log is not uniform ({doubt}), and the queue replay favours the arms that it has more of."
+        elif problem := rejection.unevenness(setup.log, setup.shuffle):
+            yield f"The log's probabilities are uniform, but {problem}. Missing or sorted rows bias this replay."
+    if setup.method == "queue" and (problem := rejection.unevenness(setup.log, setup.shuffle)):
+        yield f"The log is not uniform ({problem}), and the queue replay favours the arms that it has more of."
 
 
 def _warnings(rows: list[Row]) -> Iterator[str]:
-    """That events ran out is usual, so it is said once for all."""
+    """Yield the rows' warnings. Running out of events is common, so it is reported once for all policies."""
     yield from (f"{row['policy']}: {warning}" for row in rows if not row["ran_out"] for warning in row["warnings"])
     if short := [row for row in rows if row["ran_out"]]:
         arms = listed(dict.fromkeys(arm for row in short for arm in row["ran_out"]), most=4)
@@ -306,7 +310,7 @@ def _warnings(rows: list[Row]) -> Iterator[str]:
 
 def _curves(played: dict[str, list[Run]]) -> plots.Curves:
     lines = {}
-    for name, some in played.items():
-        x = min(some, key=lambda run: run.rounds).marks[1:]
-        lines[name] = x, np.array([np.interp(x, run.marks, run.curve) / x for run in some])
+    for name, policy_runs in played.items():
+        x = min(policy_runs, key=lambda run: run.rounds).marks[1:]
+        lines[name] = x, np.array([np.interp(x, run.marks, run.curve) / x for run in policy_runs])
     return lines

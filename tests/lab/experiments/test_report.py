@@ -6,7 +6,7 @@ from selector.lab import Runs
 from selector.lab.experiments import Agent, Bound, Budget, Environment, Objective, Once, compare
 
 
-def test_drift_makes_plain_thompson_worse_than_uniform_and_epoch_features_mend_it():
+def test_drift_makes_plain_thompson_worse_than_uniform_and_epoch_features_fix_it():
     # Each epoch is worse than the last, so whichever arm is given the most units next comes to look worst.
     falling = Environment(-5.0 * np.arange(6)[:, None, None] + [0, 0.1, 0.2, 0.5], 1.0)
     report = compare(falling, ["thompson", "deconfounded-thompson"], batch=200, runs=Runs(25))
@@ -64,7 +64,7 @@ def test_sums_have_the_mean_and_variance_of_as_many_units():
         (lambda: Environment([0.5, 2]), "means from 0 to 1"),
         (lambda: Environment([0.5, np.nan], 1), "missing"),
         (lambda: Environment([[1, 2], [3]], 1), "equal length"),
-        (lambda: Environment([1, 2], [1, 2, 3]), "the means call for"),
+        (lambda: Environment([1, 2], [1, 2, 3]), "the means require"),
         (lambda: Environment([1, 2], 1, costs=[1, 0]), "cost above 0"),
         (lambda: Environment([1, 2], 1, arms=["a", "a"]), "all different"),
         (lambda: Environment([1, 2], 1, features=[1, 2]), "a table of 1 rows"),

@@ -89,14 +89,14 @@ def test_a_majority_takes_each_pair_as_most_often_shown_and_leaves_out_level_one
     assert [note.split(" left out")[0] for note in reservoir.notes] == [
         "1 row of an arm against itself",
         "1 row with no vote",
-        "1 level pair",
+        "1 tied pair",
     ]
 
 
 def test_a_tie_is_half_a_win_and_connects_only_until_it_is_reduced():
     votes = Votes.from_rows([("x", "y", "a"), ("y", "z", "tie")])
     assert {row["arm"]: row["wins"] for row in rank(votes).results} == {"x": 1, "y": 0.5, "z": 0.5}
-    with pytest.raises(Refused, match=r"1 level pair left out.*do not connect"):
+    with pytest.raises(Refused, match=r"1 tied pair left out.*do not connect"):
         votes.majority()
 
 

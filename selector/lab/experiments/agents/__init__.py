@@ -1,4 +1,4 @@
-"""The agents that an experiment can play, by name."""
+"""Resolve agent names to the agent classes that an experiment can run."""
 
 import math
 from typing import Any
@@ -33,35 +33,36 @@ _LARGEST_PARAMETER = {rules.TopTwoAgent: 1.0, rules.UpperBound: 100.0}
 
 
 def agent_class(agent: Named, model: str | type[Model] | None = None) -> type[Agent]:
-    """A name is [FORM-]RULE[:PARAMETER,model=MODEL,updates=N], daemon-POLICY[:DECAY] or FILE.py:CLASS."""
-    base, traits = (agent, {}) if isinstance(agent, type) else _parsed(agent)
+    """Return the class for [FORM-]RULE[:PARAMETER,model=MODEL,updates=N], daemon-POLICY[:DECAY] or FILE.py:CLASS."""
+    base, attributes = (agent, {}) if isinstance(agent, type) else _parse_name(agent)
     if model is not None and base.model_class is Agent.model_class:
-        traits.setdefault("model_class", _model_class(model))
-    return type(base.__name__, (base,), traits)
+        attributes.setdefault("model_class", _model_class(model))
+    return type(base.__name__, (base,), attributes)
 
 
 def model_option(text: str) -> str | None:
-    """
+    """Return the `model=` option in an agent's name, or None.
+
     >>> model_option("ucb:1,model=own.py:Own,updates=2"), model_option("ucb:1")
     ('model=own.py:Own', None)
     """
     return next((option for option in text.partition(":")[2].split(",") if option.startswith("model=")), None)
 
 
-def _parsed(text: str) -> tuple[type[Agent], dict[str, Any]]:
+def _parse_name(text: str) -> tuple[type[Agent], dict[str, Any]]:
     name, colon, options = text.partition(":")
     if name.startswith("daemon-") and (settings := live_settings(text.removeprefix("daemon-"))):
         return Daemon, {"settings": settings}
     if name in _NAMES:
         rule, form = _NAMES[name]
-        return rule, {"form": form, **dict(_trait(text, rule, option) for option in options.split(",") if colon)}
+        return rule, {"form": form, **dict(_parse_option(text, rule, option) for option in options.split(",") if colon)}
     if colon and ("." in name or options.isidentifier()):
         return load_class(text, Agent, ["assign"], ["design", "rng"]), {}
     known = [*_NAMES, *(f"daemon-{policy}" for policy in POLICIES)]
-    raise Refused(f"there is no agent {quoted(text)}{suggest(name, known)} Your own is FILE.py:CLASS.")
+    raise Refused(f"there is no agent {quoted(text)}{suggest(name, known)} For your own, give FILE.py:CLASS.")
 
 
-def _trait(text: str, rule: type[Agent], option: str) -> tuple[str, Any]:
+def _parse_option(text: str, rule: type[Agent], option: str) -> tuple[str, Any]:
     key, _, value = option.partition("=")
     if key == "model":
         return "model_class", _model_class(value)
@@ -84,5 +85,5 @@ def _model_class(model: str | type[Model]) -> type[Model]:
     if ":" in model:
         return load_class(model, Model, ["update", "belief"], ["design"])
     if model not in MODELS:
-        raise Refused(f"there is no model {quoted(model)}{suggest(model, MODELS)} Your own is FILE.py:CLASS.")
+        raise Refused(f"there is no model {quoted(model)}{suggest(model, MODELS)} For your own, give FILE.py:CLASS.")
     return MODELS[model]

@@ -1,4 +1,4 @@
-"""What an agent provides."""
+"""Define the base class for agents."""
 
 from typing import Literal
 
@@ -78,8 +78,8 @@ class Agent:
         return self.model.belief().mean
 
 
-def to_the_best(scores: Floats, batch: Batch) -> Floats:
-    """Everything to the open arm with the highest score, or evenly to those that tie but for rounding."""
+def greedy_split(scores: Floats, batch: Batch) -> Floats:
+    """Give all probability to the open arm with the highest score, splitting it evenly among near ties."""
     scores = np.where(batch.allowed, scores, -np.inf)
     top = scores.max(axis=-1, keepdims=True)
     best = (scores >= top - 1e-4 * np.abs(top)) & batch.allowed

@@ -1,4 +1,4 @@
-"""The daemon's own policies, in batches: a whole batch is assigned by the chances that stood at its start."""
+"""Run the daemon's own policies as agents. A whole batch is assigned with the probabilities at its start."""
 
 from random import Random
 
@@ -14,7 +14,7 @@ from selector.lab.policies.live import Live
 from selector.policies.base import Floats
 
 MAX_SESSIONS = 100_000
-_EPOCH_SECONDS = 86_400  # for decay by time
+_EPOCH_SECONDS = 86_400  # an epoch counts as one day for time-based decay
 
 
 class Daemon(Agent):
@@ -38,12 +38,12 @@ class Daemon(Agent):
     def learn(self, results: Results) -> None:
         counts = results.counts.ravel()
         cells = np.repeat(np.arange(counts.size), counts)
-        if results.each is None:  # passes and failures, which their sums tell in full
+        if results.each is None:  # Bernoulli outcomes, which can be rebuilt from their sums
             place = np.arange(len(cells)) - (counts.cumsum() - counts)[cells]
             grades = (results.sums[..., 0].ravel()[cells] - place).clip(0, 1)
         else:
             grades = results.each[:, 0]
-        for unit in self.rng.permutation(len(cells)):  # or decay would favour the arms that come last
+        for unit in self.rng.permutation(len(cells)):  # shuffled, or decay would favour the last arms
             kind, arm = divmod(int(cells[unit]), len(self.design.arms))
             self._live.start(arm, self.design.contexts[kind])
             self._live.learn(arm, float(grades[unit]), self.design.contexts[kind])

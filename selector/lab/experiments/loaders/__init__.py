@@ -1,1 +1,1 @@
-"""Environments from data. Each loader takes one shape of table."""
+"""Build environments from data. Each loader reads one kind of table."""

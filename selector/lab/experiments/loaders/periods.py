@@ -1,4 +1,4 @@
-"""The means and variances of A/B tests, period by period, widened from two arms to many."""
+"""Build many-armed environments from the per-period means and variances of two-armed A/B tests."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
@@ -17,7 +17,7 @@ from selector.policies.base import Floats
 from selector.tables.reader import Row, open_table
 
 READINGS = ("plain", "cumulative", "differences")
-_FIGURES = {
+_STATISTICS = {
     f"{figure}_{side[0]}": (f"{figure}_{side[0]}", f"{figure}_{side}", f"{side}_{figure}")
     for figure in ("mean", "variance", "count")
     for side in ("control", "treatment")
@@ -27,9 +27,9 @@ _COLUMNS = {
     "metric": ("metric_id", "metric"),
     "variant": ("variant_id", "variant"),
     "period": ("period", "time_since_start", "epoch", "day", "date", "time"),
-    **_FIGURES,
+    **_STATISTICS,
 }
-_MENDS = {
+_REPAIRS = {
     "empty": "with no new unit on one side joined to the next",
     "negative": "with a variance below 0 given the running variance in its place",
 }
@@ -73,13 +73,13 @@ def from_periods(
     if reading not in READINGS or epochs < 1 or not 2 <= arms <= MAX_ARMS:
         raise Refused(f"give a reading of {', '.join(READINGS)}; 1 or more epochs; and 2 to {MAX_ARMS:,} arms")
     series = _series(path, columns or {}, need_counts=reading == "cumulative")
-    notes = _doubts(series, reading)
+    notes = _check_counts(series, reading)
     for name, texts in zip(_KEYS, zip(*series, strict=True), strict=False):
         notes += lookalikes(name, texts)
     settings: dict[_Key, Floats] = {}
-    mended: Counter[str] = Counter()
+    repaired: Counter[str] = Counter()
     for key, rows in sorted(series.items()):
-        if key[:2] not in settings and (periods := _periods(rows, reading, epochs, mended)) is not None:
+        if key[:2] not in settings and (periods := _periods(rows, reading, epochs, repaired)) is not None:
             settings[key[:2]] = periods * np.array([[-1 if lower_is_better else 1], [1]])
     if not settings:
         longest = max(map(len, series.values()), default=0)
@@ -88,35 +88,35 @@ def from_periods(
             f"no series of {path} has {counted(epochs, 'period')} without a blank (the longest has"
             f" {counted(longest, 'row')}); {fix}ask for fewer with --epochs"
         )
-    notes += [f"{counted(count, 'period')} {_MENDS[fault]}." for fault, count in mended.items() if count]
+    notes += [f"{counted(count, 'period')} {_REPAIRS[problem]}." for problem, count in repaired.items() if count]
     if left := len({key[:2] for key in series}) - len(settings):
         notes.append(f"{counted(left, 'setting')} with a blank or too few periods left out.")
-    made = [partial(_widened, periods, arms) for periods in settings.values()]
+    made = [partial(_with_synthetic_arms, periods, arms) for periods in settings.values()]
     return Source(f"{counted(len(made), 'setting')} of {Path(path).name}", made, notes)
 
 
-def _doubts(series: dict[_Key, Floats], reading: str) -> list[str]:
-    """Whether the counts suit the reading. Real running totals do dip now and then."""
+def _check_counts(series: dict[_Key, Floats], reading: str) -> list[str]:
+    """Check that the counts are consistent with `reading`, allowing for the occasional dip in real running totals."""
     steps = np.concatenate([np.zeros((0, 2)), *(np.diff(rows[:, _COUNT], axis=0) for rows in series.values())])
     rises, falls = np.sum(steps > 0), np.sum(steps < 0)
     if reading != "plain" and falls > rises / 4:
-        raise Refused("the counts often fall, so the rows are no running totals; give --reading plain")
+        raise Refused("the counts often fall, so the rows are not running totals; give --reading plain")
     if reading == "plain" and rises > 4 and falls < rises / 100:
         return ["The counts keep rising. If the rows are running totals, give --reading cumulative."]
     return []
 
 
 def _series(path: File, columns: Mapping[str, str], need_counts: bool) -> dict[_Key, Floats]:
-    """Each by period, figure and side, with NaN for a blank."""
+    """Read each series as an array by period, statistic and side (control or treatment), with NaN for a blank."""
     for name in columns.keys() - _COLUMNS.keys():
-        raise Refused(f"--map takes FIELD=COLUMN, and {quoted(name)} is no field{suggest(name, _COLUMNS)}")
-    required = [name for name in _FIGURES if need_counts or not name.startswith("count")]
+        raise Refused(f"--map takes FIELD=COLUMN, and {quoted(name)} is not a field{suggest(name, _COLUMNS)}")
+    required = [name for name in _STATISTICS if need_counts or not name.startswith("count")]
     wanted = _COLUMNS | {name: (column,) for name, column in columns.items()}
     series: defaultdict[_Key, dict[float, tuple[list[float | None], int]]] = defaultdict(dict)
     with open_table(Path(path), wanted, list(dict.fromkeys([*required, *columns]))) as table:
         for row in rows_of(table):
             rows = series[tuple(row.text(name) or "" for name in _KEYS)]
-            when, figures = _when(row) if "period" in table.columns else row.line, [number(row, n) for n in _FIGURES]
+            when, figures = _when(row) if "period" in table.columns else row.line, [number(row, n) for n in _STATISTICS]
             if when in rows:
                 raise row.refuse(
                     f"it repeats the period of line {rows[when][1]}; delete one, or tell them apart by experiment,"
@@ -143,11 +143,11 @@ def _when(row: Row) -> float:
         return row.time("period") or 0.0
 
 
-def _periods(rows: Floats, reading: str, epochs: int, mended: Counter[str]) -> Floats | None:
-    """Means and variances, by period, figure and side. None if the series is too short or has a blank."""
+def _periods(rows: Floats, reading: str, epochs: int, repaired: Counter[str]) -> Floats | None:
+    """Return means and variances by period, statistic and side, or None if the series is too short or has a blank."""
     empty = 0
     if reading == "cumulative":
-        rows, empty = _grown(rows, epochs)
+        rows, empty = _growing_rows(rows, epochs)
     needed = epochs + (reading == "differences")
     rows = rows[:needed, : 3 if reading == "cumulative" else 2]
     if len(rows) < needed or np.isnan(rows).any():
@@ -160,26 +160,29 @@ def _periods(rows: Floats, reading: str, epochs: int, mended: Counter[str]) -> F
     mean, variance, count = rows.transpose(1, 0, 2)
     units, sums, squares = np.diff([count, count * mean, count * (variance + mean**2)], axis=1, prepend=0)
     own = squares / units - (sums / units) ** 2
-    mended.update(empty=empty, negative=int((own < 0).any(axis=1).sum()))
+    repaired.update(empty=empty, negative=int((own < 0).any(axis=1).sum()))
     return np.stack([sums / units, np.where(own < 0, variance, own)], axis=1)
 
 
-def _grown(rows: Floats, epochs: int) -> tuple[Floats, int]:
-    """The first snapshots at which both sides have new units, and how many were passed over on the way."""
-    kept, last, passed = list[int](), np.zeros(2), 0
+def _growing_rows(rows: Floats, epochs: int) -> tuple[Floats, int]:
+    """Return the first snapshots in which both sides have new units, and the number of snapshots skipped."""
+    kept, last, skipped = list[int](), np.zeros(2), 0
     for place, counts in enumerate(rows[:, _COUNT]):
         if len(kept) == epochs:
             break
         if (counts <= last).any():
-            passed += 1
+            skipped += 1
         else:
             kept.append(place)
             last = counts
-    return rows[kept], passed
+    return rows[kept], skipped
 
 
-def _widened(periods: Floats, arms: int, rng: Generator) -> Environment:
-    """Arm k is control + z × (treatment − control), with the treatment's variance. Past the real two, z is normal."""
+def _with_synthetic_arms(periods: Floats, arms: int, rng: Generator) -> Environment:
+    """Extend two arms to many. Arm k has the mean control + z × (treatment − control).
+
+    z is 0 and 1 for the two real arms. For the others it is standard normal, and they have the treatment's variance.
+    """
     z = np.concatenate([[0, 1], rng.standard_normal(arms - 2)])
     control, treatment = periods[:, _MEAN, :1], periods[:, _MEAN, 1:]
     variances = periods[:, _VARIANCE, np.minimum(np.arange(arms), 1)]

@@ -1,4 +1,4 @@
-"""What the loaders share: rows by the user's own column names, and pools to resample from."""
+"""Helpers for the loaders: read rows by the user's column names, and resample from pools of rows."""
 
 import os
 import unicodedata
@@ -40,7 +40,7 @@ def number(row: Row, column: str) -> float | None:
 
 
 def lookalikes(column: str, texts: Iterable[str]) -> list[str]:
-    """A note on two names that are likely one, typed twice. They may be ids, so they are not merged."""
+    """Warn if two names look like different spellings of one. They are not merged, because they may be ids."""
     spelled: dict[str, str] = {}
     for text in dict.fromkeys(texts):
         if (first := spelled.setdefault(unicodedata.normalize("NFKC", text).casefold().rstrip(". "), text)) != text:
@@ -50,10 +50,10 @@ def lookalikes(column: str, texts: Iterable[str]) -> list[str]:
 
 @contextmanager
 def complete_rows(path: File, columns: Sequence[str], notes: list[str]) -> Iterator[list[Row]]:
-    """The rows that have every one of the columns. A note counts the others."""
+    """Yield the rows that have a value in every column, and add a note that counts the others."""
     for column in columns:
         if columns.count(column) > 1:
-            raise Refused(f"the column {quoted(column)} is named twice; give each column one part to play")
+            raise Refused(f"the column {quoted(column)} is named twice; use each column for only one purpose")
     with open_table(Path(path), {column: (column,) for column in columns}, required=columns) as table:
         every = list(rows_of(table))
         rows = [row for row in every if None not in map(row.text, columns)]
@@ -63,13 +63,13 @@ def complete_rows(path: File, columns: Sequence[str], notes: list[str]) -> Itera
             line, blank = next((row.line, name) for row in every for name in columns if row.text(name) is None)
             notes.append(
                 f"{counted(len(every) - len(rows), 'row')} with a blank left out, first for {quoted(blank)} on line"
-                f" {line}. The words none, null and NA count as blank: respell one that is a name."
+                f" {line}. The words none, null and NA count as blank: rename any that is a real value."
             )
         yield rows
 
 
 def outcomes_of(rows: list[Row], columns: Sequence[str], lower_is_better: bool) -> Floats:
-    """By row and outcome. Agents raise the first, so one that should fall is negated."""
+    """Read the outcomes by row and column. Agents maximise the first, so it is negated if lower is better."""
     if not columns:
         raise Refused("name the column of the outcome")
     values = np.array([[_outcome(row, column) for column in columns] for row in rows], dtype=float)
@@ -83,7 +83,7 @@ def _outcome(row: Row, column: str) -> float | None:
 
 
 class Pools:
-    """Rows of outcomes in numbered pools, none of them empty."""
+    """Rows of outcomes grouped into numbered pools. No pool may be empty."""
 
     def __init__(self, pools: Counts, values: Floats) -> None:
         order = np.argsort(pools, kind="stable")
@@ -94,7 +94,7 @@ class Pools:
         self.variances: Floats = np.add.reduceat(squares, self._starts) / self._sizes[:, None]
 
     def draw(self, pools: Counts, rng: Generator) -> Floats:
-        """One row from each of these, with replacement."""
+        """Draw one row from each of the given pools, with replacement."""
         rows: Counts = self._starts[pools] + rng.integers(self._sizes[pools])
         return self._values[rows]
 
@@ -103,7 +103,7 @@ class Pools:
 
 
 def unit_cells(counts: Counts) -> tuple[Counts, Counts]:
-    """Each unit's kind of context and arm, in the order of the counts."""
+    """Return each unit's context kind and arm, in the order of the flattened counts."""
     return np.divmod(np.repeat(np.arange(counts.size), counts.ravel()), counts.shape[1])
 
 

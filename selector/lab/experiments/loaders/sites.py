@@ -1,4 +1,4 @@
-"""A trial run at many sites. An arm is a site, and a unit is one visit, which resamples the site's rows."""
+"""Build an environment from a multi-site trial. An arm is a site, and a unit is a visit that resamples its rows."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -28,7 +28,7 @@ from selector.tables.reader import Row
 MAX_DRAWN = 20_000_000
 SCORES = ("effect", "mean")
 _TREATED = {"true": 1, "yes": 1, "treatment": 1, "treated": 1, "false": 0, "no": 0, "control": 0}
-_COST_SHAPE = 4  # of a Gamma distribution, whose deviation is then half its mean
+_COST_SHAPE = 4  # the shape of a Gamma distribution whose standard deviation is half its mean
 
 
 def from_sites(
@@ -82,13 +82,13 @@ def from_sites(
     number = {place: n for n, place in enumerate(sites)}
     pools = np.array([number.get(place, -1) for place in places]) * sides + np.array(treated) * (sides - 1)
     groups = sorted({each[:depth] for each in sites for depth in range(1, len(site))})
-    alike = np.array([[each[: len(group)] == group for group in groups] for each in sites], dtype=float)
+    memberships = np.array([[each[: len(group)] == group for group in groups] for each in sites], dtype=float)
     made = partial(
         _Sites,
         Pools(pools[pools >= 0], values[pools >= 0]),
         [" / ".join(each) for each in sites],
         outcomes,
-        alike,
+        memberships,
         sample,
         mean_cost,
     )
@@ -110,28 +110,28 @@ class _Sites(Environment):
         rows: Pools,
         sites: list[str],
         outcomes: list[str],
-        alike: Floats,
+        memberships: Floats,
         sample: int,
         mean_cost: float | None,
         rng: Generator,
     ) -> None:
-        """A site has one pool of rows, or two: control and treated, which share a visit's sample evenly."""
+        """Each site has one pool of rows, or two (control and treated) that split a visit's sample evenly."""
         self._rows, sides = rows.bootstrapped(rng), len(rows.means) // len(sites)
-        self._signs, self._each = np.array([-1.0, 1.0][-sides:]), sample // sides
+        self._signs, self._rows_per_side = np.array([-1.0, 1.0][-sides:]), sample // sides
         shape = (1, 1, len(sites), sides, len(outcomes))
         super().__init__(
             self._signs @ self._rows.means.reshape(shape),
-            self._rows.variances.reshape(shape).sum(axis=3) / self._each,
+            self._rows.variances.reshape(shape).sum(axis=3) / self._rows_per_side,
             arms=sites,
             outcomes=outcomes,
-            arm_features=alike,
+            arm_features=memberships,
             costs=1.0 if mean_cost is None else rng.gamma(_COST_SHAPE, mean_cost / _COST_SHAPE, len(sites)),
         )
 
     def observe(self, epoch: int, counts: Counts, rng: Generator) -> Results:
         sides = len(self._signs)
-        if counts.sum() * sides * self._each > MAX_DRAWN:
+        if counts.sum() * sides * self._rows_per_side > MAX_DRAWN:
             raise Refused(f"a batch of visits may draw up to {MAX_DRAWN:,} rows; ask for a smaller batch or sample")
         pools = unit_cells(counts)[1][:, None] * sides + np.arange(sides)
-        drawn = self._rows.draw(np.repeat(pools[..., None], self._each, axis=2), rng)
+        drawn = self._rows.draw(np.repeat(pools[..., None], self._rows_per_side, axis=2), rng)
         return summed(epoch, counts, self._signs @ drawn.mean(axis=2))

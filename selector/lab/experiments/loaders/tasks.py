@@ -1,4 +1,4 @@
-"""A table of per-task outcomes. A unit is a task, and an arm gets one of its own trials of that task."""
+"""Build an environment from per-task outcomes. A unit is a task, and an arm gets one of its trials of that task."""
 
 from collections import defaultdict
 
@@ -15,7 +15,7 @@ from selector.lab.logs import Log
 from selector.policies.base import Floats
 
 MAX_KINDS = 2000
-_LEAST_COST = 1e-6  # a free arm would have no reward over cost
+_MIN_COST = 1e-6  # reward divided by cost would be undefined for a free arm
 
 
 def from_tasks(log: Log | File) -> Source:
@@ -71,7 +71,7 @@ class _Tasks(Environment):
         contexts = [of_task[first] for first in firsts]
         pairs = sorted({pair for context in contexts for pair in context.items()})
 
-        def by_kind(by_task: Floats) -> Floats:  # tasks count alike, though they differ in their number of trials
+        def by_kind(by_task: Floats) -> Floats:  # tasks have equal weight, whatever their number of trials
             return Pools(kinds, by_task.reshape(len(kinds), -1)).means.reshape(1, len(firsts), len(log.arms), -1)
 
         means = by_kind(self._trials.means)
@@ -83,7 +83,7 @@ class _Tasks(Environment):
             contexts=contexts,
             features=[[context.get(key) == value for key, value in pairs] for context in contexts],
             weights=sizes,
-            costs=np.maximum(sizes @ means[0, :, :, 1] / sizes.sum(), _LEAST_COST) if priced else 1.0,
+            costs=np.maximum(sizes @ means[0, :, :, 1] / sizes.sum(), _MIN_COST) if priced else 1.0,
         )
         self.graded = True
 

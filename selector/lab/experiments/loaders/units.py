@@ -1,4 +1,4 @@
-"""Unit-level data from a randomised trial. A linear model for each arm says what a unit would have got from it."""
+"""Build an environment from the unit-level data of a randomised trial, with a linear model for each arm."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -69,17 +69,20 @@ def _spread(columns: Floats) -> Floats:
 
 
 def _covariate(rows: list[Row], column: str, notes: list[str]) -> Floats:
-    """Numbers if most cells are, so that a slip in one is refused and does not make a category of them all."""
-    numbers, faults = [], []
+    """Read a covariate as one numeric column, or as one-hot columns if most of its cells are not numbers.
+
+    A mistake in a mostly numeric column is refused, so that it cannot turn the whole column into categories.
+    """
+    numbers, errors = [], []
     for row in rows:
         try:
             numbers.append(number(row, column))
-        except Refused as fault:
-            faults.append(str(fault))
-    if not faults:
+        except Refused as error:
+            errors.append(str(error))
+    if not errors:
         return np.array(numbers, dtype=float)[:, None]
-    if len(faults) <= len(numbers):
-        raise Refused(faults[0])
+    if len(errors) <= len(numbers):
+        raise Refused(errors[0])
     levels, places = np.unique([row.text(column) or "" for row in rows], return_inverse=True)
     if len(levels) > MAX_LEVELS:
         raise Refused(
@@ -90,7 +93,7 @@ def _covariate(rows: list[Row], column: str, notes: list[str]) -> Floats:
 
 
 def _fit(arm: str, regressors: Floats, values: Floats) -> tuple[Floats, Floats]:
-    """The intercept is apart, so that a feature that never varies within the arm has no effect on it."""
+    """Fit by least squares. The intercept is separate, so a feature that is constant within the arm has no effect."""
     centre, level = regressors.mean(axis=0), values.mean(axis=0)
     varied = np.where(np.ptp(regressors, axis=0) > 0, regressors - centre, 0)
     coefficients, _, rank, _ = np.linalg.lstsq(varied, values - level, rcond=1e-9)

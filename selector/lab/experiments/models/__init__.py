@@ -1,1 +1,1 @@
-"""Statistical models: what the results so far say of each arm, apart from any rule for acting on it."""
+"""Statistical models, which turn results into a posterior for each arm, independently of any allocation rule."""

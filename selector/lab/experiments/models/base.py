@@ -1,4 +1,4 @@
-"""What a model provides."""
+"""Define the base class for models, and the posterior that they return."""
 
 from collections.abc import Callable
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""A Beta posterior for each arm in each kind of context. It knows nothing of epochs."""
+"""Model each arm in each context kind with an independent Beta posterior, ignoring epochs."""
 
 import numpy as np
 
@@ -22,6 +22,6 @@ class Beta(Model):
         if pooled:
             weights = self.design.weights[None]
             mean, variance = weights @ mean, weights**2 @ variance
-        total = mean * (1 - mean) / variance - 1  # of the Beta with these moments
+        total = mean * (1 - mean) / variance - 1  # alpha + beta of the Beta distribution with these moments
         alpha, beta = (mean * total)[:, None], ((1 - mean) * total)[:, None]
         return Belief(mean, np.sqrt(variance), lambda n, rng: rng.beta(alpha, beta, (len(mean), n, mean.shape[1])))

@@ -23,14 +23,14 @@ _LOGIT_VARIANCE = 4.0
 
 
 class _Regression(Model):
-    def __init__(self, design: Design, outcome: int, shared: float, stretch: float) -> None:
-        """`stretch` turns a variance of outcomes into one of coefficients."""
+    def __init__(self, design: Design, outcome: int, shared: float, scale: float) -> None:
+        """Build the prior. `scale` converts a variance of outcomes into a variance of coefficients."""
         super().__init__(design, outcome)
         scales, epochs = design.scales[outcome], design.epochs if design.drifts else 0
         ranges = np.ptp(design.features, axis=0)
         features = (design.features - design.weights @ design.features)[:, ranges > 0] / ranges[ranges > 0]
         slope = scales.by_context / ((design.weights @ features**2).sum() or 1)
-        own = stretch * np.array([scales.arms, *[slope] * features.shape[1], *[scales.by_epoch] * epochs])
+        own = scale * np.array([scales.arms, *[slope] * features.shape[1], *[scales.by_epoch] * epochs])
         self._shape = arms, width = len(design.arms), len(own)
         if arms * width > MAX_COEFFICIENTS or len(features) * arms * arms * width > _MAX_CELLS:
             raise Refused(
@@ -38,16 +38,16 @@ class _Regression(Model):
                 f" for a regression (at most {MAX_COEFFICIENTS:,} coefficients, and {_MAX_CELLS:,} times kinds and"
                 " arms); use fewer, or agents that are not contextual"
             )
-        self._steady, self._epochs = np.column_stack([np.ones(len(features)), features]), epochs
+        self._static_rows, self._epochs = np.column_stack([np.ones(len(features)), features]), epochs
         self._prior = _prior_precision(design, shared, own)
 
     def _rows(self, epoch: int | None) -> Floats:
-        """The regressors, by kind of context."""
+        """Return the regressors, with one row for each context kind."""
         if not self._epochs:
-            return self._steady
-        when = np.zeros((len(self._steady), self._epochs))
+            return self._static_rows
+        when = np.zeros((len(self._static_rows), self._epochs))
         when[:, slice(None) if epoch is None else epoch] = 1 / self._epochs if epoch is None else 1
-        return np.concatenate([self._steady, when], axis=1)
+        return np.concatenate([self._static_rows, when], axis=1)
 
     def _add_information(self, precision: Floats, rows: Floats, weights: Floats) -> None:
         arms = np.arange(self._shape[0])
@@ -55,7 +55,7 @@ class _Regression(Model):
 
 
 class LinearGaussian(_Regression):
-    """Exact, given the variance of the noise."""
+    """Bayesian linear regression. The posterior is exact, given the noise variance."""
 
     def __init__(self, design: Design, outcome: int = 0) -> None:
         super().__init__(design, outcome, design.scales[outcome].size, 1.0)
@@ -75,12 +75,12 @@ class LinearGaussian(_Regression):
 
 
 class Logistic(_Regression):
-    """Laplace's approximation, fitted afresh to all results. A grade between 0 and 1 counts as part of a pass."""
+    """Logistic regression by Laplace approximation, refitted to all results. A fractional grade is a partial pass."""
 
     def __init__(self, design: Design, outcome: int = 0) -> None:
         require_grades(design, "the logistic model")
         scales = design.scales[outcome]
-        # A coin's variance is the slope of its chance against its logit.
+        # A Bernoulli variance equals the derivative of the probability with respect to the logit.
         super().__init__(design, outcome, _LOGIT_VARIANCE, 1 / max(scales.noise, 0.01) ** 2)
         self._seen: dict[int, Floats] = {}  # by epoch: units and passes
         self._fitted, self._root = np.zeros(self._shape), cholesky(self._prior, lower=True)
@@ -97,10 +97,10 @@ class Logistic(_Regression):
             return float(likelihood.sum() - flat @ self._prior @ flat / 2)
 
         for _ in range(_NEWTON_STEPS):
-            chance, precision = expit(rows @ self._fitted.T), self._prior.copy()
-            self._add_information(precision, rows, units * chance * (1 - chance))
+            probability, precision = expit(rows @ self._fitted.T), self._prior.copy()
+            self._add_information(precision, rows, units * probability * (1 - probability))
             self._root = cholesky(precision, lower=True, check_finite=False)
-            slope = ((passes - units * chance).T @ rows).ravel() - self._prior @ self._fitted.ravel()
+            slope = ((passes - units * probability).T @ rows).ravel() - self._prior @ self._fitted.ravel()
             step = cho_solve((self._root, True), slope, check_finite=False).reshape(self._shape)
             if slope @ step.ravel() < 1e-6:
                 break
@@ -110,10 +110,13 @@ class Logistic(_Regression):
             )
 
     def belief(self, epoch: int | None = None, pooled: bool = False) -> Belief:
-        """A mean over epochs or contexts is one of chances, not of logits, and its doubt is by the delta method."""
+        """Average probabilities, not logits, over epochs and contexts. The variance is by the delta method."""
         rows = np.array([self._rows(each) for each in (range(self._epochs or 1) if epoch is None else [epoch])])
-        chances = expit(rows @ self._fitted.T).clip(1e-12, 1 - 1e-12)
-        mean, slopes = chances.mean(axis=0), np.einsum("tck,tcp->ckp", chances * (1 - chances), rows) / len(rows)
+        probabilities = expit(rows @ self._fitted.T).clip(1e-12, 1 - 1e-12)
+        mean, slopes = (
+            probabilities.mean(axis=0),
+            np.einsum("tck,tcp->ckp", probabilities * (1 - probabilities), rows) / len(rows),
+        )
         if pooled:
             mean, slopes = (np.tensordot(self.design.weights[None], each, 1) for each in (mean, slopes))
         normal = _Normal(logit(mean), slopes / (mean * (1 - mean))[..., None], self._root)
@@ -121,7 +124,7 @@ class Logistic(_Regression):
 
 
 class _Normal:
-    """The arms' joint distribution in each kind of context. `slopes` are against each arm's own coefficients."""
+    """The arms' joint normal posterior in each context kind. `slopes` are gradients in each arm's coefficients."""
 
     def __init__(self, mean: Floats, slopes: Floats, root: Floats) -> None:
         kinds, arms = mean.shape
@@ -132,7 +135,7 @@ class _Normal:
         halves = solved.T.reshape(kinds, arms, -1)
         self.mean, self._covariance = mean, halves @ halves.transpose(0, 2, 1)
         self._variance = self._covariance[:, each, each]
-        # The least covariance is doubt about the level of all arms, such as a new epoch's, and favours none of them.
+        # The smallest covariance is uncertainty that all arms share, such as a new epoch's level, so it favours none.
         common = self._covariance.min(axis=(1, 2)).clip(0)[:, None]
         self.deviation: Floats = np.sqrt(np.maximum(self._variance - common, self._variance * 1e-14))
 
@@ -146,12 +149,12 @@ class _Normal:
 
 
 def _prior_precision(design: Design, shared: float, own: Floats) -> Floats:
-    """By Sherman and Morrison's formula, since the shared variance may dwarf an arm's own."""
-    apart = np.eye(len(design.arms))
+    """Build the prior precision with the Sherman-Morrison formula, as the shared variance may dwarf an arm's own."""
+    inverse = np.eye(len(design.arms))
     if design.arm_features is not None and design.arm_features.any():
-        alike = design.arm_features @ design.arm_features.T
-        apart = np.linalg.inv((apart + alike / alike.diagonal().mean()) / 2)
-    sums, each, own = apart.sum(axis=0), np.arange(len(own)), own[:, None, None]
-    precision = np.zeros((len(apart), len(own)) * 2)
-    precision[:, each, :, each] = (apart - np.outer(sums, sums) / (own / shared + sums.sum())) / own
-    return precision.reshape(len(apart) * len(own), -1)
+        similarity = design.arm_features @ design.arm_features.T
+        inverse = np.linalg.inv((inverse + similarity / similarity.diagonal().mean()) / 2)
+    sums, each, own = inverse.sum(axis=0), np.arange(len(own)), own[:, None, None]
+    precision = np.zeros((len(inverse), len(own)) * 2)
+    precision[:, each, :, each] = (inverse - np.outer(sums, sums) / (own / shared + sums.sum())) / own
+    return precision.reshape(len(inverse) * len(own), -1)
