@@ -12,10 +12,15 @@ from pathlib import Path
 
 import pytest
 
+from rigs import python_reference
 from selector import Selector
 from tests.support import REPO
 
-PAGES = [REPO / "README.md", *sorted((REPO / "docs").glob("*.md"))]
+PAGES = [REPO / "README.md", *sorted((REPO / "docs").rglob("*.md"))]
+
+
+def name_of(page):
+    return str(page.relative_to(REPO))
 
 
 def examples(page, language):
@@ -24,13 +29,13 @@ def examples(page, language):
 
 
 def pages_with(language):
-    return pytest.mark.parametrize("page", [p for p in PAGES if examples(p, language)], ids=lambda page: page.name)
+    return pytest.mark.parametrize("page", [p for p in PAGES if examples(p, language)], ids=name_of)
 
 
 @pages_with("sh")
 def test_shell_examples_run_in_order(page, home, tmp_path):
     script = "\n".join(examples(page, "sh"))
-    for program in ("curl", "jq"):
+    for program in ("curl", "git", "jq"):
         if f"{program} " in script and not shutil.which(program):
             pytest.skip(f"{program} is not installed")
     env = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
@@ -59,7 +64,7 @@ def test_settings_examples_are_accepted(page):
         assert set(Selector.in_memory(settings).status().arms) == set(settings["arms"])
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_and_named_scripts_exist(page):
     text = page.read_text()
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
@@ -68,5 +73,17 @@ def test_links_and_named_scripts_exist(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
-    for script in re.findall(r"scripts/[\w.-]*\w", text):
+    for script in re.findall(r"\b(?:scripts|benchmarks|rigs)/(?!NAME)[\w.-]*\w", text):
         assert (REPO / script).exists(), script
+    for folder, module in re.findall(r"-m (benchmarks|rigs)\.(?!NAME)(\w+)", text):
+        assert (REPO / folder / f"{module}.py").exists(), module
+
+
+def test_the_readme_links_to_every_page():
+    readme = (REPO / "README.md").read_text()
+    assert [name_of(page) for page in PAGES[1:] if f"]({name_of(page)})" not in readme] == []
+
+
+def test_the_python_reference_is_current():
+    for page, text in python_reference.render().items():
+        assert page.read_text() == text, f"{name_of(page)} is out of date; run `python -m rigs.python_reference`"

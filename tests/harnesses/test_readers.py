@@ -57,7 +57,7 @@ def test_cost_and_tokens_are_read_and_an_unknown_cost_is_not_zero(harness, cost,
 
 @pytest.mark.parametrize("harness", HARNESSES)
 def test_the_manual_names_the_version_that_printed_the_fixtures(harness):
-    rows = (REPO / "docs/harnesses.md").read_text().splitlines()
+    rows = (REPO / "docs/reference/harnesses.md").read_text().splitlines()
     assert any(row.startswith(f"| {harness} ") and facts(f"{harness}-answer")["version"] in row for row in rows)
 
 
