@@ -1,1 +1,1 @@
-"""The measurements behind docs/benchmarks.md. Run one as `.venv/bin/python -m benchmarks.NAME`."""
+"""The measurements behind docs/lab/benchmarks.md. Run one as `.venv/bin/python -m benchmarks.NAME`."""

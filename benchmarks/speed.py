@@ -3,7 +3,7 @@
     .venv/bin/python -m benchmarks.speed [--ledgers DIR] [ROW ...]
 
 The two are measured in turns and compared by their medians, so the ratio says more about selector than about the
-machine. docs/benchmarks.md describes the rows. Those against River need the extra `bench`.
+machine. docs/lab/benchmarks.md describes the rows. Those against River need the extra `bench`.
 To add a row, write a context manager that yields a Pair, and list it in the ROWS of one of the speed_*.py.
 """
 
