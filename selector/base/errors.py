@@ -2,14 +2,24 @@
 
 
 class SelectorError(Exception):
-    """A failed call. The message names the cause and the mend."""
+    """The base class of every error that selector raises. The message gives the cause and how to fix it.
+
+    Attributes:
+        code: A stable name for the kind of error, such as "not-found".
+        exit_code: The command line's exit status for this error.
+        http_status: The daemon's HTTP status for this error.
+    """
 
     code = "error"
     exit_code = 70
     http_status = 500
 
     def problem(self) -> dict[str, object]:
-        """This error as RFC 9457 problem details."""
+        """Describe this error as RFC 9457 problem details.
+
+        Returns:
+            A dict with `type`, `title`, `status` and `detail`.
+        """
         return {
             "type": f"urn:selector:{self.code}",
             "title": self.code.replace("-", " "),
@@ -19,13 +29,13 @@ class SelectorError(Exception):
 
 
 class Refused(SelectorError, ValueError):
-    """The input was refused, and nothing changed."""
+    """The request was invalid, and nothing was changed. This is also a `ValueError`."""
 
     code, exit_code, http_status = "refused", 2, 400
 
 
 class Denied(Refused):
-    """The token is missing, wrong, or of the lesser kind."""
+    """The token is missing or wrong, or is the agent token where the admin token is needed."""
 
     code, http_status = "denied", 403
 
@@ -35,13 +45,13 @@ class Unauthenticated(Denied):
 
 
 class NotFound(Refused):
-    """No such session, arm or bandit."""
+    """The session, arm, harness, pool or bandit does not exist."""
 
     code, http_status = "not-found", 404
 
 
 class Conflict(Refused):
-    """The call contradicts what is already on the record."""
+    """The call contradicts what is already recorded, such as a second, different grade for a session."""
 
     code, http_status = "conflict", 409
 
@@ -51,16 +61,20 @@ class TooLarge(Refused):
 
 
 class StorageFailed(SelectorError):
-    """The ledger could not be read or written. What was acknowledged before is safe."""
+    """The ledger could not be read or written. Calls that succeeded earlier are not lost."""
 
     code, exit_code, http_status = "storage-failed", 74, 507
 
 
 class TryLater(SelectorError):
-    """No arm is available, or the bandit is busy."""
+    """No arm is available right now, or the bandit is busy or unreachable. The same call may succeed later.
+
+    Attributes:
+        available_at: The ISO 8601 time at which an arm becomes available, or None if that is unknown.
+    """
 
     code, exit_code, http_status = "try-later", 75, 503
-    available_at: str | None = None  # when an arm will be, where that is known
+    available_at: str | None = None
 
     def problem(self) -> dict[str, object]:
         return super().problem() | ({"available_at": self.available_at} if self.available_at else {})
