@@ -1,33 +1,111 @@
 """Pick the (harness, model) for each coding-agent session, and learn from the grades.
 
-The names in `__all__` are the public Python surface. Every submodule is private.
+The names in `__all__` are the public Python API: `Selector`, its errors, and the records that it returns.
+Every submodule is private.
 """
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from selector.base.errors import Conflict, Denied, NotFound, Refused, SelectorError, StorageFailed, TryLater
 
 if TYPE_CHECKING:
-    from selector.client.selector import Decision, Selector
+    from selector.client.selector import Selector
+    from selector.config.decay import Decay
+    from selector.config.settings import Limit
+    from selector.health.exploration import Need
+    from selector.model.findings import Finding
+    from selector.model.posteriors import ArmBelief, Posterior, Shift
+    from selector.operations.amend import Amended
+    from selector.operations.audit import AuditReport, KeptReport, Reports, SilencedFinding
+    from selector.operations.descriptions import LogEntry
+    from selector.operations.drops import ChangeView
+    from selector.operations.endings import Receipt
+    from selector.operations.explain import ArmStory, Explanation, SessionStory
+    from selector.operations.log import EventLog
+    from selector.operations.messages import Changed
+    from selector.operations.plateau import Plateau
+    from selector.operations.rebuild import Replayed
+    from selector.operations.rests import PoolView, QuotaView, RestView
+    from selector.operations.select import Decision
+    from selector.operations.status import ArmView, ContextView, FrontierPoint, MetricView, Status
+    from selector.selection.budget import BudgetView
 
 __version__ = "0.1.0"
 __all__ = [
+    "Amended",
+    "ArmBelief",
+    "ArmStory",
+    "ArmView",
+    "AuditReport",
+    "BudgetView",
+    "ChangeView",
+    "Changed",
     "Conflict",
+    "ContextView",
+    "Decay",
     "Decision",
     "Denied",
+    "EventLog",
+    "Explanation",
+    "Finding",
+    "FrontierPoint",
+    "KeptReport",
+    "Limit",
+    "LogEntry",
+    "MetricView",
+    "Need",
     "NotFound",
+    "Plateau",
+    "PoolView",
+    "Posterior",
+    "QuotaView",
+    "Receipt",
     "Refused",
+    "Replayed",
+    "Reports",
+    "RestView",
     "Selector",
     "SelectorError",
+    "SessionStory",
+    "Shift",
+    "SilencedFinding",
+    "Status",
     "StorageFailed",
     "TryLater",
 ]
 
+# These are imported on first use, because the command line imports this package and must start quickly.
+_LAZY_EXPORTS = {
+    "client.selector": ("Selector",),
+    "config.decay": ("Decay",),
+    "config.settings": ("Limit",),
+    "health.exploration": ("Need",),
+    "model.findings": ("Finding",),
+    "model.posteriors": ("ArmBelief", "Posterior", "Shift"),
+    "operations.amend": ("Amended",),
+    "operations.audit": ("AuditReport", "KeptReport", "Reports", "SilencedFinding"),
+    "operations.descriptions": ("LogEntry",),
+    "operations.drops": ("ChangeView",),
+    "operations.endings": ("Receipt",),
+    "operations.explain": ("ArmStory", "Explanation", "SessionStory"),
+    "operations.log": ("EventLog",),
+    "operations.messages": ("Changed",),
+    "operations.plateau": ("Plateau",),
+    "operations.rebuild": ("Replayed",),
+    "operations.rests": ("PoolView", "QuotaView", "RestView"),
+    "operations.select": ("Decision",),
+    "operations.status": ("ArmView", "ContextView", "FrontierPoint", "MetricView", "Status"),
+    "selection.budget": ("BudgetView",),
+}
+
 
 def __getattr__(name: str) -> Any:
-    # Loaded on first use, because the command line imports this package and must start quickly.
-    if name in ("Decision", "Selector"):
-        from selector.client import selector
-
-        return getattr(selector, name)
+    for module, names in _LAZY_EXPORTS.items():
+        if name in names:
+            return getattr(import_module(f"selector.{module}"), name)
     raise AttributeError(f"module 'selector' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,4 +1,4 @@
-"""The public Python face. Each method sends the request of the same name, as the CLI and HTTP do."""
+"""The public Python API. Each method sends the same request as the matching CLI command and HTTP route."""
 
 import logging
 import os
@@ -34,14 +34,26 @@ AnyContext = Mapping[str, str | int | float | bool | None]
 
 
 class Selector:
-    """One bandit. Make it with `open`, `connect` or `in_memory`. Threads may share it.
+    """A client for one bandit. Create it with `open`, `connect` or `in_memory`. It is thread-safe.
+
+    An arm is one of the choices, usually "HARNESS:MODEL". A session is one run of an agent, and its grade is a reward
+    from 0 to 1. A one-of bandit picks one arm for each session, and a many-of bandit picks several.
 
     >>> selector = Selector.in_memory({"arms": ["codex:gpt-5.4", "gptme:gpt-5.4"]}, seed=0)
     >>> decision = selector.select(context={"category": "code"})
     >>> selector.reward(decision.id, 0.7).arms[decision.arm].after.alpha
     1.7
 
-    A reply's `warnings` are also logged, once each, on the "selector" logger.
+    Every reply has a `warnings` list, and each warning is also logged once on the "selector" logger. Inside a `with`
+    block, a local bandit keeps its ledger open between calls, which makes them faster.
+
+    Besides the errors that each method lists, any call can raise:
+
+    - `Refused` if an argument has the wrong type, or if the call would rewrite a selector.toml that has an error.
+    - `NotFound` if the bandit does not exist.
+    - `Denied` if, over TCP, the token is missing or wrong, or is the agent token where the admin token is needed.
+    - `TryLater` if the bandit stays busy or unreachable for `timeout` seconds.
+    - `StorageFailed` if the ledger cannot be read or written.
     """
 
     def __init__(self, _backend: Backend) -> None:
@@ -52,7 +64,23 @@ class Selector:
     def open(
         cls, state_dir: str | os.PathLike[str] | None = None, *, bandit: str | None = None, timeout: float = PATIENCE
     ) -> Self:
-        """A bandit on this machine: through its daemon whenever that is up, and else directly."""
+        """Open a bandit on this machine.
+
+        Each call goes through the state folder's daemon if one is running, and otherwise uses the files directly. The
+        bandit is not read until the first call, which raises `NotFound` if `selector init` has not created it.
+
+        Args:
+            state_dir: The state folder. Defaults to `$SELECTOR_STATE`, then `$XDG_STATE_HOME/selector`, then
+                `~/.local/state/selector`.
+            bandit: The name of a bandit in a subfolder. Defaults to the bandit at the root of the state folder.
+            timeout: How many seconds a call keeps retrying a busy or unreachable bandit before it raises `TryLater`.
+
+        Returns:
+            A selector for that bandit.
+
+        Raises:
+            Refused: `state_dir` is an empty string.
+        """
         root = state_folder(state_dir)
         connect = partial(LocalTransport, root, bandit)
         return cls(OverTransport(connect(timeout), Courier(Outbox(root, None, bandit), connect, timeout)))
@@ -67,9 +95,23 @@ class Selector:
         timeout: float = PATIENCE,
         ca: str | os.PathLike[str] | None = None,
     ) -> Self:
-        """A daemon that runs with --listen, or several replicas to fail over between.
+        """Use a daemon that runs with `--listen`, or several replicas with failover.
 
-        The token defaults to $SELECTOR_TOKEN. `ca` is the certificate of a private CA, and defaults to $SELECTOR_CA.
+        No connection is made until the first call.
+
+        Args:
+            url: The daemon's URL, such as "http://127.0.0.1:8377". For replicas, give a list or a comma-separated
+                string.
+            token: The agent token or the admin token. Defaults to `$SELECTOR_TOKEN`.
+            bandit: The name of a bandit. Defaults to the bandit at the root of the daemon's state folder.
+            timeout: How many seconds a call keeps retrying a busy or unreachable bandit before it raises `TryLater`.
+            ca: A PEM file with the certificate of a private CA. Defaults to `$SELECTOR_CA`, then the system's CAs.
+
+        Returns:
+            A selector for that bandit.
+
+        Raises:
+            Refused: A URL or the token is malformed, or the CA file cannot be read.
         """
         from selector.client.remote import RemoteTransport
 
@@ -84,7 +126,19 @@ class Selector:
     def in_memory(
         cls, settings: Mapping[str, Any], seed: int | None = None, *, clock: Callable[[], float] = time.time
     ) -> Self:
-        """A bandit that stores nothing. `settings` has the keys of selector.toml, and `clock` gives epoch seconds."""
+        """Create a bandit that lives in this process and stores nothing, for tests and simulations.
+
+        Args:
+            settings: The settings, with the same keys as selector.toml. `arms` is required.
+            seed: A seed for the random number generator, to make picks reproducible.
+            clock: A function that returns the current time in epoch seconds.
+
+        Returns:
+            A selector for the new bandit.
+
+        Raises:
+            Refused: The settings are invalid.
+        """
         backend = InMemory(settings, seed, clock)
         selector = cls(backend)
         selector._warn(backend.warnings)
@@ -107,7 +161,26 @@ class Selector:
         count: int = 1,
         force_explore: bool = False,
     ) -> Decision:
-        """Pick the arm for a session. Asking again with the same `id` returns the same decision."""
+        """Pick the arm for a session, and record the decision.
+
+        Args:
+            context: Key-value pairs that describe the task, such as `{"category": "code"}`.
+            id: Your own id for the session; by default one is generated. Repeating an id returns the same decision,
+                unless the session was voided, in which case it gets a new pick.
+            only: Pick only among these arms.
+            exclude: Do not pick these arms.
+            count: How many arms to pick. More than one needs a many-of bandit.
+            force_explore: Give this session to an under-explored or stale arm, or else to the one with least evidence.
+
+        Returns:
+            The decision: the session's id, the chosen arm, and the probability that each eligible arm had.
+
+        Raises:
+            Refused: An argument is invalid, or `count` is above 1 in a one-of bandit.
+            NotFound: `only` or `exclude` names an unknown arm.
+            Conflict: `id` belongs to a session that was recorded without a pick, as by `observe`.
+            TryLater: No arm is available, because of pauses, limits or the filters, or the budget is spent.
+        """
         return self._call(
             "select",
             Decision,
@@ -130,7 +203,25 @@ class Selector:
         metrics: Mapping[str, float] | None = None,
         amend: bool = False,
     ) -> Receipt:
-        """Grade a session, in [0, 1]. `ran` and `context` say what really happened, where that differs."""
+        """Grade a session that was picked with `select`. Repeating an identical call counts once.
+
+        Args:
+            id: The session's id.
+            grade: A number from 0 to 1. In a many-of bandit, it may be a mapping with a grade for each arm.
+            cost: What the session cost, in US dollars.
+            ran: The arm or arms that actually ran, if they differ from the pick.
+            context: Corrections to the session's context. An empty value removes its key.
+            metrics: Other measurements of the session, by name, such as `{"duration": 310}`.
+            amend: Replace the grade or the void that the session already has.
+
+        Returns:
+            A receipt with the result, and each graded arm's posterior before and after.
+
+        Raises:
+            Refused: A value is out of range, or the grades do not match the arms that ran.
+            NotFound: The session or an arm is unknown.
+            Conflict: The session was already voided or graded differently, and `amend` is false.
+        """
         return self._call(
             "reward",
             Receipt,
@@ -153,13 +244,48 @@ class Selector:
         context: AnyContext | None = None,
         metrics: Mapping[str, float] | None = None,
     ) -> Receipt:
-        """Grade a session that the selector did not pick."""
+        """Record and grade a session that the selector did not pick.
+
+        Args:
+            arms: The arm that ran or, in a many-of bandit, the arms that were active together.
+            grade: A number from 0 to 1. In a many-of bandit, it may be a mapping with a grade for each arm.
+            id: Your own id for the session, so that a repeated call counts once. By default one is generated.
+            cost: What the session cost, in US dollars.
+            context: Key-value pairs that describe the task.
+            metrics: Other measurements of the session, by name, such as `{"duration": 310}`.
+
+        Returns:
+            A receipt with the session's id, and each graded arm's posterior before and after.
+
+        Raises:
+            Refused: A value is out of range, or the arms do not match the grades or the kind of bandit.
+            NotFound: An arm is unknown.
+            Conflict: A session with this id was already voided or graded differently.
+        """
         return self._call(
             "observe", Receipt, arms=_names(arms), grade=grade, id=id, cost=cost, context=context, metrics=metrics
         )
 
     def void(self, id: str, reason: VoidReason, *, amend: bool = False, until: str | None = None) -> Receipt:
-        """End a session without a grade. With `amend`, take its grade back. With `until`, rest what failed."""
+        """End a session without a grade, so that it counts neither for nor against its arm.
+
+        Args:
+            id: The session's id.
+            reason: Why there is no grade: "rate-limit", "auth", "crash", "not-run", "cancelled", "bad-grade" or
+                "denied".
+            amend: Retract the grade that the session already has, or replace the reason of an earlier void.
+            until: Pause what failed: a duration such as "2h", or an ISO 8601 time. A rate limit pauses the arm's pool,
+                an auth failure or a denial its harness, and a crash the arm. Without it, they are paused only after
+                repeated failures.
+
+        Returns:
+            A receipt with the result, and the pauses now in effect in `resting`.
+
+        Raises:
+            Refused: `reason` or `until` is invalid, or `until` was given with a reason that is not a failure.
+            NotFound: The session is unknown.
+            Conflict: The session was already graded, or voided for another reason, and `amend` is false.
+        """
         return self._call("void", Receipt, id=id, reason=reason, amend=amend, until=until)
 
     def finish(
@@ -178,7 +304,35 @@ class Selector:
         whole_account: bool = False,
         backoff: bool = False,
     ) -> Receipt:
-        """Grade a session, or void it for a `reason`. With neither, keep its cost and metrics for the grade to come."""
+        """Report how a session ended and what it used. This is the call for programs that launch a harness.
+
+        With `grade` the session is graded, and with `reason` it is voided. With neither, it stays pending, and its cost
+        and metrics are kept for a later `reward`.
+
+        Args:
+            id: The session's id.
+            grade: A number from 0 to 1.
+            reason: Why there is no grade, as for `void`.
+            until: Pause what failed for this duration or until this time, as for `void`.
+            cost: What the session cost, in US dollars.
+            metrics: Other measurements of the session, by name, such as `{"duration": 310}`.
+            estimated: Whether `cost` is an estimate.
+            denied: Whether the harness was denied the use of a tool.
+            served: The model that actually answered. If it is another arm with the same harness and effort, that arm
+                gets the credit.
+            quotas: Up to 8 subscription quotas that the harness reported. Each has `window` (a name), `used` (0 to 1)
+                and `resets` (epoch seconds).
+            whole_account: Whether a rate limit applies to the whole account, and so pauses the whole harness.
+            backoff: Treat `until` as a guess, and lengthen the pause after each repeated failure.
+
+        Returns:
+            A receipt with the result, each arm's posterior before and after, and any pauses.
+
+        Raises:
+            Refused: A value is invalid, or both `grade` and `reason` were given.
+            NotFound: The session is unknown.
+            Conflict: The session has already ended in a different way.
+        """
         ending = {"grade": grade, "reason": reason, "until": until, "whole_account": whole_account, "backoff": backoff}
         used = {"cost": cost, "metrics": metrics, "estimated": estimated, "quotas": list(quotas)}
         return self._call("finish", Receipt, id=id, **ending, **used, denied=denied, served=served)
@@ -195,11 +349,41 @@ class Selector:
         grades: Mapping[str, float | None] | None = None,
         apply: bool = False,
     ) -> Amended:
-        """Regrade or retract the sessions that match, or those whose ids are in `grades`. A preview unless `apply`."""
+        """Regrade or retract many sessions at once. This is only a preview unless `apply` is true.
+
+        Either filter the graded sessions (`arms`, `harness`, `since`, `until`) and give `grade` or `retract`, or give
+        `grades` alone. Needs the admin token.
+
+        Args:
+            arms: Match the sessions of these arms.
+            harness: Match the sessions of this harness.
+            since: Match sessions that began at or after this ISO 8601 time. A duration such as "3d" means that long
+                ago.
+            until: Match sessions that began before this time, written like `since`.
+            grade: The new grade for every matching session.
+            retract: Retract the grades of the matching sessions.
+            grades: New grades by session id. None retracts that session's grade.
+            apply: Make the changes.
+
+        Returns:
+            How many sessions change, a sample of their ids, and each affected arm's posterior before and after.
+
+        Raises:
+            Refused: The arguments do not combine as described, or a grade or the time span is invalid.
+            NotFound: An arm, the harness or a session is unknown.
+        """
         which = {"arms": _names(arms), "harness": harness, "since": since, "until": until}
         return self._call("amend", Amended, **which, grade=grade, retract=retract, grades=grades, apply=apply)
 
     def status(self) -> Status:
+        """Return the bandit's current state.
+
+        Returns:
+            Each arm's posterior, counts and costs, with the bandit's policy, decay rule, budgets and paused arms.
+
+        Raises:
+            SelectorError: Only the errors that any call can raise; see `Selector`.
+        """
         return self._call("status", Status)
 
     def log(
@@ -211,19 +395,64 @@ class Selector:
         type: str | None = None,
         before: int | None = None,
     ) -> EventLog:
-        """The latest events that match, oldest first."""
+        """Return the latest events that match every given filter.
+
+        Args:
+            limit: The maximum number of events, from 1 to 10,000.
+            id: Only this session's events.
+            arm: Only this arm's events.
+            type: Only events of this type, such as "selected", "graded" or "voided".
+            before: Only events with a lower sequence number than this, for paging backwards.
+
+        Returns:
+            The events, oldest first.
+
+        Raises:
+            Refused: `limit` is out of range, or `type` is unknown.
+            NotFound: The session or the arm is unknown.
+        """
         return self._call("log", EventLog, limit=limit, id=id, arm=arm, type=type, before=before)
 
     def explain(self, subject: str) -> Explanation:
-        """Explain a session, by its id, or an arm."""
+        """Explain why a session got its arm, or how an arm came to have its evidence.
+
+        Args:
+            subject: A session's id, or an arm's name or alias.
+
+        Returns:
+            A summary in sentences, with the figures in either `session` or `arm`.
+
+        Raises:
+            NotFound: `subject` is neither a session nor an arm.
+        """
         return self._call("explain", Explanation, subject=subject)
 
     def plateau(self) -> Plateau:
-        """Whether it is learning, converged, on a plateau or declining. It may be asked after every session."""
+        """Report whether the bandit is learning, has converged, is on a plateau or is declining.
+
+        It is fine to call this after every session.
+
+        Returns:
+            The verdict, the evidence for it, the leading arm, and the arms that need more exploration.
+
+        Raises:
+            SelectorError: Only the errors that any call can raise; see `Selector`.
+        """
         return self._call("plateau", Plateau)
 
     def audit(self, *, record: bool = False) -> AuditReport:
-        """Run every check. With `record`, keep the report and call the hooks, as a scheduled audit does."""
+        """Run every health check on the bandit.
+
+        Args:
+            record: Also store the report and call the configured hooks, as a scheduled audit does. Needs the admin
+                token.
+
+        Returns:
+            The findings, each with a command that fixes it. Silenced findings are listed separately.
+
+        Raises:
+            Denied: `record` is true, and the token is the agent token.
+        """
         report = self._call("audit", AuditReport)
         if record:
             silenced = [each.finding.to_dict() for each in report.silenced]
@@ -232,7 +461,17 @@ class Selector:
         return report
 
     def reports(self, limit: int = 20) -> Reports:
-        """The latest audit reports that were kept, oldest first."""
+        """Return the latest stored audit reports.
+
+        Args:
+            limit: The maximum number of reports, from 1 to 10,000.
+
+        Returns:
+            The reports, oldest first.
+
+        Raises:
+            Refused: `limit` is out of range.
+        """
         return self._call("audit/reports", Reports, limit=limit)
 
     def silence(
@@ -244,11 +483,38 @@ class Selector:
         until: str | None = None,
         clear: bool = False,
     ) -> Changed:
-        """Silence a check, or its finding on one arm, until an ISO time or for a duration."""
+        """Silence an audit check for a while, or lift a silence. Needs the admin token.
+
+        Args:
+            check: The check's name, as in `Finding.check`.
+            arm: Silence only the check's finding on this arm.
+            reason: Why, for whoever reads the audit later. Required unless `clear` is true.
+            until: When the silence ends: a duration such as "2h", or an ISO 8601 time. Required unless `clear` is true.
+            clear: Lift the silence.
+
+        Returns:
+            A description of what changed. Its `changes` list is empty if nothing did.
+
+        Raises:
+            Refused: The check is unknown, `until` has passed, or the arguments do not combine as described.
+            NotFound: The arm is unknown.
+        """
         return self._call("silence", Changed, check=check, arm=arm, reason=reason, until=until, clear=clear)
 
     def explore(self, arm: str, sessions: int = 10) -> Changed:
-        """Give an arm the next sessions for which it is eligible."""
+        """Force the next sessions for which an arm is eligible to go to that arm. Needs the admin token.
+
+        Args:
+            arm: The arm's name or alias.
+            sessions: How many sessions, up to 100,000. 0 cancels an earlier request.
+
+        Returns:
+            A description of the change.
+
+        Raises:
+            Refused: `sessions` is out of range, or the arm is retired.
+            NotFound: The arm is unknown.
+        """
         return self._call("explore", Changed, arm=arm, sessions=sessions)
 
     def rebuild(
@@ -259,23 +525,100 @@ class Selector:
         half_life: str | None = None,
         apply: bool = False,
     ) -> Replayed:
-        """The posteriors had this decay rule always applied. A preview unless `apply`."""
+        """Recompute the posteriors as if another decay rule had always applied.
+
+        This is only a preview unless `apply` is true. With no rule, the ledger is replayed under the rules that it
+        recorded. Needs the admin token.
+
+        Args:
+            scope: When evidence decays: "per-arm" (when the arm itself is graded), "global" (when any session is
+                graded), "time" or "none".
+            rate: The fraction of evidence that each step keeps, such as 0.99, for the scopes "per-arm" and "global".
+            half_life: The half-life for the scope "time", such as "30d".
+            apply: Keep the recomputed posteriors, and use the rule from now on.
+
+        Returns:
+            The rule and each arm's posterior, before and after, and the arms with evidence that could not be replayed.
+
+        Raises:
+            Refused: The rule is invalid.
+        """
         return self._call("rebuild", Replayed, scope=scope, rate=rate, half_life=half_life, apply=apply)
 
     def add_arms(self, arms: Arms) -> Changed:
+        """Add arms, each with no evidence of its own. A retired arm is restored. Needs the admin token.
+
+        Args:
+            arms: One name or several, each "HARNESS:MODEL" or a plain name.
+
+        Returns:
+            A description of what changed. Its `changes` list is empty if nothing did.
+
+        Raises:
+            Refused: No arm was given, or a name is invalid.
+            Conflict: A name is already an alias.
+        """
         return self._call("arms/add", Changed, arms=_names(arms))
 
     def retire_arms(self, arms: Arms) -> Changed:
+        """Stop picking arms, but keep their evidence. Needs the admin token.
+
+        Args:
+            arms: One arm or several, by name or alias.
+
+        Returns:
+            A description of what changed. Its `changes` list is empty if nothing did.
+
+        Raises:
+            Refused: No arm was given, or no active arm would be left.
+            NotFound: An arm is unknown.
+        """
         return self._call("arms/retire", Changed, arms=_names(arms))
 
     def restore_arms(self, arms: Arms) -> Changed:
+        """Make retired arms active again, with the evidence that they kept. Needs the admin token.
+
+        Args:
+            arms: One arm or several, by name or alias.
+
+        Returns:
+            A description of what changed. Its `changes` list is empty if nothing did.
+
+        Raises:
+            Refused: No arm was given.
+            NotFound: An arm is unknown.
+        """
         return self._call("arms/restore", Changed, arms=_names(arms))
 
     def reset_arms(self, arms: Arms) -> Changed:
+        """Reset arms to their priors. Their history stays in the log. Needs the admin token.
+
+        Args:
+            arms: One arm or several, by name or alias.
+
+        Returns:
+            A description of the change, with each affected arm's posterior before and after.
+
+        Raises:
+            Refused: No arm was given.
+            NotFound: An arm is unknown.
+        """
         return self._call("arms/reset", Changed, arms=_names(arms))
 
     def alias_arm(self, alias: str, arm: str) -> Changed:
-        """Make `alias` stand for `arm`. If it is an arm itself, its evidence is merged in."""
+        """Add another name for an arm. Needs the admin token.
+
+        Args:
+            alias: The new name. If it is an arm itself, its evidence is permanently merged into `arm`.
+            arm: The arm that the name refers to.
+
+        Returns:
+            A description of what changed and, after a merge, the arm's posterior before and after.
+
+        Raises:
+            Refused: `alias` is invalid, or is the arm's own name.
+            NotFound: `arm` is unknown.
+        """
         return self._call("arms/alias", Changed, alias=alias, arm=arm)
 
     def limit_arm(
@@ -286,27 +629,109 @@ class Selector:
         never: Mapping[str, list[str]] | None = None,
         clear: bool = False,
     ) -> Changed:
-        """Limit an arm to some contexts, or bar it from some."""
+        """Restrict the contexts in which an arm can be picked, on top of its existing limits. Needs the admin token.
+
+        Args:
+            arm: The arm's name or alias.
+            only: The allowed values for each context key, such as `{"category": ["docs"]}`.
+            never: The forbidden values for each context key.
+            clear: Remove the arm's existing limits first.
+
+        Returns:
+            A description of what changed. Its `changes` list is empty if nothing did.
+
+        Raises:
+            Refused: None of `only`, `never` and `clear` was given, or the limits are invalid.
+            NotFound: The arm is unknown.
+        """
         return self._call("arms/limit", Changed, arm=arm, only=only, never=never, clear=clear)
 
     def block(self, name: str, until: str, *, reason: str | None = None) -> Changed:
-        """Rest an arm, a harness or a pool, for a duration or until an ISO time."""
+        """Pause an arm, a harness or a pool. This never shortens an existing pause. Needs the admin token.
+
+        Args:
+            name: The name of an arm, a harness or a pool (a group of arms that share a quota).
+            until: When the pause ends: a duration such as "2h", or an ISO 8601 time.
+            reason: A note that `status` shows.
+
+        Returns:
+            A description of the pauses now in effect for that name.
+
+        Raises:
+            Refused: `until` is invalid or has passed.
+            NotFound: No arm, harness or pool has that name.
+        """
         return self._call("arms/block", Changed, name=name, until=until, reason=reason)
 
     def unblock(self, name: str) -> Changed:
+        """End the pause of an arm, a harness or a pool, and of the arms in it.
+
+        Their circuit breakers are reset too. Needs the admin token.
+
+        Args:
+            name: The name of an arm, a harness or a pool.
+
+        Returns:
+            A description of what changed. Its `changes` list is empty if nothing did.
+
+        Raises:
+            NotFound: No arm, harness or pool has that name.
+        """
         return self._call("arms/unblock", Changed, name=name)
 
     def set_decay(
         self, scope: Scope | None = None, *, rate: float | None = None, half_life: str | None = None
     ) -> Changed:
+        """Change the decay rule from now on, leaving the existing evidence as it is.
+
+        An omitted argument keeps its current value, where the new rule uses it. Needs the admin token.
+
+        Args:
+            scope: When evidence decays: "per-arm" (when the arm itself is graded), "global" (when any session is
+                graded), "time" or "none".
+            rate: The fraction of evidence that each step keeps, such as 0.99, for the scopes "per-arm" and "global".
+            half_life: The half-life for the scope "time", such as "30d".
+
+        Returns:
+            A description of what changed. Its `changes` list is empty if nothing did.
+
+        Raises:
+            Refused: No argument was given, or the rule is invalid.
+        """
         return self._call("decay/set", Changed, scope=scope, rate=rate, half_life=half_life)
 
     def apply_decay(self, arms: Arms | None = None, *, all: bool = False, rate: float | None = None) -> Changed:
-        """Decay some arms, or all of them, once."""
+        """Decay the evidence of some arms, or of all of them, once. Needs the admin token.
+
+        Args:
+            arms: One arm or several, by name or alias.
+            all: Decay every arm.
+            rate: The fraction of evidence to keep. Defaults to the rate of the bandit's decay rule.
+
+        Returns:
+            A description of the change, with each affected arm's posterior before and after.
+
+        Raises:
+            Refused: Both or neither of `arms` and `all` were given, or the rate is invalid or missing.
+            NotFound: An arm is unknown.
+        """
         return self._call("decay/apply", Changed, arms=_names(arms), all=all, rate=rate)
 
     def recover(self, source: Literal["json", "ledger"]) -> Changed:
-        """Choose which file to believe, when bandit.json and the ledger disagree."""
+        """Resolve a disagreement between bandit.json and the ledger by choosing which one to trust.
+
+        The replaced files are kept under new names. Needs the admin token.
+
+        Args:
+            source: "json" keeps the posteriors of bandit.json and starts a new ledger. "ledger" keeps the history.
+
+        Returns:
+            What was kept, set aside and lost. Its `changes` list is empty if there was nothing to recover.
+
+        Raises:
+            Refused: The chosen file is missing or damaged, "json" was chosen for a shared ledger, or the bandit is in
+                memory.
+        """
         return self._call("recover", Changed, source=source)
 
     def _call(self, name: str, returns: type[R], /, **fields: Any) -> R:
@@ -325,7 +750,7 @@ class Selector:
 
 
 def _names(arms: Arms | None) -> object:
-    """A list of names. What is neither a name nor several goes on as it is, for the request to refuse."""
+    """Convert one name or several to a list. Any other value passes through, for request validation to reject."""
     if arms is None:
         return None
     return [arms] if isinstance(arms, str) else list(arms) if isinstance(arms, Iterable) else arms

@@ -22,6 +22,8 @@ from selector.store.snapshots import SNAPSHOT_SHAPE
 
 HERE = Path(__file__).parent
 PUBLIC_MODULES = ("selector", "selector.lab", "selector.lab.experiments", "selector.lab.pairwise")
+# Helpers that the engine uses on records that are public. Only the fields of these records are released.
+INTERNAL = {"Decay.clock_at", "Decay.per_grade", "Decay.per_second", "Finding.identity"}
 
 
 def openapi():
@@ -92,6 +94,8 @@ def _python_facts(name, thing):
         yield from _parameters(name, thing)
     members = {key for base in ours for key in (*vars(base), *inspect.get_annotations(base))}
     for member in sorted(key for key in members if not key.startswith("_")):
+        if f"{thing.__name__}.{member}" in INTERNAL:
+            continue
         yield f"{name}.{member}"
         if inspect.isfunction(method := getattr(thing, member, None)) or inspect.ismethod(method):
             yield from _parameters(f"{name}.{member}", method)
