@@ -12,21 +12,29 @@ from selector import __version__
 from selector.base.errors import Refused, SelectorError
 from selector.cli.common import Target, place_options, shell_failure
 
-# A command's module is imported only when it is needed.
-_SECTIONS = {
-    "Sessions": {"select": "sessions", "reward": "sessions", "observe": "sessions", "void": "sessions"},
-    "Launching": {"run": "run", "finish": "run"},
-    "Looking": {"status": "status", "log": "status", "explain": "status"},
-    "In a browser": {"dashboard": "dashboard", "report": "dashboard", "demo": "dashboard"},
-    "Health": {"audit": "health", "plateau": "health", "explore": "health", "silence": "health"},
-    "Changing": {"init": "files", "arms": "arms", "decay": "decay", "amend": "amend"},
-    "History": {"import": "imports", "export": "exports", "rebuild": "exports"},
-    "Lab": {"lab": "lab"},
-    "Operating": {"serve": "daemon", "systemd": "daemon", "backup": "files", "recover": "files"},
-    "Fleets": {"migrate": "fleets", "settings": "fleets"},
-    "Shell": {"completion": "completion"},
+# Each command, with the module that defines it. A module is imported only when it is needed.
+# `--help` describes the everyday commands, and only names the others.
+_EVERYDAY = {
+    "init": "files",
+    "run": "run",
+    "select": "sessions",
+    "reward": "sessions",
+    "status": "status",
+    "explain": "status",
+    "dashboard": "dashboard",
+    "arms": "arms",
+    "import": "imports",
+    "audit": "health",
 }
-_MODULES = {name: module for section in _SECTIONS.values() for name, module in section.items()}
+_OTHERS = {
+    "Sessions": {"observe": "sessions", "void": "sessions", "finish": "run", "amend": "amend"},
+    "History": {"log": "status", "report": "dashboard", "export": "exports", "rebuild": "exports"},
+    "Tuning": {"plateau": "health", "explore": "health", "silence": "health", "decay": "decay"},
+    "Simulation": {"demo": "dashboard", "lab": "lab"},
+    "Setup": {"serve": "daemon", "systemd": "daemon", "completion": "completion"},
+    "Storage": {"backup": "files", "recover": "files", "migrate": "fleets", "settings": "fleets"},
+}
+_MODULES = {name: module for group in (_EVERYDAY, *_OTHERS.values()) for name, module in group.items()}
 
 
 class _Commands(click.Group):
@@ -43,11 +51,17 @@ class _Commands(click.Group):
 
         raise click.UsageError(f"there is no command {quoted(cmd_name)}{suggest(cmd_name, _MODULES)}", ctx)
 
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """List the commands before the options. Click's default is the reverse."""
+        self.format_commands(ctx, formatter)
+        click.Command.format_options(self, ctx, formatter)
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, names in _SECTIONS.items():
-            commands = [command for name in names if (command := self.get_command(ctx, name))]
-            with formatter.section(title):
-                formatter.write_dl([(f"{command.name:10}", command.get_short_help_str(66)) for command in commands])
+        commands = {name: command for name in _EVERYDAY if (command := self.get_command(ctx, name))}
+        with formatter.section("Everyday commands"):
+            formatter.write_dl([(f"{name:10}", command.get_short_help_str(66)) for name, command in commands.items()])
+        with formatter.section("More commands (see `selector COMMAND --help`)"):
+            formatter.write_dl([(title, ", ".join(names)) for title, names in _OTHERS.items()])
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -58,8 +72,10 @@ def cli() -> None:
 
     \b
       selector init --arm claude-code:claude-opus-4-7 --arm codex:gpt-5.4
-      eval "$(selector select --shell)"
-      selector reward "$SELECTOR_ID" 0.8
+      selector run --prompt "Fix the failing test" --check "pytest -q"
+
+    An arm is one of the choices, written HARNESS:MODEL. A session is one run of an agent, and its grade is a reward
+    from 0 to 1. The bandit learns from the grades which arm to pick.
     """
 
 

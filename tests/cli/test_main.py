@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -87,6 +88,19 @@ def tour(folder):
 def test_the_tour_has_every_command():
     need_a_server = {"serve", "dashboard", "demo", "migrate", "settings"}
     assert {line.split()[0] for line, _ in TOUR} | need_a_server == set(group.list_commands(None))
+
+
+def test_help_leads_with_the_everyday_commands_and_names_the_rest(cli):
+    intro, everyday, others, _ = re.split(r"(?m)^(?:Everyday commands|More commands .*|Options):$", cli("--help").out)
+    assert re.search(r"selector init --arm .*\n +selector run --prompt .* --check ", intro)
+    described = dict(line.split(maxsplit=1) for line in everyday.strip().splitlines())
+    assert {"init", "run", "select", "reward", "status"} <= set(described)
+    assert len(described) <= 10
+    assert all(group.get_command(None, name).help.startswith(text) for name, text in described.items())
+    groups = others.strip().splitlines()
+    assert len(groups) <= 7
+    named = [name for line in groups for name in line.split(maxsplit=1)[1].split(", ")]
+    assert sorted([*described, *named]) == sorted(group.list_commands(None))
 
 
 def test_every_command_says_what_it_did(folder, cli, tmp_path, monkeypatch):
