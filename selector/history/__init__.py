@@ -1,1 +1,1 @@
-"""Bringing past sessions into a bandit, and writing its sessions out."""
+"""Imports past sessions into a bandit, and exports its sessions."""

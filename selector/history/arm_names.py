@@ -1,4 +1,4 @@
-"""Which arm a file means by each of its names, and the editable file that says so."""
+"""Matches the arm names and context values in an imported file to the bandit's, and handles the --names file."""
 
 import json
 import unicodedata
@@ -15,7 +15,7 @@ Facet = tuple[str, str]  # a key of the context, and its value
 def match_arms(
     names: Collection[str], known: Mapping[str, str], given: Mapping[str, str], add: bool
 ) -> dict[str, str | None]:
-    """Each name's arm, or None where its rows are left out. `known` leads from every arm and alias to its arm."""
+    """Map each name to its arm, or to None if its rows are skipped. `known` maps every arm and alias to its arm."""
     by_spelling: dict[str, set[str]] = {}
     for name, arm in known.items():
         by_spelling.setdefault(folded(name), set()).add(arm)
@@ -23,7 +23,7 @@ def match_arms(
     matched: dict[str, str | None] = {}
     for name in names:
         wanted = given.get(name, name)
-        forms = (wanted,) if name in given else (wanted, *_shorter(wanted))
+        forms = (wanted,) if name in given else (wanted, *_without_prefixes(wanted))
         alike = next((by_spelling[form] for form in map(folded, forms) if form in by_spelling), set())
         matched[name] = known.get(wanted) or (next(iter(alike)) if len(alike) == 1 else None)
         if matched[name] is None and add:
@@ -38,22 +38,22 @@ def match_arms(
 
 
 def folded(text: str) -> str:
-    """Without the differences of case and width."""
+    """Normalise case and character width, for comparing names."""
     return unicodedata.normalize("NFKC", text).casefold()
 
 
 def usual_spellings(used: Mapping[Facet, int], known: Collection[Facet]) -> dict[Facet, str]:
-    """One spelling for a context's values that differ only in case: the bandit's own, or else the file's commonest."""
+    """Choose one spelling for context values that differ only in case: the bandit's, else the file's most common."""
     best: dict[Facet, str] = {}
     for key, value in [*sorted(known), *sorted(used, key=lambda facet: (-used[facet], facet[1].swapcase()))]:
         best.setdefault((key, folded(value)), value)
     return {(key, value): best[key, folded(value)] for key, value in used if (key, value) not in known}
 
 
-def _shorter(name: str) -> list[str]:
-    """Logs often have the provider in front of the model.
+def _without_prefixes(name: str) -> list[str]:
+    """Return the name with its provider prefixes removed one by one, since logs often include them.
 
-    >>> _shorter("gptme:openrouter/anthropic/claude-opus-4-7")
+    >>> _without_prefixes("gptme:openrouter/anthropic/claude-opus-4-7")
     ['gptme:anthropic/claude-opus-4-7', 'gptme:claude-opus-4-7', 'gptme:opus-4-7']
     """
     harness, model = split_arm(name)

@@ -1,4 +1,4 @@
-"""The sessions of a ledger as a flat table, for pandas or DuckDB."""
+"""Exports a ledger's sessions as a flat table, for pandas or DuckDB."""
 
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -17,7 +17,7 @@ _NESTED = ("context", "metrics")
 
 
 def session_rows(backend: Backend, progress: Progress) -> Iterator[SessionRow]:
-    """Every session that had begun by the first page, oldest first."""
+    """Yield every session that had begun when the first page was read, oldest first."""
     page = call(backend, ExportSessions(), SessionRows)
     last = page.last
     yield from page.sessions
@@ -29,19 +29,19 @@ def session_rows(backend: Backend, progress: Progress) -> Iterator[SessionRow]:
 
 
 def write_sessions(out: TextIO, sessions: Iterable[SessionRow], form: str) -> None:
-    """`form` is csv or jsonl. Both have a column such as context.category for each key and each metric."""
+    """Write the sessions as csv or jsonl, with a column such as context.category for each context key and metric."""
     rows = map(_flat, sessions)
     if form == "jsonl":
         out.writelines(msgspec.json.encode(row).decode() + "\n" for row in rows)
         return
-    usual = [name for name in SessionRow.__struct_fields__ if name not in _NESTED]
-    further: set[str] = set()
-    with tempfile.TemporaryFile() as spool:  # the header needs every key, which only the last row settles
+    fixed = [name for name in SessionRow.__struct_fields__ if name not in _NESTED]
+    keys: set[str] = set()
+    with tempfile.TemporaryFile() as spool:  # the header needs every key, which is known only after the last row
         for row in rows:
-            further.update(row)
+            keys.update(row)
             spool.write(msgspec.json.encode(row) + b"\n")
         spool.seek(0)
-        write_csv(out, usual + sorted(further.difference(usual)), map(msgspec.json.decode, spool))
+        write_csv(out, fixed + sorted(keys.difference(fixed)), map(msgspec.json.decode, spool))
 
 
 def _flat(session: SessionRow) -> dict[str, Any]:

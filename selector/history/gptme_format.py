@@ -1,4 +1,4 @@
-"""The bandit state file of gptme-sessions, in and out."""
+"""Reads and writes the bandit state file of gptme-sessions."""
 
 import json
 import re
@@ -20,20 +20,20 @@ from selector.tables.text_files import TextFile
 MAX_BYTES = 2**24
 _SNIFFED = 4096
 _LARGEST = 1e12
-_LAST_YEAR = 8000  # that a snapshot can hold
+_LAST_YEAR = 8000  # the latest year that a snapshot can hold
 
 
 class StateFile(NamedTuple):
     snapshot: Snapshot
-    kind: Kind  # the file does not say: one whose arms are lessons is taken for many-of
+    kind: Kind  # not stored in the file; a file whose arms are lessons is assumed to be many-of
     warnings: list[str]
 
 
 def is_state_file(file: TextFile) -> bool:
-    """A state file is one JSON object, where a table of JSON has a whole one on each line."""
+    """Return whether this is a state file (a single JSON object) rather than JSON Lines (an object on each line)."""
     with closing(file.lines()) as lines:
         first = next((line.strip() for line in islice(lines, 100) if line.strip()), "")
-    if not first.startswith("{"):  # a damaged one, going by its name, unless it is a JSON array of records
+    if not first.startswith("{"):  # a .json file is a damaged state file, unless it is an array of records
         return file.name.endswith(".json") and not re.match(r"\[\s*(\{|$)", first)
     return first == "{" or bool(
         re.match(r'\{([^{]*,)?\s*"((contextual_)?arms"\s*:\s*\{|total_sessions")', first[:_SNIFFED])
@@ -58,7 +58,7 @@ def read(path: Path, context_keys: Sequence[str] = ()) -> StateFile:
 
 
 def render(snapshot: Snapshot, context_keys: Sequence[str] = ()) -> dict[str, Any]:
-    """Exactly the format's fields: its reader throws the whole file away on one that it does not know."""
+    """Return the state file's content, with no extra fields: gptme discards a file that has an unknown one."""
     used = {key for arm in snapshot.arms.values() for context in arm.contexts for key in parse_context_key(context)}
     order = list(context_keys or snapshot.context_keys)
     order += sorted(used - set(order))
@@ -80,7 +80,7 @@ def _no_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for key, value in pairs:
         if key in found and found[key] != value:
-            raise Refused(f"the key {validation.quoted(key)} stands twice in one object; keep one")
+            raise Refused(f"the key {validation.quoted(key)} appears twice in one object; keep one")
         found[key] = value
     return found
 
@@ -145,7 +145,7 @@ def _time(name: str, text: object) -> float | None:
 
 
 def _context(text: str, keys: list[str]) -> str:
-    """Our key for one of the file's. Positions that `keys` has no name for get one, which is added to it."""
+    """Convert one of the file's contexts to our context key. Unnamed positions get a name, appended to `keys`."""
     try:
         values = json.loads(text) or []
     except ValueError:

@@ -1,4 +1,4 @@
-"""One import: the file, the user's options, and the bandit that it goes to."""
+"""The types that describe an import: its options, its job, and the source that reads its file."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -24,7 +24,7 @@ class ImportOptions:
 
 
 class ImportJob(NamedTuple):
-    """`create_bandit` is None if the bandit exists. Call it only once the file is known to be sound."""
+    """One import to run. `create_bandit` is None if the bandit exists; call it only after validating the file."""
 
     file: TextFile
     options: ImportOptions
@@ -40,4 +40,4 @@ class ImportSource(NamedTuple):
     recognises: Callable[[TextFile], bool]
     run: Callable[[ImportJob], Changed]
     flags: frozenset[str]  # the options that apply to it
-    advice: str = "leave it out"  # for an option that does not
+    advice: str = "leave it out"  # shown when the user gives an option that does not apply

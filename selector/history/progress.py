@@ -1,4 +1,4 @@
-"""How a long import or export tells its caller how far it has come."""
+"""The callback through which a long import or export reports its progress."""
 
 from collections.abc import Callable
 

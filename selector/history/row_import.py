@@ -1,4 +1,4 @@
-"""Bringing a table of past sessions to a bandit. The whole file is read and checked before anything is sent."""
+"""Imports a table of past sessions. The whole file is read and validated before anything is sent."""
 
 import time
 from collections import Counter
@@ -31,7 +31,7 @@ from selector.operations.messages import Changed
 from selector.tables.text_files import TextFile
 
 CHUNK = 100  # sessions in one commit: a selection waits for at most one of these
-_SPELLINGS_KEPT = 10_000
+_MAX_SPELLINGS = 10_000
 
 
 ROW_FLAGS = frozenset(
@@ -39,18 +39,18 @@ ROW_FLAGS = frozenset(
 )
 
 
-class Progressing(Protocol):
+class HasProgress(Protocol):
     @property
     def progress(self) -> float:
         """The fraction of the file that has been read."""
 
 
-# Given the file, how to read it and the time now, it opens the file's sessions.
-OpenRows = Callable[[TextFile, RowOptions, float], AbstractContextManager[tuple[Progressing, Iterator[SessionLine]]]]
+# Opens a file's sessions, given the file, the options for reading it, and the current time.
+OpenRows = Callable[[TextFile, RowOptions, float], AbstractContextManager[tuple[HasProgress, Iterator[SessionLine]]]]
 
 
 class ImportReport(Changed, kw_only=True):
-    """What became of the file's rows. `names` leads from its names to arms, and `graded` counts the rows of each."""
+    """What happened to the file's rows. `names` maps its names to arms, and `graded` counts each name's grades."""
 
     applied: bool
     rows: int = 0
@@ -88,15 +88,15 @@ class _RowImport:
             self._check_ids(table)
             arms = list(dict.fromkeys(filter(None, self._report.names.values())))
             if self._options.prior is not None:
-                self._prime(table, self._backend_with(arms) if arms else None, self._options.prior)
+                self._set_priors(table, self._backend_with(arms) if arms else None, self._options.prior)
             elif arms or self._status:
-                self._learn(table, self._backend_with(arms))
+                self._import_sessions(table, self._backend_with(arms))
             else:
                 sum(1 for _ in self._sessions(table))  # for the counts
         return self._report
 
     def _backend_with(self, arms: list[str]) -> Backend:
-        """Where there is no bandit yet, one is made with these arms: for a dry run, in memory."""
+        """Return the backend, first creating a bandit with these arms if there is none (in memory, for a dry run)."""
         if create := self._job.create_bandit:
             if self._options.dry_run:
                 return InMemory({"arms": arms}, None, time.time)
@@ -110,7 +110,7 @@ class _RowImport:
             for line in lines:
                 if line.grade is not None:
                     graded[line.name] += 1
-                    if len(self._facets) < _SPELLINGS_KEPT:
+                    if len(self._facets) < _MAX_SPELLINGS:
                         self._facets.update(line.context.items())
                 if len(graded) > MAX_ARMS:
                     raise self._file.refuse(f"it names over {MAX_ARMS:,} arms; is that the right column?", line.line)
@@ -130,17 +130,22 @@ class _RowImport:
         report.names = match_arms(report.graded, known, options.names, options.add_arms)
         if unknown := [name for name, arm in report.names.items() if arm is None and name not in options.names]:
             names = listed(map(repr, unknown))
-            said = (
-                f"{names} cannot be an arm's name. Mend those rows"
+            message = (
+                f"{names} cannot be an arm's name. Fix those rows"
                 if options.add_arms
                 else f"no arm is called {names}. Take them as new arms with --add-arms"
             ) + ", or save and edit what --dry-run prints, and pass it with --names."
             if not (options.dry_run or any(report.names.values())):
-                raise self._file.refuse(said)
-            report.warnings.append(f"{counted(sum(report.graded[name] for name in unknown), 'row')} left out: {said}")
+                raise self._file.refuse(message)
+            report.warnings.append(
+                f"{counted(sum(report.graded[name] for name in unknown), 'row')} left out: {message}"
+            )
 
     def _check_ids(self, table: SortedSessions) -> None:
-        """A benchmark's ids often name its tasks, and taking the last row of each would leave one arm's grades."""
+        """Refuse an id that is graded for two arms in a one-of bandit.
+
+        A benchmark's ids often name tasks, and keeping the last row of each id would leave only one arm's grades.
+        """
         if not self._many and (shared := table.shared_id(self._report.names)):
             session_id, first, second = shared
             raise self._file.refuse(
@@ -150,7 +155,10 @@ class _RowImport:
             )
 
     def _sessions(self, table: SortedSessions) -> Iterator[PastSession]:
-        """A later row of an id replaces an earlier one; in a many-of bandit, only that of the same arm."""
+        """Yield one session for each id.
+
+        A later row replaces an earlier one (in a many-of bandit, for the same arm).
+        """
         report = self._report
         keys = {key for view in self._status.arms.values() for key in view.contexts} if self._status else set()
         spelled = usual_spellings(self._facets, {facet for key in keys for facet in parse_context_key(key).items()})
@@ -158,26 +166,26 @@ class _RowImport:
         for session_id, lines in table:
             latest = list({folded(line.name): line for line in lines}.values()) if self._many else lines[-1:]
             report.repeated += len(lines) - len(latest)
-            marks, strange = dict[str, list[float]](), 0
+            grades_by_arm, unmatched = dict[str, list[float]](), 0
             for line in latest:
                 if line.grade is None:
                     report.outages += line.outage
                     report.ungraded += not line.outage
                 elif arm := report.names[line.name]:
-                    marks.setdefault(arm, []).append(line.grade)
+                    grades_by_arm.setdefault(arm, []).append(line.grade)
                 else:
-                    strange += 1
-            report.unknown_arm += strange
+                    unmatched += 1
+            report.unknown_arm += unmatched
             # Arms that were merged have the mean of their grades, as they do in the ledger.
-            grades = {arm: mean(several) if len(several) > 1 else several[0] for arm, several in marks.items()}
+            grades = {arm: mean(several) if len(several) > 1 else several[0] for arm, several in grades_by_arm.items()}
             if not (done := done + len(lines)) % CHUNK:
                 self._progress("Importing", done / table.rows)
-            if grades or not strange:
+            if grades or not unmatched:
                 last = next((line for line in reversed(latest) if line.grade is not None), latest[-1])
                 context = {key: spelled.get((key, value), value) for key, value in last.context.items()}
                 yield PastSession(session_id, grades, last.time, context, last.cost, last.metrics)
 
-    def _learn(self, table: SortedSessions, backend: Backend) -> None:
+    def _import_sessions(self, table: SortedSessions, backend: Backend) -> None:
         options, report, sessions = self._options, self._report, self._sessions(table)
         batch, changed, replace = 0, list[PastSession](), set[str]()
         while chunk := list(islice(sessions, CHUNK)):
@@ -198,7 +206,7 @@ class _RowImport:
         if not options.dry_run:
             last = ActivateHistory(self._origin, batch, changed, sorted(replace), table.digest)
             done = call(backend, last, ActivatedHistory)
-            self._note(done)
+            self._record_reply(done)
             report.known += report.changed - done.regraded - done.retracted
             report.changed = done.regraded + done.retracted
         if report.changed and table.without_id:
@@ -207,7 +215,7 @@ class _RowImport:
                 " import's. If they are other sessions, give both files a column of ids."
             )
 
-    def _prime(self, table: SortedSessions, backend: Backend | None, worth: float) -> None:
+    def _set_priors(self, table: SortedSessions, backend: Backend | None, weight: float) -> None:
         totals: dict[str, float] = {}
         counts: Counter[str] = Counter()
         for session in self._sessions(table):
@@ -216,8 +224,8 @@ class _RowImport:
                 counts[arm] += 1
         if backend:
             means = {arm: min(totals[arm] / count, 1.0) for arm, count in counts.items()}
-            self._note(call(backend, SetPriors(means, worth, self._origin, self._options.dry_run), Changed))
+            self._record_reply(call(backend, SetPriors(means, weight, self._origin, self._options.dry_run), Changed))
 
-    def _note(self, reply: Changed) -> None:
+    def _record_reply(self, reply: Changed) -> None:
         self._report.changes, self._report.arms = reply.changes, reply.arms
         self._report.warnings += reply.warnings

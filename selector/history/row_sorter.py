@@ -1,4 +1,4 @@
-"""A table's sessions in time order, each under an id, sorted on disk so that memory stays constant."""
+"""Groups a table's rows by session id and sorts them by time, on disk so that memory use stays constant."""
 
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
@@ -14,7 +14,7 @@ from selector.history.rows import SessionLine
 
 _encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(SessionLine).decode
 
-# Rows that share an id stay together. Rows with none that look alike are numbered in the order of the file.
+# Rows that share an id stay together. Rows with no id and the same fingerprint are numbered in file order.
 _IN_ORDER = """
 SELECT CASE WHEN given THEN id ELSE id || '-' || row_number() OVER alike END, body,
        CASE WHEN given THEN max(time) OVER whole ELSE time END AS moment,
@@ -33,24 +33,24 @@ class SortedSessions:
         self._db.execute(
             "CREATE TABLE sessions (line INTEGER PRIMARY KEY, id TEXT, given INT, time REAL, graded TEXT, body BLOB)"
         )
-        self._nameless = blake2b(digest_size=8)
-        self.rows = self.without_id = self._without_anything = 0
+        self._anonymous_hash = blake2b(digest_size=8)
+        self.rows = self.without_id = self._anonymous_rows = 0
 
     def add(self, sessions: Iterable[SessionLine]) -> None:
         self._db.executemany("INSERT INTO sessions VALUES (?, ?, ?, ?, ?, ?)", map(self._entry, sessions))
 
     @property
     def digest(self) -> str:
-        """Of the rows that are known only by their file's name, if there are any."""
-        return self._nameless.hexdigest() if self._without_anything else ""
+        """A hash of the rows that have no id, time or task, or an empty string if there are none."""
+        return self._anonymous_hash.hexdigest() if self._anonymous_rows else ""
 
     def __iter__(self) -> Iterator[tuple[str, list[SessionLine]]]:
-        """Each id with its rows. Those with no time come last, in the order of the file."""
+        """Yield each id with its rows, in time order. Rows without a time come last, in file order."""
         for session_id, rows in groupby(self._db.execute(_IN_ORDER), key=itemgetter(0)):
             yield session_id, [_decode(row[1]) for row in rows]
 
     def shared_id(self, arms: Mapping[str, str | None]) -> tuple[str, int, int] | None:
-        """An id that is graded for two arms, with a line of each. `arms` leads from the file's names to arms."""
+        """Return an id that is graded for two arms, with a line number for each. `arms` maps names to arms."""
         self._db.create_function("arm", 1, arms.get, deterministic=True)
         if not (found := self._db.execute(_SHARED_ID).fetchone()):
             return None
@@ -60,18 +60,21 @@ class SortedSessions:
 
     def _entry(self, session: SessionLine) -> tuple[int, str, bool, float | None, str | None, bytes]:
         self.rows += 1
-        known_by, graded = session.id or self._likeness(session), None if session.grade is None else session.name
+        known_by, graded = session.id or self._fingerprint(session), None if session.grade is None else session.name
         return session.line, known_by, bool(session.id), session.time, graded, _encode(session)
 
-    def _likeness(self, session: SessionLine) -> str:
-        """What stays the same when a file grows, moves or is regraded. The time leads, for a quick index."""
+    def _fingerprint(self, session: SessionLine) -> str:
+        """Derive an id that stays the same when the file grows, moves or is regraded.
+
+        The id starts with the time, which keeps inserts into the index fast.
+        """
         self.without_id += 1
-        nameless = session.time is None and session.task is None
-        if nameless:
-            self._without_anything += 1
-            self._nameless.update(_encode((session.name, session.grade, session.context, session.cost)))
-        marks = _encode((session.name.casefold(), session.time, session.task, self._origin * nameless))
-        return f"{int(session.time or 0):x}-{blake2b(marks, digest_size=8).hexdigest()}"
+        anonymous = session.time is None and session.task is None
+        if anonymous:
+            self._anonymous_rows += 1
+            self._anonymous_hash.update(_encode((session.name, session.grade, session.context, session.cost)))
+        identity = _encode((session.name.casefold(), session.time, session.task, self._origin * anonymous))
+        return f"{int(session.time or 0):x}-{blake2b(identity, digest_size=8).hexdigest()}"
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""What a row of a table of past sessions says: gptme-sessions records, our own export, or anybody's columns."""
+"""Parses table rows into past sessions, from gptme-sessions records, our own export, or arbitrary columns."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -31,7 +31,7 @@ COLUMNS = {
     "probability": ("probability", "propensity", "propensity_score", "pscore"),
     "probabilities": ("probabilities",),
 }
-_USUAL_CONTEXT = ("category",)
+_DEFAULT_CONTEXT = ("category",)
 _OUTAGES = set(map(plain_word, ("rate_limit", "quota", "auth", "pre_response_api_failure", "crash", "not_run")))
 _WORD_GRADES: dict[str, float | None] = {
     **dict.fromkeys(("productive", "true", "pass", "passed", "yes", "success", "resolved"), 1.0),
@@ -42,7 +42,7 @@ _WORD_GRADES: dict[str, float | None] = {
 
 @dataclass(frozen=True)
 class RowOptions:
-    """How to read a file: the columns that stand for fields, those that are context, and the top of the grades."""
+    """How to read a file: which column holds each field, which columns are context, and the maximum grade."""
 
     columns: Mapping[str, str] = field(default_factory=dict)
     context_keys: Sequence[str] = ()
@@ -61,11 +61,11 @@ class RowOptions:
 
     @property
     def keys(self) -> Sequence[str]:
-        return self.context_keys or _USUAL_CONTEXT
+        return self.context_keys or _DEFAULT_CONTEXT
 
 
 class SessionLine(Struct, array_like=True, gc=False):
-    """`name` is the file's own for the arm. `grade` is None for an outage, and for a session not yet graded."""
+    """One parsed row. `name` is the arm as the file spells it. `grade` is None for an outage or if ungraded."""
 
     line: int
     id: str | None
@@ -82,35 +82,35 @@ class SessionLine(Struct, array_like=True, gc=False):
 
 
 @contextmanager
-def open_sessions(file: TextFile, reading: RowOptions, now: float) -> Iterator[tuple[Table, Iterator[SessionLine]]]:
-    wanted = {**COLUMNS, **{f"context {key}": (key, f"context.{key}") for key in reading.keys}}
+def open_sessions(file: TextFile, options: RowOptions, now: float) -> Iterator[tuple[Table, Iterator[SessionLine]]]:
+    wanted = {**COLUMNS, **{f"context {key}": (key, f"context.{key}") for key in options.keys}}
     fields = {
-        name: name if name in COLUMNS else f"context {name}" for name in (*reading.columns, *reading.context_keys)
+        name: name if name in COLUMNS else f"context {name}" for name in (*options.columns, *options.context_keys)
     }
-    wanted |= {fields[name]: (column,) for name, column in reading.columns.items()}
-    if "task" in reading.columns and "id" not in reading.columns:  # --map task=id says that those are no ids
-        wanted["id"] = tuple(name for name in wanted["id"] if plain_word(name) != plain_word(reading.columns["task"]))
+    wanted |= {fields[name]: (column,) for name, column in options.columns.items()}
+    if "task" in options.columns and "id" not in options.columns:  # --map task=id means that it holds no session ids
+        wanted["id"] = tuple(name for name in wanted["id"] if plain_word(name) != plain_word(options.columns["task"]))
     try:
         with open_table(file, wanted, required=("grade", *fields.values())) as table:
             if "arm" not in table.columns and not {"harness", "model"} <= set(table.columns):
                 raise file.refuse("there is no column named 'arm', nor 'harness' and 'model'; add or rename the column")
-            yield table, (_session(row, reading, now) for row in table)
+            yield table, (_session(row, options, now) for row in table)
     except Refused as error:
         if "; add or rename the " in str(error):
             raise Refused(f"{error}, or point to it with --map, as in --map grade=COLUMN") from None
         raise
 
 
-def _session(row: Row, reading: RowOptions, now: float) -> SessionLine:
+def _session(row: Row, options: RowOptions, now: float) -> SessionLine:
     outage = plain_word(row.text("failure") or "") in _OUTAGES
     session = SessionLine(row.line, _text(row, "id"), _name(row), row.time("time"), row.text("task"), outage)
     if not outage and (row.text("outcome") or "").lower() != "unknown":
-        session.grade = _grade(row, reading.scale)
+        session.grade = _grade(row, options.scale)
     if session.grade is not None:
         session.cost = row.number("cost")
-        session.context = {key: text for key in sorted(reading.keys) if (text := _text(row, f"context {key}"))}
+        session.context = {key: text for key in sorted(options.keys) if (text := _text(row, f"context {key}"))}
         session.metrics = {name: value for name in ("duration", "tokens") if (value := row.number(name)) is not None}
-        if reading.probabilities:
+        if options.probabilities:
             session.probability, session.probabilities = row.number("probability"), row.numbers("probabilities")
     try:
         _check(session, now)
@@ -132,8 +132,8 @@ def _check(session: SessionLine, now: float) -> None:
         validation.check_cost(session.cost)
         if session.probability is not None:
             validation.check_probability(session.probability)
-        for chance in filter(None, (session.probabilities or {}).values()):
-            validation.check_probability(chance)
+        for probability in filter(None, (session.probabilities or {}).values()):
+            validation.check_probability(probability)
         validation.check_metrics(session.metrics)
         for key, value in session.context.items():
             validation.check_text(f"its {key}", value)

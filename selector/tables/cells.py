@@ -1,7 +1,7 @@
-"""What one cell means: nothing, a text, a number or a time. Pure.
+"""Pure functions that parse one cell as a missing value, text, a number or a time.
 
-A cell such as 1,234 or 01/02/2024 has two readings. The parsers then ask `column_shows` whether any other cell
-of the column can only be read by a given convention, and refuse unless that settles it.
+A cell such as 1,234 or 01/02/2024 is ambiguous. The parsers then ask `column_shows` whether another cell in the column
+can only be read by one convention, and refuse the cell unless that resolves it.
 """
 
 import math
@@ -19,7 +19,7 @@ MAX_VALUE_CHARACTERS = 100
 
 
 class Unreadable(ValueError):
-    """The cell is not what was asked for. The message follows the cell's value, and gives cause and mend."""
+    """The cell cannot be parsed. The message is shown after the cell's value, and gives the cause and the fix."""
 
 
 class Convention(Enum):
@@ -61,7 +61,7 @@ _NOT_A_TIME = "is not a whole date; write it like 2024-01-31 or 2024-01-31T09:30
 
 
 def clean(cell: str) -> str | None:
-    """The cell without padding and with one spelling of each accent, or None if it says "no value"."""
+    """Strip and Unicode-normalise a cell, or return None if it marks a missing value."""
     if not cell.isascii():
         cell = unicodedata.normalize("NFC", cell).replace("\xa0", " ").strip()
     cell = cell.strip(_PADDING)
@@ -69,16 +69,16 @@ def clean(cell: str) -> str | None:
 
 
 def convention_of(text: str) -> Convention | None:
-    """The convention that this cell proves its column to follow, if any."""
+    """Return the convention that this cell proves its column uses, or None if it proves none."""
     if len(text) > MAX_VALUE_CHARACTERS:
         return None
-    text = _plain(text)
+    text = _to_ascii(text)
     readings = _number_readings(text) or _date_readings(text)
     return next(iter(readings)) if len(readings) == 1 else None
 
 
 def parse_number(text: str, column_shows: ColumnShows, *, point_is_usual: bool = True) -> float:
-    """A finite number. Without `point_is_usual`, 1.234 is as doubtful as 1,234."""
+    """Parse a finite number. Without `point_is_usual`, 1.234 is as ambiguous as 1,234."""
     # Only a point with three digits after it can separate thousands.
     if text[-4:-3] != "." or text[0] == "0":
         try:
@@ -88,7 +88,7 @@ def parse_number(text: str, column_shows: ColumnShows, *, point_is_usual: bool =
         else:
             if "_" not in text:
                 return finite(value)
-    readings = _number_readings(_plain(text)) if len(text) <= MAX_VALUE_CHARACTERS else {}
+    readings = _number_readings(_to_ascii(text)) if len(text) <= MAX_VALUE_CHARACTERS else {}
     if not readings:
         raise Unreadable(_NOT_A_NUMBER)
     if len(set(readings.values())) == 1:
@@ -98,7 +98,7 @@ def parse_number(text: str, column_shows: ColumnShows, *, point_is_usual: bool =
         column_shows(Convention.DECIMAL_POINT) or (point_is_usual and not column_shows(Convention.DECIMAL_COMMA))
     ):
         return finite(by_point)
-    if shown := _the_one_shown(Convention.DECIMAL_POINT, Convention.DECIMAL_COMMA, column_shows):
+    if shown := _column_convention(Convention.DECIMAL_POINT, Convention.DECIMAL_COMMA, column_shows):
         return finite(readings[shown])
     small, large = sorted((by_point, by_comma), key=abs)
     raise Unreadable(
@@ -113,7 +113,7 @@ def finite(value: float) -> float:
 
 
 def parse_time(text: str, column_shows: ColumnShows) -> float:
-    """Seconds since the epoch. A time that names no zone is UTC."""
+    """Parse a time into epoch seconds. A time without a zone is UTC."""
     if text[4:5] == "-":
         try:
             return _epoch_seconds(datetime.fromisoformat(text))
@@ -121,35 +121,35 @@ def parse_time(text: str, column_shows: ColumnShows) -> float:
             pass
     if len(text) > MAX_VALUE_CHARACTERS:
         raise Unreadable(_NOT_A_TIME)
-    text = _plain(text)
+    text = _to_ascii(text)
     if _BARE_NUMBER.fullmatch(text) and not _COMPACT_DATE.fullmatch(text):
         return _time_from_count(float(text.replace(",", ".")))
     readings = _date_readings(text)
     if len(set(readings.values())) == 1:
         text = readings.popitem()[1]
     elif readings:
-        shown = _the_one_shown(Convention.DAY_FIRST, Convention.MONTH_FIRST, column_shows)
+        shown = _column_convention(Convention.DAY_FIRST, Convention.MONTH_FIRST, column_shows)
         if shown is None:
             raise Unreadable(
                 "could have the day or the month first, and the rest of the column does not settle it; "
                 "write dates like 2024-01-31"
             )
         text = readings[shown]
-    return _time_from_spelling(text)
+    return _time_from_text(text)
 
 
-def _plain(text: str) -> str:
-    """Full-width digits, thin spaces and typographic signs as their ASCII forms."""
+def _to_ascii(text: str) -> str:
+    """Convert full-width digits, thin spaces and typographic signs to ASCII."""
     return text if text.isascii() else unicodedata.normalize("NFKC", text).replace("−", "-").replace("’", "'")
 
 
-def _the_one_shown(first: Convention, second: Convention, column_shows: ColumnShows) -> Convention | None:
+def _column_convention(first: Convention, second: Convention, column_shows: ColumnShows) -> Convention | None:
     shown = [convention for convention in (first, second) if column_shows(convention)]
     return shown[0] if len(shown) == 1 else None
 
 
 def _number_readings(text: str) -> dict[Convention, float]:
-    """The value under each convention that allows this spelling."""
+    """Return the number's value under each convention that can parse it."""
     match = _DECORATED_NUMBER.fullmatch(text)
     if not match or (match["sign"] and match["late_sign"]):
         return {}
@@ -167,7 +167,7 @@ def _number_readings(text: str) -> dict[Convention, float]:
 
 
 def _date_readings(text: str) -> dict[Convention, str]:
-    """A date like 01/02/2024 rewritten year first, in each order that gives a month."""
+    """Rewrite a date like 01/02/2024 with the year first, under each convention that gives a valid month."""
     match = _YEAR_LAST_DATE.search(text)
     # 24-01-31 is as likely to have its year first.
     if not match or (match[2] == "-" and len(match[4]) == 2):
@@ -191,7 +191,7 @@ def _time_from_count(count: float) -> float:
 
 
 @lru_cache(maxsize=4096)
-def _time_from_spelling(text: str) -> float:
+def _time_from_text(text: str) -> float:
     # Given "01 02 2024", dateutil would pick an order of its own.
     if not _NAMES_MONTH_OR_YEAR_FIRST.search(text):
         raise Unreadable(_NOT_A_TIME)

@@ -1,4 +1,4 @@
-"""Where a table's fields are: in delimited text below a header, or in JSON Lines."""
+"""The two table layouts, delimited text with a header and JSON Lines, and how to tell them apart."""
 
 import csv
 import json
@@ -29,52 +29,60 @@ _TOTALS = frozenset({"total", "totals", "total:", "grand total", "sum"})
 
 
 class Delimited:
-    """CSV and its kin."""
+    """CSV, TSV and similar delimited text."""
 
     def __init__(self, file: TextFile, wanted: Wanted, head: Sequence[str]) -> None:
         self._file, self._wanted = file, wanted
         # The limit is shared by the whole process, so it is only ever raised.
         csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
-        self._lines_above, self._separator, header = max(_possible_headers(head), key=self._likelihood)
-        self.columns = tuple(wanted.places(header))
+        self._lines_above, self._separator, header = max(_possible_headers(head), key=self._header_score)
+        self.columns = tuple(wanted.positions(header))
         if not wanted.met_by(self.columns):
-            raise file.refuse(wanted.lacking(self.columns, header, "column"), self._lines_above + 1)
-        self._places(header, self._lines_above + 1)
-        # Spreadsheets separate with semicolons just where the comma is the decimal mark.
+            raise file.refuse(wanted.missing_message(self.columns, header, "column"), self._lines_above + 1)
+        self._parse_header(header, self._lines_above + 1)
+        # Spreadsheets use semicolons as separators in locales where the comma is the decimal mark.
         self.point_is_usual = self._separator != ";"
 
     def records(self, lines: Iterable[str]) -> Iterator[Record]:
         rows = self._rows(lines)
         line, header = next(rows, (0, []))
-        places, width, least_width = self._places(header, line)
-        names = [header[place] for _, place in places]
+        positions, width, min_width = self._parse_header(header, line)
+        names = [header[index] for _, index in positions]
         spellings = {spell(name) for name in names for spell in (str, str.lower, str.upper, str.title)}
         for line, cells in rows:
             # Exports joined with `cat` repeat the header, and not always in the same order.
-            if not spellings.isdisjoint(cells) and self._wanted.places(cells).keys() >= set(self.columns):
-                places, width, least_width = self._places(cells, line)
+            if not spellings.isdisjoint(cells) and self._wanted.positions(cells).keys() >= set(self.columns):
+                positions, width, min_width = self._parse_header(cells, line)
                 continue
             if len(cells) != width:
-                cells = self._fitted(cells, width, least_width, line)
-            yield line, {field: cells[place] for field, place in places}
+                cells = self._padded(cells, width, min_width, line)
+            yield line, {field: cells[index] for field, index in positions}
 
-    def _likelihood(self, candidate: tuple[int, str, list[str]]) -> tuple[bool, int, int, int, int]:
-        """A title may hold one wanted name. Of lines with two or more, the first wins, so that no data is skipped."""
+    def _header_score(self, candidate: tuple[int, str, list[str]]) -> tuple[bool, int, int, int, int]:
+        """Score a candidate header line; the highest score wins.
+
+        A title line may contain one wanted name. Among lines with two or more, the first wins, so that no data is
+        skipped.
+        """
         lines_above, _, header = candidate
-        found = self._wanted.places(header)
+        found = self._wanted.positions(header)
         usable = self._wanted.met_by(found)
         return usable, min(len(found), 2) if usable else len(found), -lines_above, len(found), len(header)
 
-    def _places(self, header: Sequence[str], line: int) -> tuple[list[tuple[str, int]], int, int]:
-        """Each field's place, the number of named columns, and how many of them a row must reach."""
+    def _parse_header(self, header: Sequence[str], line: int) -> tuple[list[tuple[str, int]], int, int]:
+        """Return each field's index, the number of named columns, and the minimum number of cells in a row."""
         if len(header) > MAX_COLUMNS:
             raise self._file.refuse(f"there are over {MAX_COLUMNS:,} columns; remove those not needed", line)
-        places = self._wanted.single_places(header, self._file, line)
-        width = max((place + 1 for place, name in enumerate(header) if name.strip()), default=0)
-        return places, width, max((place + 1 for field, place in places if field in self._wanted.required), default=0)
+        positions = self._wanted.unique_positions(header, self._file, line)
+        width = max((index + 1 for index, name in enumerate(header) if name.strip()), default=0)
+        return (
+            positions,
+            width,
+            max((index + 1 for field, index in positions if field in self._wanted.required), default=0),
+        )
 
     def _rows(self, lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
-        """The header, then every row that holds something."""
+        """Yield the header and then every non-empty row, each with its line number."""
         reader = csv.reader(
             islice(lines, self._lines_above, None), delimiter=self._separator, skipinitialspace=True, strict=True
         )
@@ -94,11 +102,14 @@ class Delimited:
         if last[1][0].strip().lower() in _TOTALS:
             raise self._file.refuse(f"the last row, {shown(last[1][0])}, looks like a total; delete it", last[0])
 
-    def _fitted(self, cells: list[str], width: int, least_width: int, line: int) -> list[str]:
-        """Writers drop and add empty cells at the end of a row. Anything more means that cells have shifted."""
+    def _padded(self, cells: list[str], width: int, min_width: int, line: int) -> list[str]:
+        """Pad a row to the header's width, or refuse it if its cells have shifted.
+
+        CSV writers often drop or add empty cells at the end of a row, so only those differences are accepted.
+        """
         if "".join(cells[width:]).strip():
             fix = f"quote any value that holds {self._separator!r}, or name the extra column"
-        elif len(cells) < least_width:
+        elif len(cells) < min_width:
             fix = "complete the row or delete it"
         else:
             return cells + [""] * (width - len(cells))
@@ -107,7 +118,7 @@ class Delimited:
 
 
 class JsonLines:
-    """One JSON object a line. Objects need not all have the same keys."""
+    """One JSON object on each line. The objects may have different keys."""
 
     point_is_usual = True
 
@@ -118,21 +129,21 @@ class JsonLines:
         with closing(file.lines()) as lines:
             for count, (_, record) in enumerate(self._objects(lines), 1):
                 first_keys = first_keys or list(record)
-                found.update(wanted.places(list(record)))
+                found.update(wanted.positions(list(record)))
                 if len(found) == len(wanted.names) or (count >= JSON_SAMPLE_RECORDS and wanted.met_by(found)):
                     break
         if not wanted.met_by(found):
-            raise file.refuse(wanted.lacking(found, first_keys, "key"))
+            raise file.refuse(wanted.missing_message(found, first_keys, "key"))
         self.columns = tuple(field for field in wanted.names if field in found)
 
     def records(self, lines: Iterable[str]) -> Iterator[Record]:
         keys: list[str] = []
-        places: list[tuple[str, int]] = []
+        positions: list[tuple[str, int]] = []
         for line, record in self._objects(lines):
             if list(record) != keys:
                 keys = list(record)
-                places = self._wanted.single_places(keys, self._file, line)
-            yield line, {field: record[keys[place]] for field, place in places}
+                positions = self._wanted.unique_positions(keys, self._file, line)
+            yield line, {field: record[keys[index]] for field, index in positions}
 
     def _objects(self, lines: Iterable[str]) -> Iterator[Record]:
         for line, text in enumerate(lines, 1):
@@ -159,7 +170,7 @@ class JsonLines:
 
 
 def find_layout(file: TextFile, wanted: Wanted) -> Delimited | JsonLines:
-    """Tell by the content, since a file's name often misleads."""
+    """Detect the layout from the content, because file names are often misleading."""
     head = _head(file)
     filled = [line.strip() for line in head if line.strip()]
     if not filled:
@@ -171,7 +182,7 @@ def find_layout(file: TextFile, wanted: Wanted) -> Delimited | JsonLines:
 
 
 def _head(file: TextFile) -> list[str]:
-    """The lines in which to look for the header: no more in all than one line, or one cell, may hold."""
+    """Return the first lines, in which to look for the header, up to the size limit of a single line or cell."""
     head: list[str] = []
     with closing(file.lines()) as lines:
         for line in islice(lines, HEADER_SEARCH_LINES):
@@ -182,7 +193,7 @@ def _head(file: TextFile) -> list[str]:
 
 
 def _possible_headers(head: Sequence[str]) -> Iterator[tuple[int, str, list[str]]]:
-    """Each line, split in each way: the number of lines above it, the separator, and the names."""
+    """Yield each line split by each separator, as (number of lines above it, separator, names)."""
     declared = _EXCEL_SEPARATOR_LINE.match(head[0])
     for lines_above in range(len(head)):
         for separator in declared[1] if declared else _SEPARATORS:

@@ -3,7 +3,7 @@
     with open_table(path, columns={"id": ("id", "session_id"), "grade": ("grade",)}, required=("id",)) as table:
         grades = {row.text("id"): row.number("grade") for row in table}
 
-A fault is found when its row is reached. To change nothing on a refusal, read to the end before committing.
+An error is raised only when its row is reached, so read to the end before committing anything.
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -25,7 +25,7 @@ from selector.tables.text_files import TextFile, open_text_file, shown
 def open_table(
     path: str | Path | TextFile, columns: Mapping[str, Sequence[str]], required: Collection[str] = ()
 ) -> Iterator["Table"]:
-    """Open a table. `columns` gives each field the names that it may go by, best first.
+    """Open a table. `columns` maps each field to its accepted column names, in order of preference.
 
     `required` fields must have a column; their cells may still be empty.
     """
@@ -40,7 +40,7 @@ class Table:
     def __init__(self, file: TextFile, wanted: Wanted, readers: ExitStack) -> None:
         self._file, self._readers = file, readers
         self._layout = find_layout(file, wanted)
-        self._column_shows = {field: cache(partial(self._survey, field)) for field in wanted.names}
+        self._column_shows = {field: cache(partial(self._column_proves, field)) for field in wanted.names}
         self.columns: tuple[str, ...] = self._layout.columns  # the wanted fields that the file has
         self.progress = 0.0  # the fraction of the file's bytes read
 
@@ -50,10 +50,10 @@ class Table:
         for line, values in self._layout.records(lines):
             yield Row(self, line, values)
 
-    def _survey(self, field: str, convention: cells.Convention) -> bool:
-        """Whether any cell of the column proves the convention.
+    def _column_proves(self, field: str, convention: cells.Convention) -> bool:
+        """Return whether any cell in the column proves the convention.
 
-        The proof may be a million rows further on, so this reads the file again rather than hold rows back.
+        That cell may be a million rows further on, so this reads the file again instead of buffering rows.
         """
         with closing(self._file.lines()) as lines:
             column = (values.get(field) for _, values in self._layout.records(lines))
@@ -86,11 +86,11 @@ class Row:
                 return None
             table = self._table
             return cells.parse_number(text, table._column_shows[field], point_is_usual=table._layout.point_is_usual)
-        except cells.Unreadable as fault:
-            raise self._refuse_cell(field, str(fault)) from None
+        except cells.Unreadable as problem:
+            raise self._refuse_cell(field, str(problem)) from None
 
     def numbers(self, field: str) -> dict[str, float] | None:
-        """A JSON object of numbers, which a CSV holds as text."""
+        """Parse a JSON object of numbers, which a CSV file holds as text."""
         value = self._values.get(field)
         try:
             if isinstance(value, dict):
@@ -100,17 +100,17 @@ class Row:
             raise self._refuse_cell(field, 'is not a JSON object of numbers; write it like {"a": 0.5}') from None
 
     def time(self, field: str) -> float | None:
-        """Seconds since the epoch."""
+        """Parse a time into epoch seconds."""
         if (text := self.text(field)) is None:
             return None
         try:
             return cells.parse_time(text, self._table._column_shows[field])
-        except cells.Unreadable as fault:
-            raise self._refuse_cell(field, str(fault)) from None
+        except cells.Unreadable as problem:
+            raise self._refuse_cell(field, str(problem)) from None
 
     def refuse(self, message: str) -> Refused:
-        """An error to raise, which names this row's file and line."""
+        """Return an error that names this row's file and line."""
         return self._table._file.refuse(message, self.line)
 
-    def _refuse_cell(self, field: str, fault: str) -> Refused:
-        return self.refuse(f"{field} {shown(self._values[field])} {fault}")
+    def _refuse_cell(self, field: str, problem: str) -> Refused:
+        return self.refuse(f"{field} {shown(self._values[field])} {problem}")

@@ -1,4 +1,4 @@
-"""Writing CSV in which no cell can run as a formula."""
+"""Writes CSV in which a spreadsheet cannot run any cell as a formula."""
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
@@ -8,7 +8,8 @@ _FORMULA_STARTS = tuple("=+-@\t\r\n\uff1d\uff0b\uff0d\uff20")  # the last four a
 
 
 def guarded(text: str) -> str:
-    """
+    """Prefix an apostrophe to text that a spreadsheet could run as a formula.
+
     >>> guarded("=1+1"), guarded("'=1+1"), guarded("it's")
     ("'=1+1", "''=1+1", "it's")
     """
@@ -24,7 +25,7 @@ def _could_run(text: str) -> bool:
 
 
 def write_csv(out: TextIO, columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:
-    """Text is always quoted, so that a spreadsheet set to semicolons does not start a new cell inside it."""
+    """Write the rows as CSV. Text is always quoted, so that a spreadsheet set to semicolons does not split it."""
     out.write(",".join(_cell(name) if not name.isidentifier() else name for name in columns) + "\n")
     for row in rows:
         out.write(",".join(_cell(row.get(name)) for name in columns) + "\n")

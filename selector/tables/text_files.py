@@ -1,4 +1,4 @@
-"""A text file as a stream of lines, whatever its compression, encoding and line ends."""
+"""Reads a text file as a stream of lines, whatever its compression, encoding and line endings."""
 
 import gzip
 import io
@@ -41,7 +41,7 @@ class TextFile:
         return Refused(f"{self.name}, line {line}: {message}" if line else f"{self.name}: {message}")
 
     def lines(self, on_progress: Callable[[float], None] | None = None) -> Generator[str, None, None]:
-        """Each line, ending in a bare line feed. `on_progress` hears the fraction of the file's bytes read."""
+        """Yield each line, with its ending as a line feed. `on_progress` receives the fraction of bytes read."""
         number = 0
         try:
             with self.path.open("rb") as raw, self._as_text(raw) as text:
@@ -79,7 +79,7 @@ class TextFile:
 
 @contextmanager
 def open_text_file(path: str | Path) -> Iterator[TextFile]:
-    """The file at `path`. A pipe can be read only once, so it is copied to a temporary file."""
+    """Yield the file at `path`. A pipe can be read only once, so it is copied to a temporary file."""
     name, path = str(path), Path(path)
     with ExitStack() as stack:
         try:
@@ -95,7 +95,7 @@ def open_text_file(path: str | Path) -> Iterator[TextFile]:
 
 
 def shown(value: object, limit: int = 60) -> str:
-    """A value as a message quotes it: short, and with control characters escaped."""
+    """Quote a value for a message, truncated and with control characters escaped."""
     text = str(value)
     return repr(text if len(text) <= limit else text[:limit] + "...")
 

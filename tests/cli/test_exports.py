@@ -147,7 +147,7 @@ BAD = [
     ("[]", 'no "arms"'),
     ({"arms": {"a": 3}}, "should be a JSON object"),
     ({"arms": {"a": {"total_selections": 1, "total_rewards": 1}}}, "alpha of a is missing"),
-    ('{"arms": {"a": 1, "a": 2}}', "stands twice"),
+    ('{"arms": {"a": 1, "a": 2}}', "appears twice"),
     ({"arms": {}, "last_event": {}}, "selector's own"),
     (body(alpha=float("nan")), f"alpha of {A} is nan"),
     (body(beta=float("inf")), f"beta of {A} is inf"),

@@ -1,4 +1,4 @@
-"""The state file of a gptme-sessions bandit, which has posteriors and no history."""
+"""The import source for a gptme-sessions state file, which has posteriors but no history."""
 
 from pathlib import Path
 

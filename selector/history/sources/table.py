@@ -1,4 +1,4 @@
-"""Any CSV, TSV or JSON Lines with an arm and a grade in each row, gptme-sessions records included."""
+"""The import source for CSV, TSV or JSON Lines with an arm and a grade in each row, such as gptme-sessions records."""
 
 from functools import partial
 
