@@ -1,4 +1,4 @@
-"""`selector amend`: put many grades right at once."""
+"""`selector amend`: correct many grades at once."""
 
 from pathlib import Path
 
@@ -10,14 +10,22 @@ from selector.cli.tables import print_shifts
 
 
 @command("amend")
-@arm_option("--arm", "arms", help="The sessions of this arm.")
-@click.option("--harness", metavar="NAME", help="The sessions of this harness.")
-@click.option("--since", metavar="TIME", help="Those that began at or after this time: 2026-04-20T08:00, or 3d ago.")
-@click.option("--until", metavar="TIME", help="Those that began before this time.")
-@number_option("--grade", "GRADE", "Give them this grade.")
-@click.option("--retract", is_flag=True, help="Take their grades back.")
-@click.option("--file", type=click.Path(path_type=Path), help="A table of id and grade. The grade `void` retracts.")
-@click.option("--apply", is_flag=True, help="Do it. Without this, it is only a preview.")
+@arm_option("--arm", "arms", help="Match the sessions of this arm. Can be repeated.")
+@click.option("--harness", metavar="NAME", help="Match the sessions of this harness.")
+@click.option(
+    "--since",
+    metavar="TIME",
+    help="Match sessions that began at or after TIME: 2026-04-20T08:00, or 3d for three days ago.",
+)
+@click.option("--until", metavar="TIME", help="Match sessions that began before TIME.")
+@number_option("--grade", "GRADE", "Give the matching sessions this grade.")
+@click.option("--retract", is_flag=True, help="Remove the grades of the matching sessions.")
+@click.option(
+    "--file",
+    type=click.Path(path_type=Path),
+    help="A table with the columns id and grade. The grade `void` removes a grade.",
+)
+@click.option("--apply", is_flag=True, help="Make the changes. Without this, they are only previewed.")
 def amend_command(target: Target, file: Path | None, **fields: object) -> None:
     """Regrade or retract many sessions, with a preview."""
     target.show(target.change("amend", grades=_read_grades(file) if file else None, **fields), _print_amended)
@@ -32,7 +40,7 @@ def _read_grades(path: Path) -> dict[str, float | None]:
     with open_table(path, columns=columns, required=("id", "grade")) as table:
         for row in table:
             session, word = row.text("id"), row.text("grade")
-            # An empty cell is more often a failed grader than a wish to lose the grade.
+            # An empty cell usually means that a grader failed, so it is not taken as a retraction.
             if session is None or word is None:
                 raise row.refuse("the row needs an id and a grade; to take a grade back, write void")
             grade = None if word.lower() == "void" else row.number("grade")
@@ -54,4 +62,4 @@ def _print_amended(reply: Body) -> None:
         click.echo(" ".join(reply["sample"]) + (f" and {more:,} more" if more else ""))
         print_shifts(reply["arms"])
         if not reply["applied"]:
-            click.echo("Nothing has changed. To make it so, repeat the command with --apply.")
+            click.echo("Nothing has changed. To make these changes, repeat the command with --apply.")

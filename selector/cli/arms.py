@@ -1,4 +1,4 @@
-"""`selector arms`: which arms there are, what they are called, and where they may run."""
+"""`selector arms`: manage the arms, their aliases, their context limits and their pauses."""
 
 import click
 
@@ -7,14 +7,19 @@ from selector.cli.tables import print_changes, print_table
 
 _arm = click.argument("arm", shell_complete=complete_arm)
 _arms = click.argument("arms", metavar="ARM...", nargs=-1, required=True, shell_complete=complete_arm)
-_contexts = click.option("--context", multiple=True, metavar="KEY=VALUE", help="Repeat it for more values or keys.")
+_contexts = click.option(
+    "--context", multiple=True, metavar="KEY=VALUE", help="A task attribute, such as category=docs. Can be repeated."
+)
 
 
 @click.group("arms", invoke_without_command=True)
 @place_options(hidden=True)
 @click.pass_context
 def arms_command(ctx: click.Context) -> None:
-    """Add, retire, restore, alias, reset, limit and rest arms."""
+    """List, add, retire, limit and pause arms.
+
+    An arm is one of the bandit's choices, written HARNESS:MODEL. With no subcommand, the arms are listed.
+    """
     if ctx.invoked_subcommand is None:
         ctx.invoke(list_arms)
 
@@ -42,14 +47,14 @@ def retire(target: Target, arms: tuple[str, ...]) -> None:
 @command("restore", arms_command)
 @_arms
 def restore(target: Target, arms: tuple[str, ...]) -> None:
-    """Pick retired arms again."""
+    """Make retired arms active again."""
     target.show(target.change("arms/restore", arms=arms), print_changes)
 
 
 @command("reset", arms_command)
 @_arms
 def reset(target: Target, arms: tuple[str, ...]) -> None:
-    """Return arms to their priors. Their history stays in the log."""
+    """Reset arms to their priors. Their history stays in the log."""
     target.show(target.change("arms/reset", arms=arms), print_changes)
 
 
@@ -57,9 +62,9 @@ def reset(target: Target, arms: tuple[str, ...]) -> None:
 @click.argument("name", shell_complete=complete_arm)
 @_arm
 def alias(target: Target, name: str, arm: str) -> None:
-    """Make NAME stand for ARM.
+    """Make NAME an alias of ARM.
 
-    If NAME is an arm itself, its evidence is added to ARM's, for good.
+    If NAME is an arm itself, its evidence is permanently merged into ARM's.
     """
     target.show(target.change("arms/alias", alias=name, arm=arm), print_changes)
 
@@ -67,9 +72,12 @@ def alias(target: Target, name: str, arm: str) -> None:
 @command("limit", arms_command)
 @_arm
 @_contexts
-@click.option("--clear", is_flag=True, help="First drop the arm's limits and bars.")
+@click.option("--clear", is_flag=True, help="First remove the arm's existing limits and bars.")
 def limit(target: Target, arm: str, context: tuple[str, ...], clear: bool) -> None:
-    """Pick an arm only in these contexts."""
+    """Pick an arm only in these contexts.
+
+    A context is the set of KEY=VALUE pairs that describes a session's task.
+    """
     target.show(target.change("arms/limit", arm=arm, only=_values_by_key(context), clear=clear), print_changes)
 
 
@@ -83,12 +91,20 @@ def bar(target: Target, arm: str, context: tuple[str, ...]) -> None:
 
 @command("block", arms_command)
 @click.argument("name", shell_complete=complete_arm)
-@click.option("--for", "--until", "until", required=True, metavar="TIME", help="A duration such as 2h, or a time.")
-@click.option("--reason", metavar="TEXT", help="Shown by status.")
+@click.option(
+    "--for",
+    "--until",
+    "until",
+    required=True,
+    metavar="TIME",
+    help="When the pause ends: a duration such as 2h, or an ISO time.",
+)
+@click.option("--reason", metavar="TEXT", help="A note for `selector status` to show.")
 def block(target: Target, **fields: object) -> None:
-    """Rest an arm, a harness or a pool.
+    """Pause an arm, a harness or a pool.
 
-    A later block never shortens an earlier one.
+    A pool is a group of arms that share a quota. `selector status` shows paused arms as resting. A later block never
+    shortens an earlier one.
     """
     target.show(target.change("arms/block", **fields), print_changes)
 
@@ -96,7 +112,7 @@ def block(target: Target, **fields: object) -> None:
 @command("unblock", arms_command)
 @click.argument("name", shell_complete=complete_arm)
 def unblock(target: Target, name: str) -> None:
-    """End the rest of an arm, a harness or a pool, and close its breaker."""
+    """Resume a paused arm, harness or pool, and reset its circuit breaker."""
     target.show(target.change("arms/unblock", name=name), print_changes)
 
 

@@ -1,4 +1,4 @@
-"""What all commands share: which bandit is meant, how it is called, and how options are spelled."""
+"""What all commands share: choosing the bandit, calling it, and the common options."""
 
 import json
 import math
@@ -15,7 +15,7 @@ from selector.base.errors import Refused
 from selector.client import outbox
 from selector.client.outbox import Held, Outbox, Posted
 from selector.client.places import state_folder
-from selector.client.transport import PATIENCE, LocalTransport, Transport, new_key
+from selector.client.transport import DEFAULT_TIMEOUT, LocalTransport, Transport, new_key
 
 Body = dict[str, Any]
 F = TypeVar("F", bound=Callable[..., Any])
@@ -30,12 +30,12 @@ SHELL_VARIABLES = (
 )
 
 
-_URL_HELP = "A daemon on TCP, or several with commas [$SELECTOR_URL]. The token is read from $SELECTOR_TOKEN."
+_URL_HELP = "A daemon's URL, or several separated by commas [$SELECTOR_URL]. The token comes from $SELECTOR_TOKEN."
 _SECONDS = click.FloatRange(0, 86_400)
 
 
 class Target:
-    """The options that every command takes, before or after its name."""
+    """The bandit that a command addresses, from the shared options given before or after the command's name."""
 
     state: str | None = None
     bandit: str | None = None
@@ -43,7 +43,7 @@ class Target:
     ca: str | None = None
     timeout: float | None = None
     json: bool = False
-    _outbox_seen = False
+    _outbox_flushed = False
     _warned: frozenset[str] = frozenset()
 
     @property
@@ -56,15 +56,17 @@ class Target:
 
     @property
     def address(self) -> str | None:
-        """A --state on the command line wins over a URL in the environment."""
+        """The daemon's URL, or None for a local bandit. --state takes precedence over $SELECTOR_URL."""
         return self.url if self.url is not None or self.state is not None else os.environ.get("SELECTOR_URL") or None
 
     @property
-    def patience(self) -> float:
-        return PATIENCE if self.timeout is None else number("timeout", str(self.timeout))  # a range lets NaN through
+    def timeout_seconds(self) -> float:
+        return (
+            DEFAULT_TIMEOUT if self.timeout is None else number("timeout", str(self.timeout))
+        )  # FloatRange accepts NaN
 
     def addressed(self, line: str) -> str:
-        """A suggested command, with the options that lead to this bandit, so that it can be pasted."""
+        """Add the options that identify this bandit to a suggested command, so that it can be pasted."""
         from selector.base.wording import command as command_line
 
         given = {"--state": self.state, "--url": self.url, "--ca": self.ca, "--bandit": self.bandit}
@@ -77,8 +79,8 @@ class Target:
         return self.root
 
     def read(self, operation: str, /, **fields: Any) -> Body:
-        """Make a call, and print its warnings. Fields that are None are left out."""
-        return self._send(operation, fields, self.patience)
+        """Call an operation, print its warnings, and return its reply. Fields that are None are left out."""
+        return self._send(operation, fields, self.timeout_seconds)
 
     def change(self, operation: str, /, **fields: Any) -> Body:
         return self.read(operation, key=new_key(), **fields)
@@ -87,13 +89,13 @@ class Target:
         return Held(self._outbox)
 
     def post(self, ending: Body, keep_refused: bool = True, held: Held | None = None) -> Posted:
-        """Send a session's ending by way of the outbox, where it stays if the bandit cannot be reached."""
-        self._deliver_kept()
+        """Send a session's outcome through the outbox, where it stays if the bandit cannot be reached."""
+        self._flush_outbox()
         request = ending | {"key": held.key if held else new_key()}
-        return self._outbox.post(request, lambda body: self._send("finish", body, self.patience), keep_refused)
+        return self._outbox.post(request, lambda body: self._send("finish", body, self.timeout_seconds), keep_refused)
 
     def say(self, line: str) -> None:
-        with suppress(OSError):  # whoever reads it may have gone, and a session must go on
+        with suppress(OSError):  # the reader may have closed the pipe, and the session must continue
             click.echo(line, err=True)
 
     def warn(self, warning: str) -> None:
@@ -101,42 +103,42 @@ class Target:
             self._warned |= {warning}
             self.say(f"warning: {warning}")
 
-    def show(self, reply: Body, for_people: Callable[[Body], None]) -> None:
+    def show(self, reply: Body, print_text: Callable[[Body], None]) -> None:
         if self.json:
             click.echo(json.dumps(reply, indent=2))
         else:
-            for_people(reply)
+            print_text(reply)
 
-    def transport(self, patience: float | None = None) -> Transport:
-        self._deliver_kept()
-        return self.transport_to(self.name, self.patience if patience is None else patience)
+    def transport(self, timeout: float | None = None) -> Transport:
+        self._flush_outbox()
+        return self.transport_to(self.name, self.timeout_seconds if timeout is None else timeout)
 
-    def transport_to(self, bandit: str | None, patience: float) -> Transport:
+    def transport_to(self, bandit: str | None, timeout: float) -> Transport:
         if (address := self.address) is None:
-            return LocalTransport(self.root, bandit, patience)
+            return LocalTransport(self.root, bandit, timeout)
         from selector.client.remote import RemoteTransport
 
-        return RemoteTransport(address, os.environ.get("SELECTOR_TOKEN"), bandit, patience, self.ca)
+        return RemoteTransport(address, os.environ.get("SELECTOR_TOKEN"), bandit, timeout, self.ca)
 
     @property
     def _outbox(self) -> Outbox:
         return Outbox(self.root, self.address, self.name)
 
-    def _deliver_kept(self) -> None:
-        """Before a command's first call, so that its pick or its figures take the kept endings into account."""
-        seen, self._outbox_seen = self._outbox_seen, True
+    def _flush_outbox(self) -> None:
+        """Deliver the outbox before the command's first call, so that its result includes those outcomes."""
+        seen, self._outbox_flushed = self._outbox_flushed, True
         if not seen and Outbox.is_in_use(self.root):
-            patience = min(self.patience, outbox.PATIENCE)
-            for news in self._outbox.deliver(lambda body: self._send("finish", body, patience)):
-                click.echo(f"outbox: {news}", err=True)
+            timeout = min(self.timeout_seconds, outbox.DELIVERY_TIMEOUT)
+            for message in self._outbox.deliver(lambda body: self._send("finish", body, timeout)):
+                click.echo(f"outbox: {message}", err=True)
 
-    def _send(self, operation: str, fields: Body, patience: float) -> Body:
+    def _send(self, operation: str, fields: Body, timeout: float) -> Body:
         text = json.dumps({key: value for key, value in fields.items() if value is not None}, ensure_ascii=False)
         try:
             body = text.encode()
         except UnicodeEncodeError:
             raise Refused("an argument holds bytes that are not valid UTF-8; remove them") from None
-        reply: Body = json.loads(self.transport(patience).send(operation, body))
+        reply: Body = json.loads(self.transport(timeout).send(operation, body))
         for warning in reply["warnings"]:
             self.warn(warning)
         return reply
@@ -179,7 +181,7 @@ def context_option(help: str) -> Callable[[F], F]:
 
 
 def known_arms(target: Target) -> list[str]:
-    """Read from bandit.json, so that a press of Tab never waits for a lock."""
+    """Read the arm names from bandit.json, so that tab completion never waits for a lock."""
     try:
         return list(json.loads((target.root / (target.name or "") / layout.POSTERIORS).read_bytes())["arms"])
     except (OSError, ValueError, KeyError, TypeError):
@@ -213,8 +215,16 @@ def place_options(hidden: bool, own_timeout: bool = False) -> Callable[[F], F]:
             option("--timeout", "How long to wait for a busy bandit [30].", metavar="SECONDS", type=_SECONDS),
             option("--ca", "Trust this CA's certificate for an https:// URL [$SELECTOR_CA].", metavar="FILE"),
             option("--url", _URL_HELP, metavar="URL", multiple=True),
-            option("--bandit", "A named bandit, in a subfolder [$SELECTOR_BANDIT].", metavar="NAME"),
-            option("--state", "The state folder [$SELECTOR_STATE, else ~/.local/state/selector].", metavar="DIR"),
+            option(
+                "--bandit",
+                "The name of a bandit in a subfolder of the state folder [$SELECTOR_BANDIT].",
+                metavar="NAME",
+            ),
+            option(
+                "--state",
+                "The folder that holds the bandit's files [$SELECTOR_STATE, else ~/.local/state/selector].",
+                metavar="DIR",
+            ),
         ):
             function = add(function)
         return function
@@ -225,9 +235,9 @@ def place_options(hidden: bool, own_timeout: bool = False) -> Callable[[F], F]:
 def command(
     name: str, group: click.Group | None = None, own_timeout: bool = False, **settings: Any
 ) -> Callable[[Callable[..., Any]], click.Command]:
-    """A command that takes the shared options, and gets the Target as its first argument.
+    """Define a command that accepts the shared options and receives the Target as its first argument.
 
-    With `own_timeout` it gives --timeout a meaning of its own, and the shared one goes before the command's name.
+    With `own_timeout`, the command defines its own --timeout, and the shared one must come before the command's name.
     """
 
     def decorate(function: Callable[..., Any]) -> click.Command:
@@ -241,5 +251,8 @@ def command(
 
 
 def shell_failure(status: int) -> str:
-    """Without this, `eval "$(selector select --shell)"` would succeed, and carry on with the last session's arm."""
+    """Return shell code that unsets the variables and fails with `status`.
+
+    Without it, `eval "$(selector select --shell)"` would succeed after an error and reuse the last session's arm.
+    """
     return f"unset {' '.join(SHELL_VARIABLES)}; (exit {status})"

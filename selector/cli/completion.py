@@ -1,4 +1,4 @@
-"""Shell completion, of commands, options and the names of arms."""
+"""`selector completion`: shell completion for commands, options and arm names."""
 
 import click
 

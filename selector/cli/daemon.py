@@ -1,4 +1,4 @@
-"""Running the daemon, by hand or under systemd."""
+"""`selector serve` and `selector systemd`: run the daemon directly or under systemd."""
 
 import os
 import sys
@@ -16,10 +16,12 @@ if TYPE_CHECKING:
 _NO_VARIABLE = (
     'the units leave out $SELECTOR_LEDGER, which may hold a password; put ledger = "URL" at the top of selector.toml'
 )
-_listen = click.option("--listen", metavar="HOST:PORT", help="Serve TCP too. Every call there needs a token.")
+_listen = click.option("--listen", metavar="HOST:PORT", help="Also listen on TCP, where every call needs a token.")
 _FILE = click.Path(path_type=Path, readable=False)
 _cert = click.option("--tls-cert", type=_FILE, metavar="FILE", help="Serve TCP over TLS, with this PEM certificate.")
-_key = click.option("--tls-key", type=_FILE, metavar="FILE", help="Its private key, unless that file holds it too.")
+_key = click.option(
+    "--tls-key", type=_FILE, metavar="FILE", help="The private key, if it is not in the --tls-cert file."
+)
 
 
 @command("serve")
@@ -32,14 +34,21 @@ def serve_command(target: Target, listen: str | None, tls_cert: Path | None, tls
 
     if target.url is not None:
         raise Refused("--url says where a client finds a daemon; to serve TCP, give --listen HOST:PORT")
-    serve(target.root, listen, target.patience, json_logs=target.json, certificate=_certificate(tls_cert, tls_key))
+    serve(
+        target.root, listen, target.timeout_seconds, json_logs=target.json, certificate=_certificate(tls_cert, tls_key)
+    )
 
 
 @command("systemd")
 @_listen
 @_cert
 @_key
-@click.option("--dir", "folder", type=click.Path(path_type=Path), help="Where to write [~/.config/systemd/user].")
+@click.option(
+    "--dir",
+    "folder",
+    type=click.Path(path_type=Path),
+    help="The folder to write the units to [~/.config/systemd/user].",
+)
 def systemd_command(
     target: Target, listen: str | None, tls_cert: Path | None, tls_key: Path | None, folder: Path | None
 ) -> None:
@@ -52,7 +61,7 @@ def systemd_command(
         if listen is None:
             raise Refused("TLS is for TCP; give --listen HOST:PORT too")
         certificate.context()
-    # Type=notify hears only the main process, so the unit runs Python itself and no wrapper.
+    # Type=notify accepts notifications only from the main process, so the unit runs Python without a wrapper.
     texts = units(
         [sys.executable, "-P", "-m", "selector"], target.local_root("systemd"), listen, certificate=certificate
     )
@@ -80,4 +89,4 @@ def _print_next_steps(reply: Body) -> None:
     click.echo("  systemctl --user daemon-reload")
     click.echo("  systemctl --user enable --now selector.service")
     click.echo("  loginctl enable-linger")
-    click.echo("The daemon runs its own audits. To go without it, enable selector-audit.timer in its place.")
+    click.echo("The daemon runs its own audits. If you run no daemon, enable selector-audit.timer instead.")

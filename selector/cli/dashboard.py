@@ -1,4 +1,4 @@
-"""Seeing a bandit in a browser: dashboard, report and demo."""
+"""`selector dashboard`, `report` and `demo`: view a bandit in a browser."""
 
 import json
 import os
@@ -17,33 +17,47 @@ if TYPE_CHECKING:
     from selector.client.transport import Transport
     from selector.daemon.dashboard.server import BanditSource
 
-_URL_PATIENCE = 3.0  # seconds; the page asks again by itself, and must soon say that it is out of date
+_URL_TIMEOUT = 3.0  # seconds; short, because the page retries by itself and should soon show that it is stale
 
 _port = click.option(
-    "--port", type=click.IntRange(0, 65_535), default=0, metavar="N", help="On 127.0.0.1 [a free one]."
+    "--port",
+    type=click.IntRange(0, 65_535),
+    default=0,
+    metavar="N",
+    help="The port to use on 127.0.0.1 [any free port].",
 )
-_browser = click.option("--no-browser", is_flag=True, help="Only print the link.")
+_browser = click.option("--no-browser", is_flag=True, help="Print the link without opening a browser.")
 
 
 @command("dashboard")
 @_port
 @_browser
 def dashboard_command(target: Target, port: int, no_browser: bool) -> None:
-    """Open a page that shows what the bandit believes.
+    """Open a live view of the bandit in a browser.
 
-    It is read-only, keeps itself up to date, and needs no daemon.
+    The page is read-only, refreshes itself, and needs no daemon.
     """
     if target.address is not None and target.timeout is None:
-        target.timeout = _URL_PATIENCE
+        target.timeout = _URL_TIMEOUT
     source = _source(target)
-    name, target.bandit = _first(target, source), None  # the page adds the bandit to the commands that it shows
+    name, target.bandit = (
+        _initial_bandit(target, source),
+        None,
+    )  # the page adds the bandit to the commands that it shows
     _serve(target, source, {"bandit": name, "command": target.addressed("selector")}, port, no_browser)
 
 
 @command("report")
-@click.option("--out", "-o", type=click.Path(dir_okay=False, path_type=Path), default="report.html", show_default=True)
+@click.option(
+    "--out",
+    "-o",
+    type=click.Path(dir_okay=False, path_type=Path),
+    default="report.html",
+    show_default=True,
+    help="The file to write, or - for stdout.",
+)
 def report_command(target: Target, out: Path) -> None:
-    """Write the dashboard as one file to share. `-o -` prints it."""
+    """Write the dashboard to a single HTML file that you can share."""
     from selector.daemon.dashboard.page import standalone
     from selector.store.files import storage_errors
 
@@ -52,7 +66,7 @@ def report_command(target: Target, out: Path) -> None:
         with storage_errors(f"write {out}"):
             _check_destination(out)
     source = _source(target)
-    name = _first(target, source)
+    name = _initial_bandit(target, source)
     html = standalone({"bandit": name, "overview": json.loads(source.view(name))["overview"]})
     if printed:
         click.echo(html.encode(), nl=False)
@@ -66,7 +80,7 @@ def report_command(target: Target, out: Path) -> None:
 @_port
 @_browser
 def demo_command(target: Target, port: int, no_browser: bool) -> None:
-    """Watch a throw-away bandit learn from simulated sessions."""
+    """Watch a temporary bandit learn from simulated sessions."""
     from selector.client.transport import LocalTransport
     from selector.daemon.dashboard import demo
     from selector.daemon.dashboard.server import BanditSource
@@ -74,8 +88,8 @@ def demo_command(target: Target, port: int, no_browser: bool) -> None:
 
     if target.state or target.url or target.bandit:
         raise Refused("the demo makes a bandit of its own, and touches no other; leave out --state, --url and --bandit")
-    os.environ.pop(VARIABLE, None)  # or the simulated sessions would go to the user's shared ledger
-    _end_cleanly()
+    os.environ.pop(VARIABLE, None)  # otherwise the simulated sessions would go to the user's shared ledger
+    _interrupt_on_signals()
     with demo.running() as root:
         click.echo(f"{demo.BANNER} Within a minute a new model arrives, and then the leader regresses.", err=True)
         click.echo(f"Commands work on it too, as in: selector --state {root} status", err=True)
@@ -106,7 +120,7 @@ def _source(target: Target) -> "BanditSource":
     from selector.service.root import bandit_names
 
     def connect(bandit: str | None) -> "Transport":
-        return target.transport_to(bandit, target.patience)
+        return target.transport_to(bandit, target.timeout_seconds)
 
     def names() -> list[str]:
         if target.address is None:
@@ -119,14 +133,14 @@ def _source(target: Target) -> "BanditSource":
     return BanditSource(connect, names)
 
 
-def _first(target: Target, source: "BanditSource") -> str:
-    """The bandit that was asked for, or else the first that there is. It fails here if that cannot be read."""
+def _initial_bandit(target: Target, source: "BanditSource") -> str:
+    """Return the name of the requested bandit, or else of the first one. Raises if it cannot be read."""
     name = target.name or next(iter(source.names()), "")
     source.view(name)
     return name
 
 
-def _end_cleanly() -> None:
+def _interrupt_on_signals() -> None:
     for stop in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(stop, signal.default_int_handler)
 
@@ -139,9 +153,9 @@ def _serve(target: Target, source: "BanditSource", start: dict[str, str], port: 
     def announce(link: str) -> None:
         click.echo(json.dumps({"url": link, "warnings": []}) if target.json else link)
         click.echo("Ctrl-C ends it.", err=True)
-        # With no display, Python would start a browser inside this very terminal.
+        # Without a display, Python would start a text browser in this terminal.
         if not no_browser and sys.stdout.isatty() and (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
             webbrowser.open(link)
 
-    _end_cleanly()
+    _interrupt_on_signals()
     serve(source, start, port, announce)

@@ -1,4 +1,4 @@
-"""Evidence out, and over again: export and rebuild."""
+"""`selector export` and `selector rebuild`: write the bandit's data out, or recompute it from the ledger."""
 
 import io
 import json
@@ -11,7 +11,7 @@ import click
 from selector.base.errors import Refused
 from selector.base.validation import check_text, clean_word
 from selector.cli.common import Body, F, Target, command
-from selector.cli.decay import SCOPES, half_life_option, rate_option
+from selector.cli.decay import SCOPE_HELP, SCOPES, half_life_option, rate_option
 from selector.cli.progress import progress_bar
 from selector.cli.tables import print_shifts
 
@@ -28,8 +28,15 @@ def context_keys_option(help: str) -> Callable[[F], F]:
 
 
 @command("export")
-@click.option("--format", "form", type=click.Choice(("gptme", "csv", "jsonl")), default="gptme", show_default=True)
-@context_keys_option("For gptme: the keys of its contexts' positions, in order.")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(("gptme", "csv", "jsonl")),
+    default="gptme",
+    show_default=True,
+    help="The output format.",
+)
+@context_keys_option("For gptme, whose contexts are lists of values: the context key of each position, in order.")
 def export_command(target: Target, form: str, context_keys: list[str]) -> None:
     """Print the sessions as a table, or the posteriors for gptme.
 
@@ -61,14 +68,15 @@ def _export_sessions(target: Target, form: str) -> None:
 
 
 @command("rebuild")
-@click.option("--decay", "scope", type=SCOPES, help="The scope to replay under.")
+@click.option("--decay", "scope", type=SCOPES, help=SCOPE_HELP)
 @rate_option
 @half_life_option
-@click.option("--apply", is_flag=True, help="Make it so, and keep that rule from now on.")
+@click.option("--apply", is_flag=True, help="Keep the result, and use this rule from now on.")
 def rebuild_command(target: Target, **fields: object) -> None:
-    """Show the posteriors had another decay rule always applied.
+    """Recompute the posteriors as if another decay rule had always applied.
 
-    With no rule, it replays the ledger under the rules as they were recorded.
+    This is a preview unless you give --apply. With no rule, the ledger (the bandit's event log) is replayed under the
+    rules that it recorded.
     """
     target.show(target.change("rebuild", **fields), _print_rebuilt)
 
@@ -79,4 +87,4 @@ def _print_rebuilt(reply: Body) -> None:
     print_shifts(reply["arms"])
     for arm, why in reply["not_replayed"].items():
         click.echo(f"not replayed: {arm}: {why}")
-    click.echo("Applied." if reply["applied"] else "Nothing has changed. To make it so, repeat it with --apply.")
+    click.echo("Applied." if reply["applied"] else "Nothing has changed. To keep this result, repeat it with --apply.")

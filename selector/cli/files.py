@@ -1,23 +1,34 @@
-"""A bandit's files: init, backup and recover."""
+"""`selector init`, `backup` and `recover`: create, copy and repair a bandit's files."""
 
 from pathlib import Path
 
 import click
 
 from selector.cli.common import Body, Target, command
-from selector.cli.decay import SCOPES, half_life_option, rate_option
+from selector.cli.decay import SCOPE_HELP, SCOPES, half_life_option, rate_option
 from selector.cli.tables import print_changes
 
 
 @command("init")
-@click.option("--arm", "arms", multiple=True, required=True, metavar="ARM", help="HARNESS:MODEL. Repeat it for each.")
-@click.option("--kind", type=click.Choice(("one-of", "many-of")), help="One arm a session [default], or several.")
-@click.option("--policy", metavar="POLICY", help="pooled [default], thompson or top-two.")
-@click.option("--decay", "scope", type=SCOPES, help="[per-arm for one-of, global for many-of]")
+@click.option(
+    "--arm",
+    "arms",
+    multiple=True,
+    required=True,
+    metavar="ARM",
+    help="A choice for the bandit, as HARNESS:MODEL. Repeat it for each one.",
+)
+@click.option(
+    "--kind", type=click.Choice(("one-of", "many-of")), help="Whether each session uses one arm [default] or several."
+)
+@click.option(
+    "--policy", metavar="POLICY", help="The algorithm that picks arms: pooled [default], thompson or top-two."
+)
+@click.option("--decay", "scope", type=SCOPES, help=f"{SCOPE_HELP} [per-arm for one-of, global for many-of]")
 @rate_option
 @half_life_option
 def init_command(target: Target, arms: tuple[str, ...], kind: str | None, policy: str | None, **decay: object) -> None:
-    """Make a bandit."""
+    """Create a bandit with the arms to choose from."""
     from selector.service.local import init
 
     written = _given(arms=list(arms), kind=kind, policy=policy, decay=_given(**decay))
@@ -43,7 +54,7 @@ def init_command(target: Target, arms: tuple[str, ...], kind: str | None, policy
 def backup_command(target: Target, destination: Path) -> None:
     """Copy the bandits to a new folder, even while they are in use.
 
-    The copy is a state folder: to go back to it, give it as --state. With --bandit, only that one is copied.
+    The copy is itself a state folder: to restore it, pass it as --state. With --bandit, only that bandit is copied.
     """
     from selector.service.local import backup
 
@@ -54,11 +65,18 @@ def backup_command(target: Target, destination: Path) -> None:
 
 
 @command("recover")
-@click.option("--from", "source", required=True, type=click.Choice(("json", "ledger")), help="The file to believe.")
+@click.option(
+    "--from",
+    "source",
+    required=True,
+    type=click.Choice(("json", "ledger")),
+    help="The file to trust: json keeps the posteriors in bandit.json, and ledger keeps the history.",
+)
 def recover_command(target: Target, source: str) -> None:
-    """Choose between bandit.json and a ledger that is behind it.
+    """Repair a bandit whose ledger is damaged or older than bandit.json.
 
-    The old files are kept, and what was lost is listed.
+    The ledger is the event log, and bandit.json is a summary of it. The replaced files are kept, and anything lost is
+    listed.
     """
     target.show(target.read("recover", source=source), print_changes)
 

@@ -1,4 +1,4 @@
-"""A ledger that replicas share: migrate, and settings."""
+"""`selector migrate` and `selector settings`: manage a PostgreSQL ledger that several replicas share."""
 
 from pathlib import Path
 
@@ -11,33 +11,33 @@ from selector.operations.messages import Changed
 
 
 @command("migrate")
-@click.option("--to", "destination", required=True, metavar="URL|postgres|sqlite", help="Where the ledger goes.")
+@click.option("--to", "destination", required=True, metavar="URL|postgres|sqlite", help="Where to move the ledger.")
 def migrate_command(target: Target, destination: str) -> None:
-    """Move the ledger to PostgreSQL or back, and verify it.
+    """Move the ledger (the event log) to PostgreSQL or back, and verify it.
 
-    Give a postgresql:// URL, or `postgres` for the one in $SELECTOR_LEDGER or selector.toml. Stop this folder's
-    daemon first. The old ledger is kept, and closed to writing. With --bandit, only that one is moved.
+    Give a postgresql:// URL, or `postgres` for the URL in $SELECTOR_LEDGER or selector.toml. Stop this folder's daemon
+    first. The old ledger is kept, but closed to writes. With --bandit, only that bandit is moved.
     """
     from selector.service.migration import migrate
 
     with progress_bar() as progress:
-        reply = migrate(target.local_root("migrate"), target.name, destination, progress, target.patience)
+        reply = migrate(target.local_root("migrate"), target.name, destination, progress, target.timeout_seconds)
     _show(target, reply)
 
 
 @click.group("settings")
 def settings_command() -> None:
-    """Change a shared ledger's settings, or take them."""
+    """Push or pull the settings of a shared PostgreSQL ledger."""
 
 
 @command("push", settings_command)
-@click.option("--force", is_flag=True, help="Even if that undoes what was changed elsewhere meanwhile.")
+@click.option("--force", is_flag=True, help="Push even if it overwrites changes made elsewhere.")
 def push_settings(target: Target, force: bool) -> None:
-    """Give this selector.toml's settings to every replica."""
+    """Apply the settings in this selector.toml to every replica."""
     from selector.service.shared_settings import push
 
     reply = push(_folder(target), target.name, force)
-    target.read("status")  # so that the folder notes that the two agree
+    target.read("status")  # makes the folder record that the file and the ledger now agree
     _show(target, reply)
 
 

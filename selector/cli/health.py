@@ -1,4 +1,4 @@
-"""The commands by which the bandit watches itself: audit, silence, plateau and explore."""
+"""`selector audit`, `silence`, `plateau` and `explore`: check the bandit's health, and act on the findings."""
 
 import shutil
 import textwrap
@@ -19,14 +19,22 @@ _COLOURS = {"fault": "red", "note": "yellow", "declining": "red", "plateau": "ye
 
 @command("audit")
 @click.argument("file", required=False, type=click.Path(path_type=Path))
-@click.option("--kind", type=click.Choice(("one-of", "many-of")), help="FILE's kind, where its arms do not show it.")
-@click.option("--record", is_flag=True, help="Keep the report and call the hooks, as a scheduled audit does.")
-@click.option("--list", "listing", is_flag=True, help="List the reports that were kept.")
+@click.option(
+    "--kind",
+    type=click.Choice(("one-of", "many-of")),
+    help="Whether FILE's sessions use one arm or several [guessed from its arms].",
+)
+@click.option("--record", is_flag=True, help="Store the report and call the hooks, as a scheduled audit does.")
+@click.option("--list", "listing", is_flag=True, help="List the stored reports.")
 @click.option("-n", "--limit", type=int, metavar="N", help="How many reports to list [20].")
 def audit_command(
     target: Target, file: Path | None, kind: str | None, record: bool, listing: bool, limit: int | None
 ) -> int:
-    """Check the bandit, or a gptme-sessions state FILE. Exits 1 on a fault."""
+    """Check the bandit for problems, and suggest fixes.
+
+    With FILE, check a gptme-sessions state file instead. The exit status is 1 if any finding is a fault, and 0 if there
+    are only notes.
+    """
     if [file is not None, record, listing].count(True) > 1 or (kind and not file) or (limit and not listing):
         raise Refused("give one of: FILE (with --kind), --record, or --list (with --limit)")
     if listing:
@@ -46,26 +54,31 @@ def audit_command(
 
 @command("silence")
 @click.argument("check")
-@arm_option("--arm", help="Only its finding on this arm.", multiple=False)
-@click.option("--reason", metavar="TEXT", help="Why, for whoever reads the audit later.")
-@click.option("--until", metavar="TIME", help="When it ends: 2027-03-01, or 30d from now.")
+@arm_option("--arm", help="Silence the check for this arm only.", multiple=False)
+@click.option("--reason", metavar="TEXT", help="The reason, which later audits show.")
+@click.option(
+    "--until", metavar="TIME", help="When the silence ends: a date such as 2027-03-01, or a duration such as 30d."
+)
 @click.option("--clear", is_flag=True, help="Lift the silence.")
 def silence_command(target: Target, **fields: object) -> None:
-    """Silence one of the audit's checks, for a time."""
+    """Temporarily hide the findings of one audit check.
+
+    CHECK is the check's name, as `selector audit` prints it.
+    """
     target.show(target.change("silence", **fields), print_changes)
 
 
 @command("plateau")
 def plateau_command(target: Target) -> None:
-    """Say whether it is learning, converged, on a plateau or declining."""
+    """Show whether the bandit is learning, converged, on a plateau or declining."""
     target.show(target.read("plateau"), lambda plateau: _print_plateau(target, plateau))
 
 
 @command("explore")
 @click.argument("arm", shell_complete=complete_arm)
-@click.option("--sessions", type=int, metavar="N", help="How many [10]. 0 calls it off.")
+@click.option("--sessions", type=int, metavar="N", help="How many sessions [10]. 0 cancels an earlier request.")
 def explore_command(target: Target, arm: str, sessions: int | None) -> None:
-    """Give an arm the coming sessions."""
+    """Send the next sessions to an arm, to learn more about it."""
     target.show(target.change("explore", arm=arm, sessions=sessions), print_changes)
 
 
@@ -113,5 +126,7 @@ def _print_plateau(target: Target, plateau: Body) -> None:
     for need in plateau["needs"]:
         click.echo(f"  {need['arm']} is {need['why']}: {need['detail']}")
     if plateau["targets"] and not plateau["exploring"]:
-        by_hand = target.addressed(command_line("explore", plateau["targets"][0]))
-        click.echo(f"Automatic exploration is off. Set explore = {{ auto = true }} in selector.toml, or run: {by_hand}")
+        suggestion = target.addressed(command_line("explore", plateau["targets"][0]))
+        click.echo(
+            f"Automatic exploration is off. Set explore = {{ auto = true }} in selector.toml, or run: {suggestion}"
+        )

@@ -1,4 +1,4 @@
-"""`selector import`: a table of past sessions, or another tool's posteriors."""
+"""`selector import`: load a table of past sessions, or another tool's posteriors."""
 
 from contextlib import closing
 from functools import partial
@@ -24,7 +24,7 @@ _COUNTS = {
     "in_snapshot": "left to the snapshot",
     "outages": "left out as outages",
     "ungraded": "left out as ungraded",
-    "unknown_arm": "left out for want of an arm",
+    "unknown_arm": "left out with no matching arm",
 }
 
 
@@ -39,36 +39,49 @@ def _columns(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...])
 
 
 def table_options(function: F) -> F:
-    """How to read a table of sessions."""
-    function = context_keys_option("The columns that are context [category]; for a state file, its keys.")(function)
+    """Add the options that say how to read a table of sessions."""
+    function = context_keys_option(
+        "The columns that describe the task [category]. For a state file, the names of its context keys."
+    )(function)
     function = number_option("--scale", "N", "The best possible grade, such as 10 or 100.")(function)
     return click.option(
-        "--map", "columns", multiple=True, metavar="FIELD=COLUMN", callback=_columns, help="As in grade=Score."
+        "--map",
+        "columns",
+        multiple=True,
+        metavar="FIELD=COLUMN",
+        callback=_columns,
+        help="Read a field from this column, as in grade=Score.",
     )(function)
 
 
 @command("import")
 @click.argument("file", type=click.Path(path_type=Path))
 @click.option("--dry-run", is_flag=True, help="Change nothing, and print the mapping from the file's names to arms.")
-@click.option("--names", type=click.Path(path_type=Path), metavar="FILE", help="That mapping, saved and edited.")
-@click.option("--add-arms", is_flag=True, help="Make an arm of each name that is not known.")
+@click.option(
+    "--names",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="A mapping from names to arms: the output of --dry-run, saved and edited.",
+)
+@click.option("--add-arms", is_flag=True, help="Add a new arm for each unknown name.")
 @table_options
-@number_option("--as-prior", "N", "Take only each arm's mean, as a prior worth N sessions.")
+@number_option("--as-prior", "N", "Import only each arm's mean grade, as a prior with the weight of N sessions.")
 @click.option(
     "--snapshot",
     type=click.Choice(("replace", "keep")),
-    help="Where a table overlaps an imported state file: replace that, or keep it and take only later rows.",
+    help="If the table overlaps an imported state file: replace that evidence, or keep it and add only later rows.",
 )
 @click.option(
     "--impossible",
     type=click.Choice(("reset", "rescale", "keep")),
-    help="For a state file's arm with more evidence than it can have: start it afresh, keep its mean, or keep it all.",
+    help="If a state file's arm has more evidence than its grades allow: reset it, keep only its mean, or keep it all.",
 )
 def import_command(target: Target, file: Path, **given: Any) -> None:
-    """Learn from past sessions, or take over a gptme state file.
+    """Learn from past sessions, or from a gptme state file.
 
-    FILE may be gptme-sessions records, or any CSV, TSV or JSON Lines (gzipped too) with an arm, or a harness and a
-    model, and a grade. It counts whole or not at all, and importing it again adds only what is new or changed.
+    FILE may be gptme-sessions records, or any CSV, TSV or JSON Lines file (optionally gzipped) whose rows have a grade
+    and either an arm or a harness and a model. An import is all or nothing, and repeating it adds only what is new or
+    changed.
     """
     from selector.client.backends import OverTransport
     from selector.history.job import ImportJob
@@ -106,7 +119,7 @@ def _options(
     from selector.operations.imports import SetPriors
     from selector.store import settings_file
 
-    SetPriors({}, as_prior or 0.0, "--as-prior")  # refused before the file is read
+    SetPriors({}, as_prior or 0.0, "--as-prior")  # validates the value before the file is read
     mapping = {}
     if names:
         try:

@@ -99,8 +99,8 @@ def run(arguments: list[str]) -> int:
         import traceback
 
         traceback.print_exc()
-        error = SelectorError(f"a fault in selector itself ({type(fault).__name__}); please report it")
-    # Looked for by hand, because the failure may have come before the options were parsed.
+        error = SelectorError(f"an internal error in selector itself ({type(fault).__name__}); please report it")
+    # Search the raw arguments, because the failure may have come before the options were parsed.
     ours = arguments[: arguments.index("--")] if "--" in arguments else arguments
     if "--shell" in ours:
         click.echo(shell_failure(error.exit_code))
@@ -113,6 +113,6 @@ def run(arguments: list[str]) -> int:
 def main() -> None:
     # The matrices here are tiny: starting a pool of BLAS threads would cost more than it could save.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.freeze()  # or the collector walks all that was imported once more at exit, a fifth of a short call
+    gc.freeze()  # otherwise the collector scans every import again at exit, which is a fifth of a short call
     gc.set_threshold(20_000)  # by default it would run a hundred times while NumPy and the engine are imported
     sys.exit(run(sys.argv[1:]))

@@ -1,4 +1,4 @@
-"""A progress bar on stderr. Where that is no terminal, a line now and then takes its place."""
+"""A progress bar on stderr. If stderr is not a terminal, occasional progress lines are printed instead."""
 
 import sys
 import time
@@ -12,7 +12,7 @@ _QUIET_SECONDS = 10.0
 
 @contextmanager
 def progress_bar() -> Iterator[Callable[[str, float], None]]:
-    """Gives a function to call with the name of the step, and the fraction of it that is done."""
+    """Yield a callback that takes the name of the current step and the fraction completed."""
     if not sys.stderr.isatty():
         yield _lines()
         return

@@ -1,4 +1,4 @@
-"""`run`, the whole session in one command, and `finish`, its ending for those who launch their own."""
+"""`selector run`, which handles a whole session, and `selector finish`, which ends one launched elsewhere."""
 
 import json
 import os
@@ -41,31 +41,49 @@ def _seconds(ctx: click.Context, param: click.Parameter, text: str | None) -> fl
 
 
 _reader = click.option(
-    "--reader", type=click.Choice(list(PRESETS)), help="The format of the output [that of the arm's harness]."
+    "--reader", type=click.Choice(list(PRESETS)), help="The harness whose output format to parse [the arm's harness]."
 )
 
 
 @command("run", own_timeout=True)
 @click.argument("words", metavar="[-- COMMAND...]", nargs=-1, type=click.UNPROCESSED)
-@click.option("--prompt", "text", metavar="TEXT", help="The task.")
-@click.option("--prompt-file", metavar="FILE", help="A file with the task, or - for stdin.")
+@click.option("--prompt", "text", metavar="TEXT", help="The task to give the agent.")
+@click.option("--prompt-file", metavar="FILE", help="Read the task from this file, or from stdin with -.")
 @click.option(
-    "--check", "lines", multiple=True, metavar="COMMAND", help="Exits 0 if the task is done. Repeat for more."
+    "--check",
+    "lines",
+    multiple=True,
+    metavar="COMMAND",
+    help="A command that exits 0 if the task is done. Can be repeated.",
 )
-@click.option("--grader", "graders", multiple=True, metavar="COMMAND", help="Prints a grade from 0 to 1.")
-@click.option("--timeout", "limit", metavar="TIME", callback=_seconds, help="End the harness after this, such as 45m.")
 @click.option(
-    "--grader-timeout", metavar="TIME", default="30m", callback=_seconds, help="The same for it, and each check [30m]."
+    "--grader", "graders", multiple=True, metavar="COMMAND", help="A command that prints a grade from 0 to 1."
 )
-@click.option("--attempts", type=click.IntRange(1), default=1, metavar="N", help="After an outage, try up to N arms.")
+@click.option(
+    "--timeout", "limit", metavar="TIME", callback=_seconds, help="Stop the harness after this long, such as 45m."
+)
+@click.option(
+    "--grader-timeout",
+    metavar="TIME",
+    default="30m",
+    callback=_seconds,
+    help="The time limit for the grader and for each check [30m].",
+)
+@click.option(
+    "--attempts",
+    type=click.IntRange(1),
+    default=1,
+    metavar="N",
+    help="Try up to N arms if one has an outage, such as a rate limit.",
+)
 @click.option("--id", metavar="ID", help="Your own id for the session.")
-@context_option("What the session is about. Repeat it for more keys.")
+@context_option("An attribute of the task, such as category=code. Can be repeated.")
 @arm_option("--only", help="Pick among these arms only.")
 @arm_option("--exclude", help="Do not pick this arm.")
 @click.option("--force-explore", is_flag=True, help="Give this session to an under-explored or stale arm.")
 @_reader
-@click.option("--quiet", is_flag=True, help="Keep the harness's output in the transcript only.")
-@click.option("--dry-run", is_flag=True, help="Show the command for one pick, and record nothing.")
+@click.option("--quiet", is_flag=True, help="Write the harness's output only to the transcript.")
+@click.option("--dry-run", is_flag=True, help="Show the command that would run, and record nothing.")
 def run_command(
     target: Target,
     words: tuple[str, ...],
@@ -81,17 +99,18 @@ def run_command(
     dry_run: bool,
     **pick: Any,
 ) -> int:
-    """Pick an arm, launch it, and grade or void the session.
+    """Pick an arm, run it on a task, and grade the result.
 
     \b
       selector run --prompt "Fix the failing test" --check "pytest -q"
       selector run --grader ./grade.sh -- ./agent.sh {harness} {model}
 
     The grade is 1 if every check passes and, in a git repository, the session changed something. With neither a check
-    nor a grader, the session waits for `selector reward`.
+    nor a grader, the session waits for `selector reward`. After an outage it is voided, which means that it ends
+    without a grade.
 
-    The COMMAND after -- may hold {arm}, {harness}, {model}, {effort}, {id}, {prompt_file} and {prompt}. No shell reads
-    it.
+    The COMMAND after -- may contain {arm}, {harness}, {model}, {effort}, {id}, {prompt_file} and {prompt}. It is run
+    directly, without a shell.
     """
     placeholders(words)
     if len(graders) > 1:
@@ -120,7 +139,7 @@ def run_command(
             reports.append(report)
             out.end_line()
             err.end_line()
-            _tell(target, report)
+            _print_report(target, report)
     if target.json:
         click.echo(json.dumps(reports[-1] | {"earlier": reports[:-1]}, indent=2))
     return 128 + signals[0] if signals else _exit_status(reports[-1])
@@ -129,9 +148,13 @@ def run_command(
 @command("finish")
 @click.argument("session_id", metavar="ID")
 @click.option("--exit-code", type=int, required=True, metavar="N", help="The harness's exit status.")
-@click.option("--transcript", type=click.Path(path_type=Path), metavar="FILE", help="What the harness printed.")
-@number_option("--grade", "GRADE", "Counts unless the session is void. Without it, the session stays pending.")
-@number_option("--cost", "USD", "What the session cost, in place of what the transcript says.")
+@click.option("--transcript", type=click.Path(path_type=Path), metavar="FILE", help="A file with the harness's output.")
+@number_option(
+    "--grade",
+    "GRADE",
+    "The grade, from 0 to 1; ignored if the session is voided. Without it, the session stays pending.",
+)
+@number_option("--cost", "USD", "What the session cost. Overrides the cost in the transcript.")
 @number_option("--duration", "SECONDS", "How long the session took.")
 @_reader
 def finish_command(
@@ -144,9 +167,10 @@ def finish_command(
     duration: float | None,
     reader: str | None,
 ) -> None:
-    """End a session that you launched, by its exit code and output.
+    """Record the end of a session that you launched yourself.
 
-    An outage voids it and rests the arm. Otherwise it is graded, with the cost that the transcript gives.
+    If the exit code and the transcript show an outage, the session is voided (it ends without a grade) and the arm is
+    paused. Otherwise it is graded, with the cost from the transcript.
     """
     validation.check_text("the session id", session_id)
     validation.check_grade(grade or 0.0)
@@ -159,12 +183,12 @@ def finish_command(
     ending = ending_of(Told(exit_code, transcript, grade, cost, duration), commands, arm, picked_at)
     posted = target.post(ending.request(session_id), keep_refused=False)
     report = report_of(session_id, Result(ending, exit_code, transcript=transcript), posted)
-    _tell(target, report)
+    _print_report(target, report)
     target.show(report, lambda _: None)
 
 
 class _Echo:
-    """Shows a program's bytes as they come. If whoever reads them goes away, the session carries on."""
+    """Forwards a program's output as it arrives. If the reader closes the pipe, the session continues."""
 
     def __init__(self, stream: TextIO, quiet: bool) -> None:
         # Python gives None for a stream that was closed before it started.
@@ -180,7 +204,7 @@ class _Echo:
         except OSError:
             self._quiet = True
             with suppress(OSError), Path(os.devnull).open("wb") as nowhere:
-                os.dup2(nowhere.fileno(), self._stream.fileno())  # or our own messages would fail next
+                os.dup2(nowhere.fileno(), self._stream.fileno())  # otherwise our own messages would fail too
 
     def end_line(self) -> None:
         if self._mid_line:
@@ -203,7 +227,10 @@ def _settings(target: Target) -> LaunchSettings:
 
 
 def _settings_if_readable(target: Target) -> LaunchSettings:
-    """The session has been paid for by now, so a slip in the settings must not cost its grade."""
+    """Load the launch settings, or the defaults if they have an error.
+
+    The session has already been paid for, so a mistake in the settings must not lose its grade.
+    """
     try:
         return _settings(target)
     except (Refused, StorageFailed) as error:
@@ -212,18 +239,21 @@ def _settings_if_readable(target: Target) -> LaunchSettings:
 
 
 def _pick_of(target: Target, session_id: str, reader: str | None, is_pipe: bool) -> tuple[str, float | None]:
-    """The session's arm and when it was picked. If the bandit cannot say, the grade must still be kept."""
-    patience = target.timeout
-    target.timeout = min(target.patience, 2.0) if reader else patience  # with a reader, the answer is not vital
+    """Return the session's arm and the time it was picked.
+
+    If the bandit cannot be reached, return ("", None), because the grade must still be saved.
+    """
+    timeout = target.timeout
+    target.timeout = min(target.timeout_seconds, 2.0) if reader else timeout  # optional, given a reader
     try:
         story = story_of(target, session_id)
     except (TryLater, StorageFailed):
         if is_pipe and not reader:
             raise  # a pipe cannot be read once for each format
-        patience = patience if reader else 0.0  # it was waited for just now
+        timeout = timeout if reader else 0.0  # the timeout has just run out, so do not wait again
         return "", None
     finally:
-        target.timeout = patience
+        target.timeout = timeout
     if not story or not story["decision"]:
         return "", None
     picked_at = [event["at"] for event in story["events"] if event["type"] == "selected"][-1]
@@ -242,7 +272,7 @@ def _show_command(target: Target, commands: Commands, decision: Body) -> None:
     target.show(shown, lambda _: click.echo(f"arm  {decision['arm']}\nwhy  {decision['reason']}\nrun  {line}"))
 
 
-def _tell(target: Target, report: Body) -> None:
+def _print_report(target: Target, report: Body) -> None:
     for line in filter(None, (*report["warnings"], report["problem"])):
         target.warn(line)
     if target.json:

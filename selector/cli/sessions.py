@@ -1,4 +1,4 @@
-"""The commands around one session: select, reward, observe and void."""
+"""`selector select`, `reward`, `observe` and `void`: start and end one session."""
 
 import click
 
@@ -16,7 +16,7 @@ from selector.cli.common import (
 )
 
 _REASONS = ("rate-limit", "auth", "crash", "not-run", "cancelled", "bad-grade", "denied")
-# So that a grade of -1 is refused as a grade, and not as an unknown option.
+# Makes a grade of -1 fail as an invalid grade, not as an unknown option.
 _NEGATIVE_NUMBERS = {"ignore_unknown_options": True}
 
 
@@ -29,22 +29,27 @@ def _read_metrics(ctx: click.Context, param: click.Parameter, texts: tuple[str, 
 
 
 _metrics = click.option(
-    "--metric", "metrics", multiple=True, metavar="NAME=NUMBER", callback=_read_metrics, help="A further outcome."
+    "--metric",
+    "metrics",
+    multiple=True,
+    metavar="NAME=NUMBER",
+    callback=_read_metrics,
+    help="Another measurement, such as duration=310. Can be repeated.",
 )
 
 
 @command("select")
-@click.option("--id", metavar="ID", help="Your own id for the session. Asking again gives the same arm.")
-@context_option("What the session is about. Repeat it for more keys.")
+@click.option("--id", metavar="ID", help="Your own id for the session. Repeating it returns the same arm.")
+@context_option("An attribute of the task, such as category=code. Can be repeated.")
 @arm_option("--only", help="Pick among these arms only.")
 @arm_option("--exclude", help="Do not pick this arm.")
-@click.option("--count", type=int, metavar="N", help="Pick N arms, in a many-of bandit.")
+@click.option("--count", type=int, metavar="N", help="Pick N arms. Needs a many-of bandit, whose sessions use several.")
 @click.option(
     "--shell", is_flag=True, help="Print code for eval that sets SELECTOR_ID, _ARM, _HARNESS, _MODEL, _EFFORT."
 )
 @click.option("--force-explore", is_flag=True, help="Give this session to an under-explored or stale arm.")
 def select_command(target: Target, only: tuple[str, ...], shell: bool, **fields: object) -> None:
-    """Pick the arm for a session."""
+    """Pick the arm for a session that you launch yourself."""
     if shell and target.json:
         raise Refused("--shell and --json both say how to print the decision; keep one")
     decision = target.change("select", only=only or None, **fields)
@@ -56,8 +61,8 @@ def select_command(target: Target, only: tuple[str, ...], shell: bool, **fields:
 @click.argument("words", metavar="GRADE", nargs=-1, required=True)
 @number_option("--cost", "USD", "What the session cost.")
 @arm_option("--ran", help="The arm that really ran, if it was not the one picked.")
-@context_option("Correct a key of the context. An empty value removes it.")
-@click.option("--amend", is_flag=True, help="Replace the grade or the void that the session already has.")
+@context_option("Correct an attribute of the task. An empty value removes it.")
+@click.option("--amend", is_flag=True, help="Replace the session's grade, or grade a session that was voided.")
 @_metrics
 def reward_command(target: Target, session_id: str, words: tuple[str, ...], **fields: object) -> None:
     """Grade a session, from 0 to 1.
@@ -74,7 +79,7 @@ def reward_command(target: Target, session_id: str, words: tuple[str, ...], **fi
 @command("observe", context_settings=_NEGATIVE_NUMBERS)
 @click.argument("words", metavar="ARM... GRADE", nargs=-1, required=True, shell_complete=complete_arm)
 @click.option("--id", "session_id", metavar="ID", help="Your own id for the session, so that a repeat counts once.")
-@context_option("What the session was about.")
+@context_option("An attribute of the task, such as category=code. Can be repeated.")
 @number_option("--cost", "USD", "What the session cost.")
 @_metrics
 def observe_command(target: Target, words: tuple[str, ...], session_id: str | None, **fields: object) -> None:
@@ -90,13 +95,15 @@ def observe_command(target: Target, words: tuple[str, ...], session_id: str | No
 @command("void")
 @click.argument("session_id", metavar="ID")
 @click.option("--reason", required=True, type=click.Choice(_REASONS), help="Why there is no grade.")
-@click.option("--amend", is_flag=True, help="Take back the grade that the session already has.")
-@click.option("--for", "--until", "until", metavar="TIME", help="Rest what failed for a duration, or until a time.")
+@click.option("--amend", is_flag=True, help="Retract the grade that the session already has.")
+@click.option(
+    "--for", "--until", "until", metavar="TIME", help="Pause what failed, for a duration such as 2h or until a time."
+)
 def void_command(target: Target, session_id: str, **fields: object) -> None:
-    """End a session without a grade. No posterior moves.
+    """End a session without a grade, so that it does not count for or against its arm.
 
-    With a time, a rate limit rests the arm's pool, an auth failure or a denial its harness, and a crash the arm.
-    Without one, they rest once they have failed repeatedly.
+    With --for or --until, a rate limit pauses the arm's pool (the arms that share its quota), an auth failure or a
+    denial pauses its harness, and a crash pauses the arm. Otherwise they are paused only after repeated failures.
     """
     target.show(target.change("void", id=session_id, **fields), print_receipt)
 
@@ -127,7 +134,7 @@ def _print_decision(decision: Body) -> None:
 
 def _print_exports(decision: Body) -> None:
     values = [*(decision[name] for name in ("id", "arm", "harness", "model")), "\n".join(decision["arms"])]
-    values.append(decision.get("effort"))  # which an older daemon does not send
+    values.append(decision.get("effort"))  # an older daemon does not send this field
     quoted = ("'" + (value or "").replace("'", "'\\''") + "'" for value in values)
     click.echo("export " + " ".join(f"{name}={value}" for name, value in zip(SHELL_VARIABLES, quoted, strict=True)))
 

@@ -1,4 +1,4 @@
-"""The commands that show what the bandit believes, and what happened: status, log and explain."""
+"""`selector status`, `log` and `explain`: show the bandit's estimates and its history."""
 
 import click
 
@@ -9,10 +9,12 @@ from selector.cli.tables import beta, print_prose, print_table
 
 @command("status")
 @click.option(
-    "--watch", is_flag=True, help="Keep it up to date, with the audit's findings. --json gives a line each time."
+    "--watch",
+    is_flag=True,
+    help="Keep refreshing, and include the audit's findings. With --json, print one line for each change.",
 )
 def status_command(target: Target, watch: bool) -> None:
-    """Show what the bandit believes of each arm."""
+    """Show each arm's estimated grade, cost and session counts."""
     if watch:
         from selector.cli.watch import watch_status
 
@@ -22,11 +24,13 @@ def status_command(target: Target, watch: bool) -> None:
 
 
 @command("log")
-@click.option("-n", "--limit", type=int, metavar="N", help="How many events [20].")
-@click.option("--id", "session_id", metavar="ID", help="Only this session's.")
-@arm_option("--arm", help="Only this arm's.", multiple=False)
-@click.option("--type", "kind", metavar="TYPE", help="Only of this type: selected, graded, voided, configured, ...")
-@click.option("--before", type=int, metavar="SEQ", help="Only those before this event's number, for paging back.")
+@click.option("-n", "--limit", type=int, metavar="N", help="How many events to show [20].")
+@click.option("--id", "session_id", metavar="ID", help="Show only this session's events.")
+@arm_option("--arm", help="Show only this arm's events.", multiple=False)
+@click.option(
+    "--type", "kind", metavar="TYPE", help="Show only events of this type: selected, graded, voided, configured, ..."
+)
+@click.option("--before", type=int, metavar="SEQ", help="Show only events before this event number, to page backwards.")
 def log_command(
     target: Target, limit: int | None, session_id: str | None, arm: str | None, kind: str | None, before: int | None
 ) -> None:
@@ -38,7 +42,7 @@ def log_command(
 @command("explain")
 @click.argument("subject", metavar="ID|ARM", shell_complete=complete_arm)
 def explain_command(target: Target, subject: str) -> None:
-    """Say why a session got its arm, or where an arm's evidence went."""
+    """Explain why a session got its arm, or an arm its estimate."""
     target.show(target.read("explain", subject=subject), _print_explanation)
 
 
@@ -55,8 +59,8 @@ def _print_explanation(explanation: Body) -> None:
     print_prose(explanation["summary"])
     if session := explanation["session"]:
         if decision := session["decision"]:
-            chances = sorted(decision["probabilities"].items(), key=lambda item: -item[1])
-            rows = [[arm, "picked" * (arm in decision["arms"]), f"{chance:.1%}"] for arm, chance in chances]
+            probabilities = sorted(decision["probabilities"].items(), key=lambda item: -item[1])
+            rows = [[arm, "picked" * (arm in decision["arms"]), f"{p:.1%}"] for arm, p in probabilities]
             click.echo()
             print_table(["arm", "", "chance"], rows + [[*item, ""] for item in session["left_out"].items()], left=2)
         click.echo()

@@ -1,4 +1,4 @@
-"""A bandit's status as a table with notes, for `status` and `status --watch`."""
+"""Prints a bandit's status as a table with notes, for `status` and `status --watch`."""
 
 from collections.abc import Iterator
 
@@ -6,7 +6,7 @@ import click
 
 from selector.base.wording import counted, dollars
 from selector.cli.common import Body
-from selector.cli.tables import fitting, print_prose, print_table
+from selector.cli.tables import headers_that_fit, print_prose, print_table
 
 
 def print_status(status: Body) -> None:
@@ -20,7 +20,7 @@ def print_status(status: Body) -> None:
     best = max(view["p_best"] for _, view in arms)
     rows = [_arm_row(name, view) for name, view in arms]
     headers = [header for header in rows[0] if header == "P(best)" or any(row[header] for row in rows)]
-    headers = fitting(rows, headers, spare=("pending", "picks", "kept", "90% interval"))
+    headers = headers_that_fit(rows, headers, optional=("pending", "picks", "kept", "90% interval"))
     print_table(
         headers,
         ([row[header] for header in headers] for row in rows),

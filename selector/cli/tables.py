@@ -1,4 +1,4 @@
-"""Tables for people. Every cell is plain text, so that no name is taken for markup."""
+"""Prints tables and wrapped text. Cells are plain text, so that a name is never parsed as markup."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from textwrap import TextWrapper
@@ -18,18 +18,18 @@ def _width() -> int:
 
 
 def print_prose(lines: Iterable[str]) -> None:
-    """Broken between words to fit a terminal. A line with a command to paste stays whole."""
+    """Print lines wrapped to the terminal's width. A line that contains a command to paste is not wrapped."""
     wrapper = TextWrapper(_width(), break_long_words=False, break_on_hyphens=False)
     for line in lines:
         wrapper.subsequent_indent = " " * (len(line) - len(line.lstrip()) + 2)
         click.echo(line if ": selector " in line else wrapper.fill(line))
 
 
-def fitting(rows: Sequence[Mapping[str, str]], headers: Sequence[str], spare: Sequence[str]) -> list[str]:
-    """The headers, less as many of the `spare` ones as it takes to keep each row on one line."""
+def headers_that_fit(rows: Sequence[Mapping[str, str]], headers: Sequence[str], optional: Sequence[str]) -> list[str]:
+    """Return the headers, dropping as many of the `optional` ones as needed for each row to fit on one line."""
     widths = {header: max(len(header), *(len(row[header]) for row in rows)) + 2 for header in headers}
     room = _width() + 2
-    for header in spare:
+    for header in optional:
         if sum(widths.values()) > room:
             widths.pop(header, None)
     return list(widths)
@@ -38,7 +38,7 @@ def fitting(rows: Sequence[Mapping[str, str]], headers: Sequence[str], spare: Se
 def print_table(
     headers: Sequence[str], rows: Iterable[Sequence[str]], left: int = 1, styles: Sequence[str] = ()
 ) -> None:
-    """The first `left` columns are text, and the rest are figures."""
+    """Print a table whose first `left` columns are left-aligned text, and whose other columns are numbers."""
     from rich import box
     from rich.console import Console
     from rich.table import Table

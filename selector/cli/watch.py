@@ -1,4 +1,4 @@
-"""`selector status --watch`."""
+"""`selector status --watch`: keep the status up to date on screen."""
 
 import json
 import sys
@@ -17,12 +17,12 @@ from selector.cli.common import Body, Target
 from selector.cli.status_view import print_status
 from selector.cli.tables import print_prose
 
-_EVERY = 2.0  # seconds
-_FIRST_FINDINGS = 3  # more would push the arms off the screen
+_REFRESH_INTERVAL = 2.0  # seconds
+_MAX_FINDINGS = 3  # more would push the arms off the screen
 
 
 def watch_status(target: Target) -> None:
-    """A terminal is redrawn. Anything else gets the status again whenever it has changed."""
+    """Redraw the status on a terminal. On any other output, print it again whenever it changes."""
     on_screen, shown = sys.stdout.isatty() and not target.json, None
     live = Live(console=Console(file=sys.stdout), screen=True, auto_refresh=False, redirect_stdout=False)
     with suppress(KeyboardInterrupt), live if on_screen else nullcontext():
@@ -38,7 +38,7 @@ def watch_status(target: Target) -> None:
             elif text != shown:
                 click.echo(text)
             shown = text
-            time.sleep(_EVERY)
+            time.sleep(_REFRESH_INTERVAL)
 
 
 def _frame(target: Target, on_screen: bool) -> str:
@@ -51,7 +51,7 @@ def _frame(target: Target, on_screen: bool) -> str:
 
 
 class _FakeTerminal(StringIO):
-    """Passes for the terminal, so that tables are fitted to its width."""
+    """A buffer that claims to be a terminal, so that tables are fitted to the terminal's width."""
 
     def isatty(self) -> bool:
         return True
@@ -59,10 +59,10 @@ class _FakeTerminal(StringIO):
 
 def _print_overview(target: Target, overview: Body) -> None:
     findings, status = overview["report"]["findings"], overview["status"]
-    for each in findings[:_FIRST_FINDINGS]:
+    for each in findings[:_MAX_FINDINGS]:
         title = f"{each['severity']}: {finding_title(each)}"
         print_prose([title, f"  {each['message']}", f"  fix: {target.addressed(each['fix'])}"])
-    if later := findings[_FIRST_FINDINGS:]:
+    if later := findings[_MAX_FINDINGS:]:
         print_prose([f"and {len(later)} more: {target.addressed('selector audit')}"])
     warnings = overview["warnings"] + status["warnings"]
     print_prose(f"warning: {warning}" for warning in warnings)

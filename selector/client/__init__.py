@@ -1,1 +1,1 @@
-"""The public Selector, and the ways in which a call reaches a bandit."""
+"""The public `Selector` class, and the transports that carry its calls to a bandit."""

@@ -1,4 +1,4 @@
-"""What stands behind a Selector: a bandit in this process's memory, or one at the end of a transport."""
+"""The backends of a Selector: a bandit in this process's memory, or one reached through a transport."""
 
 import logging
 import threading
@@ -40,14 +40,14 @@ class InMemory:
         if not isinstance(settings, Mapping):
             raise Refused(f'the settings {quoted(settings)} are not a mapping; write them as {{"arms": [...]}}')
         self.bandit = Bandit(MemoryLedger(), Random(plain(seed)), clock)
-        self._threads = threading.Lock()
+        self._thread_lock = threading.Lock()
         with self.bandit.transaction() as tx:
             self.warnings = configure(tx, plain(settings)).warnings
 
     def call(self, operation: Operation, request: Request) -> Reply:
         if operation.handler is None:
             raise Refused(f"a bandit in memory has no files, so it cannot {operation.name}")
-        with self._threads:
+        with self._thread_lock:
             return unwrap(self.bandit.run((request,))[0])
 
     def hold(self) -> None:
@@ -57,19 +57,19 @@ class InMemory:
         pass
 
 
-class Courier:
-    """Delivers the endings that `run` and `finish` had to leave in the outbox, and logs what became of them."""
+class OutboxSender:
+    """Delivers the session outcomes that `run` and `finish` left in the outbox, and logs the results."""
 
-    def __init__(self, kept: Outbox, connect: Callable[[float], Transport], patience: float) -> None:
-        self._outbox, self._connect = kept, partial(connect, min(patience, outbox.PATIENCE))
-        self._told: set[str] = set()
+    def __init__(self, box: Outbox, connect: Callable[[float], Transport], timeout: float) -> None:
+        self._outbox, self._connect = box, partial(connect, min(timeout, outbox.DELIVERY_TIMEOUT))
+        self._logged: set[str] = set()
 
     def deliver(self) -> None:
-        news = list(self._outbox.deliver(self._send)) if Outbox.is_in_use(self._outbox.root) else []
-        for line in news:
-            if line not in self._told:
+        messages = list(self._outbox.deliver(self._send)) if Outbox.is_in_use(self._outbox.root) else []
+        for line in messages:
+            if line not in self._logged:
                 logging.getLogger("selector").warning("outbox: %s", line)
-        self._told = set(news)
+        self._logged = set(messages)
 
     def _send(self, request: Body) -> Body:
         with closing(self._connect()) as transport:
@@ -78,8 +78,8 @@ class Courier:
 
 
 class OverTransport:
-    def __init__(self, transport: Transport, courier: Courier | None = None) -> None:
-        self._transport, self._courier = transport, courier
+    def __init__(self, transport: Transport, sender: OutboxSender | None = None) -> None:
+        self._transport, self._sender = transport, sender
         self.hold, self.close = transport.hold, transport.close
 
     def call(self, operation: Operation, request: Request) -> Reply:
@@ -90,13 +90,13 @@ class OverTransport:
         except UnicodeEncodeError:
             raise Refused("the request holds text that is not valid Unicode; remove it") from None
         operation.check_size(len(body))
-        if self._courier:
-            self._courier.deliver()
+        if self._sender:
+            self._sender.deliver()
         return msgspec.json.decode(self._transport.send(operation.name, body), type=operation.reply)
 
 
 def plain(value: Any) -> Any:
-    """A copy in plain lists, dicts and numbers, so that NumPy's numbers and any mapping or sequence will do."""
+    """Convert a value to built-in lists, dicts and numbers, so that NumPy values and any mapping are accepted."""
     if type(value) in _PLAIN:
         return value
     if isinstance(value, (dict, Mapping)):

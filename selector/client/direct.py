@@ -1,4 +1,4 @@
-"""A call made in this process, under the folder's lock, for when no daemon runs."""
+"""Runs a call in this process, under the state folder's lock, when no daemon is running."""
 
 import threading
 import time
@@ -19,15 +19,18 @@ class Direct:
     def __init__(self, root: Path, bandit: str | None) -> None:
         self._notices: list[Notice] = []
         self._root, self._bandit = Root(root, self._notices.append), bandit
-        self._threads = threading.Lock()
+        self._thread_lock = threading.Lock()
         self._published_at = -PUBLISH_EVERY
-        self._later: threading.Timer | None = None  # set while bandit.json is behind
+        self._publish_timer: threading.Timer | None = None  # set while a write of bandit.json is delayed
 
     def try_call(self, name: str, body: bytes, stay_open: bool) -> bytes | None:
-        """The reply, or None if another process holds the lock. Long reads and hooks run after it is released."""
+        """Run a call and return its reply, or None if another process holds the lock.
+
+        Long reads and hooks run after the lock is released.
+        """
         operation = OPERATIONS[name]
         request = operation.decode(body)
-        with self._threads:
+        with self._thread_lock:
             folder = self._root.folder(self._bandit)
             if not self._root.lock.try_acquire():
                 return None
@@ -36,10 +39,10 @@ class Direct:
                     results = folder.run([] if operation.long else [request])
                     unpublished = self._publish(folder, may_wait=stay_open and not operation.admin)
                     if not (stay_open or operation.long):
-                        folder.close()  # closing checkpoints, which is best done by the lock's holder
+                        folder.close()  # closing runs a checkpoint, which is best done under the lock
                 finally:
                     self._root.lock.release()
-                reply = folder.read_apart(request) if operation.long else unwrap(results[0])
+                reply = folder.read_isolated(request) if operation.long else unwrap(results[0])
             finally:
                 if not stay_open:
                     folder.close()
@@ -50,30 +53,36 @@ class Direct:
         return msgspec.json.encode(reply)
 
     def close(self) -> None:
-        self._catch_up()
-        with self._threads:
+        self._publish_delayed()
+        with self._thread_lock:
             self._root.close()
 
     def _publish(self, folder: Folder, may_wait: bool) -> str | None:
-        """bandit.json costs several times what a commit does, so a run of calls writes it as a daemon would."""
+        """Write bandit.json, now or after a short delay, and return a warning if that fails.
+
+        Writing it costs several times as much as a commit, so a burst of calls is throttled as in the daemon.
+        """
         wait = self._published_at + PUBLISH_EVERY - time.monotonic()
         if may_wait and wait > 0:
-            if self._later is None:
-                self._later = threading.Timer(wait, self._catch_up)
-                self._later.start()
+            if self._publish_timer is None:
+                self._publish_timer = threading.Timer(wait, self._publish_delayed)
+                self._publish_timer.start()
             return None
-        if self._later:
-            self._later.cancel()
-        self._published_at, self._later = time.monotonic(), None
+        if self._publish_timer:
+            self._publish_timer.cancel()
+        self._published_at, self._publish_timer = time.monotonic(), None
         return folder.publish()
 
-    def _catch_up(self) -> None:
-        """Whoever holds the lock instead writes bandit.json, and a later call reports any trouble."""
-        with self._threads, suppress(SelectorError):
-            behind, self._later = self._later, None
-            if behind:
-                behind.cancel()
-            if behind and self._root.lock.try_acquire():
+    def _publish_delayed(self) -> None:
+        """Do the delayed write of bandit.json.
+
+        If another process holds the lock, that process writes the file. Any error is reported by a later call.
+        """
+        with self._thread_lock, suppress(SelectorError):
+            timer, self._publish_timer = self._publish_timer, None
+            if timer:
+                timer.cancel()
+            if timer and self._root.lock.try_acquire():
                 try:
                     folder = self._root.folder(self._bandit)
                     folder.run([])  # the ledger may have been replaced since

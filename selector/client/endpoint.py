@@ -1,4 +1,4 @@
-"""One daemon's URL, and one exchange with it."""
+"""HTTP requests to one daemon's URL."""
 
 import http.client
 import os
@@ -14,8 +14,8 @@ from selector.base.errors import Refused
 NO_ANSWER = (OSError, http.client.HTTPException)
 
 
-def trusting(ca: str | os.PathLike[str] | None) -> ssl.SSLContext:
-    """With a file, only its certificates are trusted. With none, the system's are."""
+def tls_context(ca: str | os.PathLike[str] | None) -> ssl.SSLContext:
+    """Return a TLS context that trusts only the certificates in `ca`, or the system's if it is None."""
     try:
         return ssl.create_default_context(cafile=ca)
     except (OSError, ValueError) as error:
@@ -28,7 +28,7 @@ class Endpoint:
         try:
             parts = urlsplit(url)
             self._host, self._port = parts.hostname or "", parts.port
-            self._host.encode("idna")  # as the socket will, which fails on an empty or long label
+            self._host.encode("idna")  # fail now on an empty or overlong label, as the socket would later
         except ValueError:
             parts, self._host = urlsplit(""), ""
         plain = url.isascii() and url.isprintable() and " " not in url
@@ -38,28 +38,38 @@ class Endpoint:
         self.tls: ssl.SSLContext | None = None
 
     def post(
-        self, route: str, body: bytes, headers: Mapping[str, str], brief: float, answer: float, watch: bool
+        self,
+        route: str,
+        body: bytes,
+        headers: Mapping[str, str],
+        connect_timeout: float,
+        reply_timeout: float,
+        watch: bool,
     ) -> tuple[int, bytes]:
-        """Waits `brief` to connect, and `answer` for the reply: with `watch`, only while the daemon shows life."""
-        with closing(self._connect(brief)) as connection:
-            connection.sock.settimeout(answer)
-            with self._watching(connection.sock, brief) if watch else nullcontext():
-                # A refusal may come, and the connection close, before a large body has been sent.
+        """Send a POST, and return the status and the body.
+
+        Waits `connect_timeout` seconds to connect and `reply_timeout` for the reply. With `watch`, the wait also ends
+        when the daemon fails a health check.
+        """
+        with closing(self._connect(connect_timeout)) as connection:
+            connection.sock.settimeout(reply_timeout)
+            with self._health_checked(connection.sock, connect_timeout) if watch else nullcontext():
+                # The daemon may reject a large body and close the connection before all of it is sent.
                 with suppress(BrokenPipeError, ssl.SSLEOFError):
                     connection.request("POST", self._prefix + route, body, headers)
                 response = connection.getresponse()
                 return response.status, response.read()
 
-    def passes(self, probe: str, within: float) -> bool:
-        with closing(self._connect(within)) as connection:
+    def probe_succeeds(self, probe: str, timeout: float) -> bool:
+        with closing(self._connect(timeout)) as connection:
             connection.request("GET", self._prefix + probe)
             return connection.getresponse().status < 500
 
-    def _connect(self, within: float) -> http.client.HTTPConnection:
+    def _connect(self, timeout: float) -> http.client.HTTPConnection:
         connection = (
-            http.client.HTTPSConnection(self._host, self._port, timeout=within, context=self.tls)
+            http.client.HTTPSConnection(self._host, self._port, timeout=timeout, context=self.tls)
             if self.is_secure
-            else http.client.HTTPConnection(self._host, self._port, timeout=within)
+            else http.client.HTTPConnection(self._host, self._port, timeout=timeout)
         )
         try:
             connection.connect()
@@ -69,17 +79,20 @@ class Endpoint:
         return connection
 
     @contextmanager
-    def _watching(self, connection: socket.socket, every: float) -> Iterator[None]:
-        """Long work may take an hour, so its silence says nothing. A failed probe is what ends the wait."""
+    def _health_checked(self, connection: socket.socket, interval: float) -> Iterator[None]:
+        """Poll /healthz during a request, and shut the connection down if a probe fails.
+
+        A long operation may take an hour, so a silent connection does not by itself mean that the daemon is dead.
+        """
         answered = threading.Event()
 
         def watch() -> None:
             with suppress(*NO_ANSWER):
-                while not answered.wait(every) and self.passes("/healthz", every):
+                while not answered.wait(interval) and self.probe_succeeds("/healthz", interval):
                     pass
             if not answered.is_set():
                 with suppress(OSError):
-                    socket.socket.shutdown(connection, socket.SHUT_RDWR)  # beneath TLS, which another thread is in
+                    socket.socket.shutdown(connection, socket.SHUT_RDWR)  # bypasses TLS, which another thread is using
 
         threading.Thread(target=watch, daemon=True).start()
         try:

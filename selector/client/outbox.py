@@ -1,7 +1,7 @@
-"""Endings of sessions, kept on disk until their bandit has them.
+"""The outbox: session outcomes ("endings") that are stored on disk until the bandit has received them.
 
-An entry holds its request key, so sending it twice counts once. Its sender holds a lock on the file, and others
-pass it over meanwhile. Every CLI call looks here, so this module imports nothing heavy.
+Each entry contains its request key, so sending it twice counts once. The sender holds a lock on the file, and other
+processes skip it meanwhile. Every CLI call checks the outbox, so this module imports nothing heavy.
 """
 
 import fcntl
@@ -21,13 +21,13 @@ from selector.store.files import sync_folder
 Body = dict[str, Any]
 Send = Callable[[Body], Body]
 
-OUTBOX = "outbox.d"  # with a dot, so that no bandit can have this name
+OUTBOX = "outbox.d"  # the dot keeps any bandit from having this name
 _WAITING, _REFUSED = ".json", ".refused"
-PATIENCE = 2.0  # seconds for a delivery; short, or a daemon that is still down would be waited for twice
+DELIVERY_TIMEOUT = 2.0  # seconds; short, so that a command does not wait twice for a daemon that is still down
 
 
 class Posted(NamedTuple):
-    """The bandit's receipt. Or else what stood in the way, and the file in which the ending is kept."""
+    """The result of sending an outcome: the bandit's receipt, or the error and the file that keeps the outcome."""
 
     receipt: Body | None = None
     error: SelectorError | None = None
@@ -39,16 +39,16 @@ class Posted(NamedTuple):
 
 
 class Held:
-    """An ending that is on disk and not sent. It is delivered only if this process dies while it holds it."""
+    """A provisional outcome, stored and locked but not sent. It is delivered only if this process dies."""
 
     def __init__(self, outbox: "Outbox") -> None:
         self._outbox, self._locks = outbox, ExitStack()
         self.key = new_key()
 
     def keep(self, ending: Body) -> None:
-        """Replaces what was kept before. A full disk only costs this safeguard."""
+        """Store this outcome in place of the previous one. If the disk is full, only this safeguard is lost."""
         with suppress(OSError), ExitStack() as fresh:
-            fresh.enter_context(self._outbox.written(ending | {"key": self.key}))
+            fresh.enter_context(self._outbox.locked_entry(ending | {"key": self.key}))
             self._locks.close()
             self._locks = fresh.pop_all()
 
@@ -60,7 +60,7 @@ class Held:
 
 
 class Outbox:
-    """The entries for one bandit: at `url`, or in the state folder itself if that is None."""
+    """The outbox entries for one bandit, which is at `url`, or in the state folder if `url` is None."""
 
     def __init__(self, root: Path, url: str | None, bandit: str | None) -> None:
         self.root, self._folder = root, root / OUTBOX
@@ -71,13 +71,13 @@ class Outbox:
         return os.access(root / OUTBOX, os.F_OK)
 
     def post(self, request: Body, send: Send, keep_refused: bool = True) -> Posted:
-        """Written first and sent second, so that not even a kill in between loses it."""
+        """Write the request to disk and then send it, so that it survives even if the process is killed."""
         with ExitStack() as held:
             try:
-                path = held.enter_context(self.written(request))
+                path = held.enter_context(self.locked_entry(request))
             except OSError as error:
-                receipt = _send_unkept(request, send, error)
-                self._remove(self._folder / f"{request['key']}{_WAITING}")  # what was held, which is outdated now
+                receipt = _send_unstored(request, send, error)
+                self._remove(self._folder / f"{request['key']}{_WAITING}")  # the held entry is now outdated
                 return Posted(receipt)
             posted = self._send(path, request, send)
             if isinstance(posted.error, Refused) and posted.kept and not keep_refused:
@@ -86,7 +86,7 @@ class Outbox:
         return posted
 
     def deliver(self, send: Send) -> Iterator[str]:
-        """Send what waits, oldest first, until the bandit proves unreachable. Yields what the user should know."""
+        """Send the waiting entries, oldest first, until the bandit is unreachable. Yields messages for the user."""
         for path in self._paths(_WAITING):
             with ExitStack() as held:
                 try:
@@ -97,7 +97,7 @@ class Outbox:
                 except (BlockingIOError, FileNotFoundError):
                     continue
                 except (OSError, ValueError) as error:
-                    yield f"cannot read the kept ending {path} ({error}); mend or delete it"
+                    yield f"cannot read the kept ending {path} ({error}); fix or delete it"
                     continue
                 if request is None:
                     continue
@@ -118,7 +118,7 @@ class Outbox:
         try:
             receipt = send(request)
         except (Conflict, NotFound) as error:
-            # Never sent again: the id may be selected anew, and the grade would go to the wrong session.
+            # Never retry this: the id may be selected again, and the grade would go to the wrong session.
             with suppress(OSError):
                 path = path.rename(path.with_suffix(_REFUSED))
                 with path.open("a") as file:
@@ -130,8 +130,8 @@ class Outbox:
         return Posted(receipt)
 
     @contextmanager
-    def written(self, request: Body) -> Iterator[Path]:
-        """On disk, and locked until the block ends. It takes the place of an entry with the same key."""
+    def locked_entry(self, request: Body) -> Iterator[Path]:
+        """Write an entry durably, and keep it locked until the block ends. It replaces one with the same key."""
         draft = self._folder / f"{request['key']}.draft"
         self._folder.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         with os.fdopen(self._create(draft), "w") as file:
@@ -148,7 +148,7 @@ class Outbox:
             yield path
 
     def _create(self, path: Path) -> int:
-        """Another process may remove the empty folder at any moment."""
+        """Create the file, retrying because another process may remove the empty folder at any moment."""
         for _ in range(100):
             with suppress(FileNotFoundError, FileExistsError):
                 self._folder.mkdir(exist_ok=True, mode=0o700)
@@ -158,7 +158,7 @@ class Outbox:
     def _remove(self, path: Path) -> None:
         with suppress(OSError):
             path.unlink()
-            self._folder.rmdir()  # if it is empty, so that later calls need only see that it is missing
+            self._folder.rmdir()  # succeeds only if empty; later calls then need only see that it is missing
 
     def _paths(self, suffix: str) -> list[Path]:
         dated = []
@@ -169,7 +169,7 @@ class Outbox:
         return [path for _, path in sorted(dated)]
 
     def _request(self, path: Path) -> Body | None:
-        """None if the entry is for another bandit."""
+        """Read an entry's request, or return None if the entry is for another bandit."""
         entry = json.loads(path.read_bytes().partition(b"\n")[0])
         if not (isinstance(entry, dict) and isinstance(request := entry.get("request"), dict) and "id" in request):
             raise ValueError("it holds no request")
@@ -184,23 +184,29 @@ class Outbox:
 
 
 def _replicas(urls: object) -> set[str]:
-    """Two lists that share a replica lead to the same ledger, so an ending outlasts a change of the list."""
+    """Return the URLs as a set.
+
+    Two lists that share a replica lead to the same ledger, so an entry is still delivered after the list changes.
+    """
     return {url.rstrip("/") for url in split_urls(str(urls))}
 
 
-def _send_unkept(request: Body, send: Send, cause: OSError) -> Body:
-    """With a full disk, the ending may still get through. If it does not, the message is all that is left of it."""
+def _send_unstored(request: Body, send: Send, cause: OSError) -> Body:
+    """Send an outcome that could not be stored, as on a full disk.
+
+    If sending fails too, the error message is the only record of it, so it includes the command that records it.
+    """
     try:
         return send(request)
     except SelectorError as error:
         raise StorageFailed(
             f"the ending of session {request['id']} was neither delivered ({error}) nor kept on disk"
-            f" ({cause.strerror or cause}). To record it later: {by_hand(request)}"
+            f" ({cause.strerror or cause}). To record it later: {manual_command(request)}"
         ) from None
 
 
-def by_hand(request: Body) -> str:
-    """The command that records this ending."""
+def manual_command(request: Body) -> str:
+    """Return the command that records this outcome manually."""
     if "reason" in request:
         return command("void", request["id"], "--reason", request["reason"])
     cost = ("--cost", request["cost"]) if "cost" in request else ()

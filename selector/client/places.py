@@ -1,4 +1,4 @@
-"""Where a state folder and its socket are."""
+"""Resolves the state folder, its socket address, and lists of daemon URLs."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -12,7 +12,10 @@ _LONGEST_SOCKET_PATH = 103  # 107 bytes on Linux, and a little less on the BSDs
 
 
 def state_folder(given: str | os.PathLike[str] | None = None) -> Path:
-    """Never the current directory by default: every worktree would grow posteriors of its own."""
+    """Return the given state folder, else $SELECTOR_STATE, else the XDG default.
+
+    The default is never the current directory, because every worktree would then have its own posteriors.
+    """
     if given == "":
         raise Refused("the state folder's name is empty; if it comes from a shell variable, check that it is set")
     if chosen := given or os.environ.get("SELECTOR_STATE"):
@@ -22,14 +25,14 @@ def state_folder(given: str | os.PathLike[str] | None = None) -> Path:
 
 
 def split_urls(urls: str | Iterable[str]) -> list[str]:
-    """Several may stand in one text, with commas between them."""
+    """Return the distinct URLs in one or several comma-separated strings."""
     parts = (part.strip() for text in ([urls] if isinstance(urls, str) else urls) for part in text.split(","))
     return list(dict.fromkeys(filter(None, parts)))
 
 
 @contextmanager
 def socket_address(root: Path) -> Iterator[str]:
-    """A name for the folder's socket that is short enough to bind or connect to, however deep the folder."""
+    """Yield an address for the folder's socket that fits the length limit, however long the folder's path is."""
     path = root / layout.SOCKET
     if len(os.fsencode(path)) <= _LONGEST_SOCKET_PATH:
         yield str(path)

@@ -8,10 +8,10 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, Literal, Self, TypeVar
 
-from selector.client.backends import Backend, Courier, InMemory, OverTransport, plain
+from selector.client.backends import Backend, InMemory, OutboxSender, OverTransport, plain
 from selector.client.outbox import Outbox
 from selector.client.places import split_urls, state_folder
-from selector.client.transport import PATIENCE, LocalTransport
+from selector.client.transport import DEFAULT_TIMEOUT, LocalTransport
 from selector.config.decay import Scope
 from selector.model.events import VoidReason
 from selector.operations.amend import Amended
@@ -62,7 +62,11 @@ class Selector:
 
     @classmethod
     def open(
-        cls, state_dir: str | os.PathLike[str] | None = None, *, bandit: str | None = None, timeout: float = PATIENCE
+        cls,
+        state_dir: str | os.PathLike[str] | None = None,
+        *,
+        bandit: str | None = None,
+        timeout: float = DEFAULT_TIMEOUT,
     ) -> Self:
         """Open a bandit on this machine.
 
@@ -83,7 +87,7 @@ class Selector:
         """
         root = state_folder(state_dir)
         connect = partial(LocalTransport, root, bandit)
-        return cls(OverTransport(connect(timeout), Courier(Outbox(root, None, bandit), connect, timeout)))
+        return cls(OverTransport(connect(timeout), OutboxSender(Outbox(root, None, bandit), connect, timeout)))
 
     @classmethod
     def connect(
@@ -92,7 +96,7 @@ class Selector:
         token: str | None = None,
         *,
         bandit: str | None = None,
-        timeout: float = PATIENCE,
+        timeout: float = DEFAULT_TIMEOUT,
         ca: str | os.PathLike[str] | None = None,
     ) -> Self:
         """Use a daemon that runs with `--listen`, or several replicas with failover.
@@ -116,11 +120,11 @@ class Selector:
         from selector.client.remote import RemoteTransport
 
         token = token or os.environ.get("SELECTOR_TOKEN")
-        urls, courier = split_urls(url), None
+        urls, sender = split_urls(url), None
         connect = partial(RemoteTransport, urls, token, bandit, ca=ca)
         with suppress(RuntimeError):  # a process with no home folder has no outbox either
-            courier = Courier(Outbox(state_folder(), ",".join(urls), bandit), connect, timeout)
-        return cls(OverTransport(connect(timeout), courier))
+            sender = OutboxSender(Outbox(state_folder(), ",".join(urls), bandit), connect, timeout)
+        return cls(OverTransport(connect(timeout), sender))
 
     @classmethod
     def in_memory(

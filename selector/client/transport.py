@@ -1,6 +1,7 @@
-"""Getting one call to a bandit, exactly once. Bodies are JSON bytes here, so that the CLI need import little.
+"""The transport protocol, its retry helpers, and the transport to a local bandit.
 
-A body carries its request key, so a call that may or may not have arrived is simply sent again.
+Bodies are JSON bytes here, so that the CLI needs few imports. Each body carries its request key, so a call that may or
+may not have arrived can be sent again and still counts exactly once.
 """
 
 import json
@@ -18,18 +19,18 @@ from selector.client.places import socket_address
 if TYPE_CHECKING:
     from selector.client.direct import Direct
 
-PATIENCE = 30.0
+DEFAULT_TIMEOUT = 30.0
 OUTAGE_PAUSE = 0.2  # seconds between tries while a shared ledger does not answer
 MAY_HAVE_ARRIVED = "A hung daemon may still carry it out; a repeat with the same session id counts once."
-_LONG_WORK = 3600.0  # the longest wait for the answer to a call that may walk the whole ledger
-_QUICK = ("select", "reward", "observe", "void", "finish", "status", "explain")
+_LONG_TIMEOUT = 3600.0  # seconds to wait for a call that may scan the whole ledger
+_QUICK_OPERATIONS = ("select", "reward", "observe", "void", "finish", "status", "explain")
 
 
 class Transport(Protocol):
     def send(self, operation: str, body: bytes) -> bytes: ...
 
     def hold(self) -> None:
-        """Many calls are coming: what is costly to open may stay open until `close`."""
+        """Keep expensive resources open until `close`, because many calls will follow."""
 
     def close(self) -> None: ...
 
@@ -38,9 +39,9 @@ def new_key() -> str:
     return os.urandom(16).hex()
 
 
-def attempts(patience: float) -> Iterator[None]:
-    """Yields once for each try, with short, jittered pauses so that waiting callers do not move in step."""
-    deadline, pause = time.monotonic() + patience, 0.004
+def attempts(timeout: float) -> Iterator[None]:
+    """Yield once for each try until `timeout` runs out, with short jittered pauses that keep callers out of step."""
+    deadline, pause = time.monotonic() + timeout, 0.004
     while True:
         yield
         if time.monotonic() >= deadline:
@@ -49,8 +50,8 @@ def attempts(patience: float) -> Iterator[None]:
         pause = min(pause * 1.5, 0.03)
 
 
-def answer_timeout(operation: str, patience: float) -> float:
-    return max(patience, 1.0) if operation in _QUICK else _LONG_WORK
+def answer_timeout(operation: str, timeout: float) -> float:
+    return max(timeout, 1.0) if operation in _QUICK_OPERATIONS else _LONG_TIMEOUT
 
 
 def route(operation: str, bandit: str | None) -> str:
@@ -62,7 +63,7 @@ def route(operation: str, bandit: str | None) -> str:
 
 
 def checked(status: int, body: bytes) -> bytes:
-    """The body of a good reply. Anything else is raised as the error that it stands for."""
+    """Return the body of a successful reply, or raise the error that the reply describes."""
     if status == 200:
         return body
     try:
@@ -76,16 +77,16 @@ def checked(status: int, body: bytes) -> bytes:
 
 
 class LocalTransport:
-    """Through the daemon's socket if it is up, and else directly, under the lock."""
+    """Calls through the daemon's socket if a daemon is running, and otherwise directly, under the lock."""
 
-    def __init__(self, root: Path, bandit: str | None, patience: float = PATIENCE) -> None:
-        self._root, self._bandit, self._patience = root, bandit, patience
+    def __init__(self, root: Path, bandit: str | None, timeout: float = DEFAULT_TIMEOUT) -> None:
+        self._root, self._bandit, self._timeout = root, bandit, timeout
         self._direct: Direct | None = None
         self._held = False
 
     def send(self, operation: str, body: bytes) -> bytes:
         outage = None
-        for _ in attempts(self._patience):
+        for _ in attempts(self._timeout):
             try:
                 reply = self._through_daemon(operation, body) or self._directly(operation, body)
             except Unreachable as error:
@@ -94,7 +95,7 @@ class LocalTransport:
             if reply is not None:
                 return reply
         raise outage or TryLater(
-            f"{self._root} stayed busy for {self._patience:g} s: its lock is held, and no daemon answers on its socket."
+            f"{self._root} stayed busy for {self._timeout:g} s: its lock is held, and no daemon answers on its socket."
             f" Look for a stopped or hung selector process, then repeat the call. {MAY_HAVE_ARRIVED}"
         )
 
@@ -114,14 +115,14 @@ class LocalTransport:
         return self._direct.try_call(operation, body, stay_open=self._held)
 
     def _through_daemon(self, operation: str, body: bytes) -> bytes | None:
-        # Written by hand because importing http.client would add a third to the time of a CLI call.
+        # The request is built manually, because importing http.client would make a CLI call a third slower.
         head = (
             f"POST {route(operation, self._bandit)} HTTP/1.1\r\nHost: selector\r\nConnection: close\r\n"
             f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n"
         )
         try:
             with socket.socket(socket.AF_UNIX) as connection:
-                connection.settimeout(answer_timeout(operation, self._patience))
+                connection.settimeout(answer_timeout(operation, self._timeout))
                 with socket_address(self._root) as address:
                     connection.connect(address)
                 with suppress(BrokenPipeError):  # a body that is too large is refused before it is read

@@ -1,4 +1,4 @@
-"""HTTP: a route for each operation, and every error as problem+json."""
+"""The HTTP application: a route for each operation, with every error returned as problem+json."""
 
 import asyncio
 import time
@@ -68,14 +68,14 @@ def build(worker: Worker, tokens: BearerTokens | None, metrics: Metrics) -> Star
         authorise(http)
         return Response(await asyncio.to_thread(metrics.render, worker.root), media_type=CONTENT_TYPE_LATEST)
 
-    # The two probes need no token, and so say nothing but yes or no.
+    # The two probes need no token, so they reveal nothing but yes or no.
     async def alive(http: HttpRequest) -> Response:
         return _problem(TryLater("the writer is stuck; restart the daemon")) if worker.overdue else _json({"ok": True})
 
     async def ready(http: HttpRequest) -> Response:
-        looks = [asyncio.wrap_future(worker.submit(name, None)) for name in bandit_names(worker.root.path)]
+        checks = [asyncio.wrap_future(worker.submit(name, None)) for name in bandit_names(worker.root.path)]
         with suppress(TimeoutError):
-            if None in await asyncio.wait_for(asyncio.gather(*looks, return_exceptions=True), _READY_WITHIN):
+            if None in await asyncio.wait_for(asyncio.gather(*checks, return_exceptions=True), _READY_WITHIN):
                 return _json({"ok": True})
         return _problem(TryLater("no bandit answers; see the daemon's log"))
 
@@ -132,7 +132,7 @@ def _json(content: object) -> Response:
 
 async def _failed(http: HttpRequest, error: Exception) -> Response:
     if not isinstance(error, SelectorError):
-        return _problem(SelectorError("the daemon met a fault of its own, and changed nothing; its log has the cause"))
+        return _problem(SelectorError("the daemon had an internal error, and changed nothing; its log has the cause"))
     report = log.error if isinstance(error, StorageFailed) else log.warning
     report(error.code, route=http.scope["path"], detail=str(error))
     return _problem(error)

@@ -1,4 +1,4 @@
-"""Scheduled audits, and the hooks that their findings call. Neither runs on the writer's thread."""
+"""Runs the scheduled audits and calls their hooks, both outside the writer's thread."""
 
 import queue
 import threading
@@ -26,7 +26,10 @@ class Auditor:
         self._retry_at: dict[str | None, float] = {}
 
     def run_due(self) -> None:
-        """The ledger says when the last audit was, so one that fell due while no daemon ran is due now, once."""
+        """Run every audit that is due.
+
+        One that was missed while no daemon ran is run now, once, going by the ledger.
+        """
         for name, folder in list(self._worker.root.folders.items()):
             if folder.timetable is None or time.monotonic() < self._retry_at.get(name, 0.0):
                 continue
@@ -34,7 +37,7 @@ class Auditor:
                 try:
                     self._audit(name, folder)
                 except Unreachable:
-                    continue  # it stays due, and tending reports the outage
+                    continue  # it stays due, and `Worker.tend` reports the outage
                 except Exception as error:
                     self._retry_at[name] = time.monotonic() + _RETRY_AFTER
                     log.error(
@@ -42,7 +45,10 @@ class Auditor:
                     )
 
     def _audit(self, name: str | None, folder: Folder) -> None:
-        """Of replicas that find it due together, one does the work. Should its claim lapse, the key still holds."""
+        """Run and record one audit, unless another replica is doing it.
+
+        If this replica loses its claim meanwhile, the request key still prevents a second record.
+        """
         due = folder.timetable
         with folder.sole_auditor() as ours:
             if not (due and ours) or self._was_done(name, folder, due):
@@ -69,7 +75,7 @@ def _local_zone() -> tzinfo:
 
 
 class HookCaller:
-    """Calls the hooks in order, on a thread that a hung hook cannot keep the daemon waiting for."""
+    """Calls the hooks in order on a separate thread, so that a hung hook cannot block the daemon."""
 
     def __init__(self) -> None:
         self._notices: queue.SimpleQueue[Notice | None] = queue.SimpleQueue()

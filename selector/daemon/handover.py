@@ -1,4 +1,4 @@
-"""Between the event loop and the writer's thread. Each crossing costs a wake-up, so requests cross in groups."""
+"""Passes requests from the event loop to the writer's thread in batches, because each hand-over costs a wake-up."""
 
 import asyncio
 from contextlib import suppress
@@ -10,7 +10,7 @@ Result = Reply | BaseException | None
 
 
 class Handover:
-    """Only for the event loop's thread, and for quick requests: a group is answered when its last one is."""
+    """Batches quick requests. Use it only on the event loop's thread. A batch is answered when its last one ends."""
 
     def __init__(self, worker: Worker) -> None:
         self._worker = worker
@@ -19,7 +19,7 @@ class Handover:
     async def call(self, bandit: str | None, request: Request) -> Reply | None:
         loop = asyncio.get_running_loop()
         if not self._waiting:
-            loop.call_soon(self._send)  # after all the others that came in with this one
+            loop.call_soon(self._send)  # runs after the other requests that arrived with this one
         self._waiting.append((bandit, request, answer := loop.create_future()))
         result: Result = await answer
         if isinstance(result, BaseException):
@@ -34,7 +34,7 @@ class Handover:
 
 
 class _Group:
-    """Gathers its requests' outcomes, which come in order, and takes them to the event loop together."""
+    """Collects a batch's results, which arrive in order, and passes them to the event loop together."""
 
     def __init__(self, answers: list[asyncio.Future[Result]]) -> None:
         self._answers = answers

@@ -1,4 +1,4 @@
-"""What the daemon does on a schedule."""
+"""The daemon's periodic jobs."""
 
 import threading
 from collections.abc import Iterator
@@ -23,21 +23,21 @@ TEND_EVERY = 1.0
 JOIN_EVERY = 10.0
 
 
-class _Collector:
-    """Takes in the endings that callers on this machine left in the outbox while nothing answered."""
+class _OutboxCollector:
+    """Delivers the session outcomes that local callers left in the outbox while the bandit was unreachable."""
 
     def __init__(self, worker: Worker) -> None:
         self._worker = worker
         self._logged: set[tuple[str | None, str]] = set()
 
     def collect(self) -> None:
-        root, news = self._worker.root.path, []
+        root, messages = self._worker.root.path, []
         for name in bandit_names(root) if Outbox.is_in_use(root) else ():
-            news += [(name, line) for line in Outbox(root, None, name).deliver(partial(self._send, name))]
-        for name, line in news:
+            messages += [(name, line) for line in Outbox(root, None, name).deliver(partial(self._send, name))]
+        for name, line in messages:
             if (name, line) not in self._logged:
                 log.warning("outbox", bandit=name, detail=line)
-        self._logged = set(news)
+        self._logged = set(messages)
 
     def _send(self, bandit: str | None, request: Body) -> Body:
         reply = self._worker.submit(bandit, OPERATIONS["finish"].convert(request)).result()
@@ -47,7 +47,7 @@ class _Collector:
 
 @contextmanager
 def scheduled(worker: Worker) -> Iterator[None]:
-    """Expire sessions, take in kept endings and edits of the settings, and run audits, even while no calls come."""
+    """Run the periodic jobs, even with no calls: expire sessions, deliver the outbox, reload settings and audit."""
 
     def tend() -> None:
         worker.tend()
@@ -56,7 +56,7 @@ def scheduled(worker: Worker) -> Iterator[None]:
             systemd.notify("WATCHDOG=1")
 
     def find_new_bandits() -> None:
-        with suppress(SelectorError):  # tending reports a database that is down
+        with suppress(SelectorError):  # `tend` reports a database that is down
             join(worker.root.path)
 
     watchdog = systemd.watchdog_seconds()
@@ -64,11 +64,11 @@ def scheduled(worker: Worker) -> Iterator[None]:
     scheduler = BackgroundScheduler(timezone=UTC, job_defaults={"misfire_grace_time": None, "coalesce": True})
     scheduler.add_job(tend, "interval", seconds=min(TEND_EVERY, watchdog / 3) if watchdog else TEND_EVERY)
     scheduler.add_job(Auditor(worker).run_due, "interval", seconds=TEND_EVERY, next_run_time=datetime.now(UTC))
-    scheduler.add_job(_Collector(worker).collect, "interval", seconds=TEND_EVERY, next_run_time=datetime.now(UTC))
+    scheduler.add_job(_OutboxCollector(worker).collect, "interval", seconds=TEND_EVERY, next_run_time=datetime.now(UTC))
     scheduler.add_job(find_new_bandits, "interval", seconds=JOIN_EVERY)
     scheduler.start()
     stopping = threading.Event()
-    watcher = threading.Thread(target=_follow_the_clock, args=(scheduler, stopping), name="clock", daemon=True)
+    watcher = threading.Thread(target=_watch_for_clock_steps, args=(scheduler, stopping), name="clock", daemon=True)
     watcher.start()
     try:
         yield
@@ -78,8 +78,8 @@ def scheduled(worker: Worker) -> Iterator[None]:
         scheduler.shutdown()
 
 
-def _follow_the_clock(scheduler: BackgroundScheduler, stopping: threading.Event) -> None:
-    """APScheduler keeps to the wall clock, so after a step back no job would run until the clock had caught up."""
+def _watch_for_clock_steps(scheduler: BackgroundScheduler, stopping: threading.Event) -> None:
+    """Reschedule the jobs if the wall clock steps back, or APScheduler would run none until it caught up."""
     while not stopping.wait(TEND_EVERY):
         for job in scheduler.get_jobs():
             if job.next_run_time > (now := datetime.now(UTC)) + 2 * job.trigger.interval:

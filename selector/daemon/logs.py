@@ -1,4 +1,4 @@
-"""structlog on stderr: readable at a terminal, one JSON object a line elsewhere, with priorities under journald."""
+"""Configures structlog on stderr: readable text on a terminal, JSON lines elsewhere, and priorities under journald."""
 
 import logging
 import os
@@ -17,7 +17,7 @@ from selector.service.bandit import Listener
 log = structlog.get_logger()
 
 _PRIORITIES = {"critical": 2, "error": 3, "warning": 4, "info": 6, "debug": 7}
-_MOST_EVENTS_LOGGED = 200
+_MAX_EVENTS_LOGGED = 200
 
 
 def configure(as_json: bool) -> None:
@@ -36,14 +36,14 @@ def configure(as_json: bool) -> None:
     strip = structlog.stdlib.ProcessorFormatter.remove_processors_meta
     handler.setFormatter(structlog.stdlib.ProcessorFormatter(processors=[strip, *renderers], foreign_pre_chain=shared))
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
-    logging.getLogger("apscheduler.scheduler").setLevel(logging.ERROR)  # a tick skipped behind long work is no news
+    logging.getLogger("apscheduler.scheduler").setLevel(logging.ERROR)  # ticks skipped during long work are normal
 
 
 def event_logger(bandit: str | None) -> Listener:
     @_STDERR.in_one_write()
     def log_events(events: Sequence[Event]) -> None:
         events = [event for event in events if not isinstance(event, Staged)]
-        for event in events[:_MOST_EVENTS_LOGGED]:
+        for event in events[:_MAX_EVENTS_LOGGED]:
             fields = {"seq": event.seq, "id": session_of(event), "arms": arms_in(event), "summary": summarise(event)}
             log.info(type_of(event), bandit=bandit, **fields)
             if isinstance(event, Audited):
@@ -52,20 +52,20 @@ def event_logger(bandit: str | None) -> Listener:
                     report("finding-raised", bandit=bandit, **finding.to_dict())
                 for finding in event.cleared:
                     log.info("finding-cleared", bandit=bandit, **finding.to_dict())
-        if len(events) > _MOST_EVENTS_LOGGED:
-            log.info("more-events", bandit=bandit, count=len(events) - _MOST_EVENTS_LOGGED)
+        if len(events) > _MAX_EVENTS_LOGGED:
+            log.info("more-events", bandit=bandit, count=len(events) - _MAX_EVENTS_LOGGED)
 
     return log_events
 
 
 class _Stderr(threading.local):
-    """A log that cannot be written, as on a full disk, must not fail a call that was committed."""
+    """A logger that ignores write errors, so that a full disk cannot fail a call that was already committed."""
 
-    _held: list[str] | None = None
+    _buffer: list[str] | None = None
 
     def msg(self, line: str) -> None:
-        if self._held is not None:
-            self._held.append(line)
+        if self._buffer is not None:
+            self._buffer.append(line)
             return
         with suppress(OSError):
             text = f"{line}\n".encode(errors="backslashreplace")
@@ -76,13 +76,13 @@ class _Stderr(threading.local):
 
     @contextmanager
     def in_one_write(self) -> Iterator[None]:
-        """Each write hands the interpreter to another thread, and waits to get it back."""
+        """Buffer log lines and write them together, because each write releases the GIL and must wait to regain it."""
         lines: list[str] = []
-        self._held = lines
+        self._buffer = lines
         try:
             yield
         finally:
-            self._held = None
+            self._buffer = None
             if lines:
                 self.msg("\n".join(lines))
 

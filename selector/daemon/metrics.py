@@ -1,4 +1,4 @@
-"""Prometheus metrics. Counters run from the daemon's start, so that an amendment never turns one back."""
+"""Prometheus metrics. Counters start at the daemon's start, so that an amendment never decreases one."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -18,7 +18,7 @@ from selector.model.findings import Severity
 from selector.model.measures import COST
 from selector.service.root import Root
 
-MOST_ARMS = 100  # of a bandit get labels of their own
+MOST_ARMS = 100  # this many arms of each bandit get their own label
 OTHERS = "(others)"
 _REASONS = (*get_args(VoidReason), "expired")
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30)
@@ -29,8 +29,8 @@ _COUNTERS = {
 }
 _GAUGES = {
     "pending": "Picks that wait for a grade.",
-    "evidence": "Observations' worth that the arm keeps after decay.",
-    "resting": "1 while the arm is resting.",
+    "evidence": "The arm's effective sample size after decay.",
+    "resting": "1 while the arm is paused.",
     "mean": "The mean of the arm's own posterior.",
 }
 
@@ -43,7 +43,7 @@ class Metrics(Collector):
         self._registry.register(self)
         self.latency = Histogram(
             "selector_request_seconds",
-            "From a request to its reply.",
+            "Time from a request to its reply.",
             ["operation"],
             buckets=_SECONDS,
             registry=self._registry,
@@ -52,7 +52,7 @@ class Metrics(Collector):
         self._root: Root | None = None
 
     def count(self, bandit: str | None, events: Sequence[Event]) -> None:
-        """Called by the writer, after each commit."""
+        """Update the counters. The writer calls this after each commit."""
         tally = self._tallies[bandit]
         for event in events:
             if isinstance(event, Selected):
@@ -68,7 +68,7 @@ class Metrics(Collector):
                 _add(tally, event.reason if isinstance(event, Voided) else "expired", event.picked, 1)
 
     def render(self, root: Root) -> bytes:
-        """From any thread. It reads each bandit on a connection of its own."""
+        """Render the metrics. Safe to call from any thread, because it reads each bandit on a separate connection."""
         self._root = root
         return generate_latest(self._registry)
 
@@ -82,16 +82,18 @@ class Metrics(Collector):
                 "selector_voids", "Picks that ended with no grade.", labels=[*by_arm, "reason"]
             ),
             "findings": GaugeMetricFamily(
-                "selector_findings", "Of the last kept audit.", labels=["bandit", "check", "severity"]
+                "selector_findings", "Findings of the last recorded audit.", labels=["bandit", "check", "severity"]
             ),
             "audited": GaugeMetricFamily(
-                "selector_last_audit_timestamp_seconds", "Or when it was made.", labels=["bandit"]
+                "selector_last_audit_timestamp_seconds",
+                "When the last audit was recorded, or when the bandit was created if none was.",
+                labels=["bandit"],
             ),
-            "up": GaugeMetricFamily("selector_bandit_up", "1 if its ledger can be read.", labels=["bandit"]),
+            "up": GaugeMetricFamily("selector_bandit_up", "1 if the bandit's ledger can be read.", labels=["bandit"]),
         }
         for name, folder in list(self._root.folders.items()):
             samples: list[tuple[str, list[str], float]] = []
-            with suppress(SelectorError), folder.view_apart() as tx:
+            with suppress(SelectorError), folder.view_isolated() as tx:
                 samples = list(_samples(tx, dict(self._tallies[name])))
             for family, labels, value in [*samples, ("up", [], float(bool(samples) and folder.is_open))]:
                 families[family].add_metric([name or "", *labels], value)
@@ -104,7 +106,7 @@ def _add(tally: Tally, what: str, arms: Iterable[str], amount: float) -> None:
 
 
 def _samples(tx: Transaction, tally: dict[tuple[str, str], float]) -> Iterator[tuple[str, list[str], float]]:
-    """Every series is there from the start, at 0, so that `increase` sees its first step."""
+    """Yield a bandit's samples. Every series starts at 0, so that PromQL's `increase` sees its first step."""
     state = tx.state
     named = list(dict.fromkeys([*state.settings.arms, *state.arms]))[:MOST_ARMS]
     label = defaultdict(lambda: OTHERS, {arm: arm for arm in named})
@@ -124,7 +126,9 @@ def _samples(tx: Transaction, tally: dict[tuple[str, str], float]) -> Iterator[t
     for arm in named + [OTHERS] * (len(state.arms) > len(named)):
         yield from ((what, [arm], sums[what, arm]) for what in (*_COUNTERS, *_GAUGES) if what != "mean")
         yield from (("voids", [arm, reason], sums[reason, arm]) for reason in _REASONS)
-    heard = (each for each in state.findings if not any(hush.covers(each, tx.now) for hush in state.silences))
-    found = Counter((each.check, each.severity) for each in heard)
+    unsilenced = (
+        each for each in state.findings if not any(silence.covers(each, tx.now) for silence in state.silences)
+    )
+    found = Counter((each.check, each.severity) for each in unsilenced)
     yield from (("findings", [c, s], found[c, s]) for c in CHECK_NAMES for s in get_args(Severity))
     yield "audited", [], state.audited or state.created

@@ -18,7 +18,7 @@ _RELEASED_NAMES = {"ArmBelief": "Belief", "AuditReport": "Report", "EventLog": "
 
 
 class Problem(msgspec.Struct):
-    """RFC 9457 problem details. `detail` names the cause and the mend."""
+    """RFC 9457 problem details. `detail` gives the cause and the fix."""
 
     type: str
     title: str

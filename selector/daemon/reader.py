@@ -1,4 +1,4 @@
-"""The helper process of readers.py: a line of JSON in, and a line out. It keeps nothing between two questions."""
+"""The helper process that readers.py starts. It answers each line of JSON with one line, and keeps no state."""
 
 import gc
 import os
@@ -12,25 +12,25 @@ from selector.base.errors import SelectorError
 from selector.operations.table import OPERATIONS
 from selector.service.root import Root
 
-FAILED = b"!"  # before a problem document
+FAILED = b"!"  # the prefix of a line that holds a problem document
 _NICENESS = 5
 
 
-class Question(msgspec.Struct):
+class ReadRequest(msgspec.Struct):
     root: bytes
     bandit: str | None
     operation: str
     request: msgspec.Raw
-    warnings: list[str]  # those that only the writer knows of
+    warnings: list[str]  # warnings that only the writer knows about
 
 
-def answer(question: Question) -> bytes:
+def answer(read: ReadRequest) -> bytes:
     try:
-        folder = Root(Path(os.fsdecode(question.root)), lambda notice: None).folder(question.bandit)
-        reply = folder.read_apart(msgspec.json.decode(question.request, type=OPERATIONS[question.operation].request))
+        folder = Root(Path(os.fsdecode(read.root)), lambda notice: None).folder(read.bandit)
+        reply = folder.read_isolated(msgspec.json.decode(read.request, type=OPERATIONS[read.operation].request))
     except SelectorError as error:
         return FAILED + msgspec.json.encode(error.problem())
-    reply.warnings += question.warnings
+    reply.warnings += read.warnings
     return msgspec.json.encode(reply)
 
 
@@ -39,7 +39,7 @@ def main() -> None:
     with suppress(OSError):
         os.nice(_NICENESS)  # not before the imports, which on a busy machine would then take seconds
     for line in sys.stdin.buffer:
-        sys.stdout.buffer.write(answer(msgspec.json.decode(line, type=Question)) + b"\n")
+        sys.stdout.buffer.write(answer(msgspec.json.decode(line, type=ReadRequest)) + b"\n")
         sys.stdout.buffer.flush()
 
 

@@ -1,4 +1,4 @@
-"""Long reads, in helper processes of low priority. On a thread they would take the interpreter from the writer."""
+"""Runs long reads in low-priority helper processes. In a thread, they would compete with the writer for the GIL."""
 
 import os
 import subprocess
@@ -16,19 +16,19 @@ from selector.operations.messages import Request
 from selector.operations.table import OPERATION_OF
 from selector.service.root import Root
 
-_MOST_AT_ONCE = 4
-_MOST_IDLE = 2
+_MAX_CONCURRENT = 4
+_MAX_IDLE = 2
 
 
 class _Helper:
-    """It leaves when its input closes, and so does not outlast a daemon that was killed."""
+    """One helper process. It exits when its input closes, so it does not outlive a daemon that was killed."""
 
     def __init__(self) -> None:
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", reader.__name__],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,  # after a fault the daemon reads by itself, meets it too, and logs it
+            stderr=subprocess.DEVNULL,  # after a crash the daemon repeats the read itself, and logs the error
             env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},  # the same selector as ours
             process_group=0,  # Ctrl-C is for the daemon, which first finishes the reads that are under way
         )
@@ -37,37 +37,37 @@ class _Helper:
         self._input: IO[bytes] = self._process.stdin
         self._output: IO[bytes] = self._process.stdout
 
-    def ask(self, question: reader.Question) -> bytes:
-        self._input.write(msgspec.json.encode(question) + b"\n")
+    def ask(self, read: reader.ReadRequest) -> bytes:
+        self._input.write(msgspec.json.encode(read) + b"\n")
         self._input.flush()
         if not (line := self._output.readline()).endswith(b"\n"):
             raise ChildProcessError(f"it ended with status {self._process.wait()}")
         return line
 
     def end(self) -> None:
-        self._process.kill()  # it only reads
+        self._process.kill()  # safe, because it only reads
         with suppress(OSError), self._process:
             pass
 
 
 class Readers:
-    """From any thread. A helper is started at the first need, and another only while that one is busy."""
+    """A thread-safe pool of helpers. One starts on first use, and more only while the others are busy."""
 
     def __init__(self, root: Root) -> None:
         self._root = root
         self._idle: list[_Helper] = []
-        self._room = threading.Semaphore(_MOST_AT_ONCE)
+        self._slots = threading.Semaphore(_MAX_CONCURRENT)
 
     def read(self, bandit: str | None, request: Request) -> bytes:
-        """The reply, as JSON."""
+        """Run a long read, and return its reply as JSON."""
         folder, body = self._root.folders[bandit], msgspec.Raw(msgspec.json.encode(request))
         place, operation = os.fsencode(self._root.path), OPERATION_OF[type(request)].name
-        with self._room:
+        with self._slots:
             try:
-                line = self._ask(reader.Question(place, bandit, operation, body, folder.warnings()))
+                line = self._ask(reader.ReadRequest(place, bandit, operation, body, folder.warnings()))
             except OSError as error:
                 log.warning("reader-failed", detail=f"a helper process failed ({error}), so the daemon reads by itself")
-                return msgspec.json.encode(folder.read_apart(request))
+                return msgspec.json.encode(folder.read_isolated(request))
         if line.startswith(reader.FAILED):
             problem = msgspec.json.decode(line.removeprefix(reader.FAILED))
             raise from_problem(problem["type"], problem["detail"], problem.get("available_at"))
@@ -77,17 +77,17 @@ class Readers:
         while self._idle:
             self._idle.pop().end()
 
-    def _ask(self, question: reader.Question) -> bytes:
+    def _ask(self, read: reader.ReadRequest) -> bytes:
         try:
             helper = self._idle.pop()
         except IndexError:
             helper = _Helper()
         try:
-            line = helper.ask(question)
+            line = helper.ask(read)
         except BaseException:
             helper.end()
             raise
-        if len(self._idle) < _MOST_IDLE:
+        if len(self._idle) < _MAX_IDLE:
             self._idle.append(helper)
         else:
             helper.end()

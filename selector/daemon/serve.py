@@ -1,4 +1,4 @@
-"""The daemon's life: take the folder, serve, and on SIGTERM answer what has come in before leaving."""
+"""The daemon's lifecycle: lock the state folder, serve, and on SIGTERM finish the open requests before exiting."""
 
 import gc
 import os
@@ -57,23 +57,23 @@ class _Server(uvicorn.Server):
 
 
 def serve(
-    path: Path, listen: str | None, patience: float, json_logs: bool, certificate: Certificate | None = None
+    path: Path, listen: str | None, timeout: float, json_logs: bool, certificate: Certificate | None = None
 ) -> None:
     logs.configure(json_logs)
     tls = certificate.context() if certificate else None
-    with suppress(*([SelectorError] if bandit_names(path) else [])):  # those that we know say what is wrong themselves
+    with suppress(*([SelectorError] if bandit_names(path) else [])):  # known bandits report their own errors
         join(path)
     names = bandit_names(path)
-    # systemd's socket outlives us, so leaving would keep callers waiting on it, `selector recover` among them.
+    # systemd's socket outlives the daemon, so exiting would leave callers waiting, even `selector recover`.
     must_stay = systemd.activated()
     if not names and not must_stay:
         raise no_bandit(path)
-    courier, metrics = HookCaller(), Metrics()
-    root = Root(path, courier.send, partial(_listener, metrics))
+    hooks, metrics = HookCaller(), Metrics()
+    root = Root(path, hooks.send, partial(_listener, metrics))
     worker = Worker(root)
     with ExitStack() as stack:
-        stack.enter_context(courier)
-        stack.enter_context(_only_daemon(path))
+        stack.enter_context(hooks)
+        stack.enter_context(_daemon_lock(path))
         # Listening before taking the lock sends callers to the socket's queue, so they cannot starve us of the lock.
         listeners = stack.enter_context(sockets.listening(path, listen))
         tokens = BearerTokens.load(path) if any(each.family != socket.AF_UNIX for each in listeners) else None
@@ -82,8 +82,8 @@ def serve(
             raise Refused("TLS is for TCP; give --listen HOST:PORT too")
         server.tls = tls
         server.addresses = [sockets.describe(each, path) for each in listeners]
-        if not any(root.lock.try_acquire() for _ in attempts(patience)):
-            raise TryLater(f"another process has held {path / layout.LOCK} for {patience:g} s; end it, or wait for it")
+        if not any(root.lock.try_acquire() for _ in attempts(timeout)):
+            raise TryLater(f"another process has held {path / layout.LOCK} for {timeout:g} s; end it, or wait for it")
         stack.callback(root.lock.release)
         stack.callback(root.close)
         # uvicorn raises the signal again once it has drained. With these handlers, that ends in a clean exit.
@@ -94,7 +94,7 @@ def serve(
         stack.callback(worker.stop)
         _open_bandits(worker, names, must_stay)
         stack.enter_context(jobs.scheduled(worker))
-        gc.freeze()  # or a full collection walks all that was imported, while requests wait
+        gc.freeze()  # otherwise a full collection scans every import while requests wait
         server.run(listeners)
     log.info("stopped")
 
@@ -102,15 +102,15 @@ def serve(
 def _listener(metrics: Metrics, bandit: str | None) -> Listener:
     log_events = logs.event_logger(bandit)
 
-    def hear(events: Sequence[Event]) -> None:
+    def on_events(events: Sequence[Event]) -> None:
         metrics.count(bandit, events)
         log_events(events)
 
-    return hear
+    return on_events
 
 
 def _open_bandits(worker: Worker, names: list[str | None], must_stay: bool) -> None:
-    """One broken bandit does not keep the others from being served, but with none sound there is nothing to serve."""
+    """Open every bandit. A broken one does not stop the others, but if all are broken, raise the first error."""
     failures = [worker.submit(name, GetStatus()).exception() for name in names]
     if all(failures) and not must_stay:
         raise next(filter(None, failures))
@@ -133,8 +133,8 @@ def _config(worker: Worker, tokens: BearerTokens | None, metrics: Metrics) -> uv
 
 
 @contextmanager
-def _only_daemon(path: Path) -> Iterator[None]:
-    """A lock of its own tells another daemon, which stays, from a direct caller, which will be gone in a moment."""
+def _daemon_lock(path: Path) -> Iterator[None]:
+    """Hold the daemon lock. It is a separate lock, to tell another daemon from a short-lived direct caller."""
     lock, record = Lock(path / layout.DAEMON_LOCK), path / layout.DAEMON_PID
     if not any(lock.try_acquire() for _ in attempts(0.5)):
         pid = "unknown"

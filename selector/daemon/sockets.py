@@ -1,4 +1,4 @@
-"""The sockets that the daemon listens on. It binds them itself, because uvicorn would make one open to all."""
+"""Binds the daemon's sockets. This is not left to uvicorn, which would open the Unix socket to every user."""
 
 import os
 import socket
@@ -17,7 +17,7 @@ BACKLOG = 2048
 
 @contextmanager
 def listening(root: Path, listen: str | None) -> Iterator[list[socket.socket]]:
-    """Those that systemd hands over, the folder's own unless it is among them, and TCP if asked for."""
+    """Yield the sockets inherited from systemd, the folder's Unix socket if not among them, and TCP if requested."""
     with ExitStack() as stack:
         sockets = [stack.enter_context(inherited) for inherited in systemd.inherited_sockets()]
         if listen is not None:

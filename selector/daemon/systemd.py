@@ -15,7 +15,7 @@ def notify(message: str) -> None:
 
 
 def watchdog_seconds() -> float | None:
-    """How long systemd waits for a sign of life, if it is watching this process."""
+    """Return systemd's watchdog interval, or None if it is not watching this process."""
     if os.environ.get("WATCHDOG_PID", str(os.getpid())) != str(os.getpid()):
         return None
     return int(os.environ.get("WATCHDOG_USEC") or 0) / 1e6 or None

@@ -1,4 +1,4 @@
-"""The certificate that TCP is served with. The Unix socket never has TLS."""
+"""Loads the TLS certificate for the TCP listener. The Unix socket never uses TLS."""
 
 import ssl
 from pathlib import Path
@@ -9,7 +9,7 @@ from selector.base.errors import Refused
 
 class Certificate(NamedTuple):
     chain: Path
-    key: Path | None  # None where the chain's file holds it too
+    key: Path | None  # None if the certificate file also contains the key
 
     def flags(self) -> list[str]:
         key = ["--tls-key", str(self.key.absolute())] if self.key else []

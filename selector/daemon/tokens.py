@@ -1,4 +1,4 @@
-"""The two bearer tokens that guard TCP. The Unix socket is guarded by its permissions alone."""
+"""The agent and admin bearer tokens that protect TCP. The Unix socket relies on its file permissions alone."""
 
 import hmac
 import secrets
@@ -8,7 +8,7 @@ from pathlib import Path
 from selector.base.errors import Denied, Refused, Unauthenticated
 from selector.store.files import replace_file, storage_errors
 
-_SHORTEST = 16
+_MIN_LENGTH = 16
 
 
 @dataclass(frozen=True, repr=False)
@@ -44,6 +44,6 @@ def _token(path: Path) -> bytes:
         if path.stat().st_mode & 0o007:
             raise Refused(f"{path} is open to every user of this machine; run: chmod 600 {path}")
         token = path.read_bytes().removeprefix(b"\xef\xbb\xbf").strip()
-    if len(token) < _SHORTEST or not token.isascii() or len(token.split()) > 1:
-        raise Refused(f"{path} should hold one word of {_SHORTEST} or more ASCII characters; delete it for a new one")
+    if len(token) < _MIN_LENGTH or not token.isascii() or len(token.split()) > 1:
+        raise Refused(f"{path} should hold one word of {_MIN_LENGTH} or more ASCII characters; delete it for a new one")
     return token

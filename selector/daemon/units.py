@@ -1,4 +1,4 @@
-"""systemd units for one state folder. The files in systemd/ are these, for the system and a user named selector."""
+"""Generates systemd units for a state folder. The files in systemd/ are its system units, for a user named selector."""
 
 import os
 from pathlib import Path
@@ -34,7 +34,7 @@ Type=notify
 ExecStart={command}
 Restart=on-failure
 RestartSec=2
-# Bad settings (2) and files that need `selector recover` (74) are not mended by trying again.
+# Bad settings (2) and files that need `selector recover` (74) are not fixed by trying again.
 RestartPreventExitStatus=2 74
 WatchdogSec=120
 TimeoutStopSec=60
@@ -107,7 +107,7 @@ def units(
     system: bool = False,
     certificate: Certificate | None = None,
 ) -> dict[str, str]:
-    """The text of each unit, by file name. The state folder is spelled out, so that unit and CLI agree on it."""
+    """Return each unit's text by file name. The state folder is explicit, so that the unit and the CLI agree on it."""
     socket = check_text("the state folder's path", str(state / layout.SOCKET), limit=4096)
     if len(os.fsencode(socket)) > 107:
         raise Refused(f"{socket} is over systemd's limit of 107 bytes for a socket; use a shorter --state")
@@ -119,17 +119,17 @@ def units(
     return {
         "selector.socket": _SOCKET.format(socket=socket.replace("%", "%%"), owner="SocketUser=selector\n" * system),
         "selector.service": _SERVICE.format(
-            command=" ".join(map(_word, command)),
+            command=" ".join(map(_quote, command)),
             hardening=hardening,
             target="multi-user.target" if system else "default.target",
         ),
-        "selector-audit.service": _AUDIT_SERVICE.format(command=" ".join(map(_word, audit)), hardening=hardening),
+        "selector-audit.service": _AUDIT_SERVICE.format(command=" ".join(map(_quote, audit)), hardening=hardening),
         "selector-audit.timer": _AUDIT_TIMER,
     }
 
 
-def _word(text: str) -> str:
-    """One argument of a command line, by the rules of systemd.service(5)."""
+def _quote(text: str) -> str:
+    """Quote one command-line argument by the rules of systemd.service(5)."""
     text = check_text("an argument", text, limit=4096).replace("%", "%%").replace("$", "$$")
     if any(char in text for char in " \"'\\;"):
         return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'

@@ -1,4 +1,4 @@
-"""The one thread that writes. Requests that wait together share one commit, and none is answered before it."""
+"""The single writer thread. Requests that wait together share one commit, and are answered only after it."""
 
 import queue
 import threading
@@ -22,7 +22,7 @@ _LARGEST_BATCH = 256
 
 
 class Completion(Protocol):
-    """Told once, on the writer's thread. A Future will do."""
+    """Receives a request's result once, on the writer's thread. A Future satisfies this protocol."""
 
     def set_result(self, result: Reply | None, /) -> None: ...
 
@@ -32,7 +32,7 @@ class Completion(Protocol):
 @dataclass(slots=True)
 class _Job:
     bandit: str | None
-    request: Request | None  # None only looks after the bandit: settings, expiry and files
+    request: Request | None  # None runs maintenance only: settings, expiry and files
     done: Completion
 
     def batch(self) -> object:
@@ -65,17 +65,17 @@ class Worker:
         return done
 
     def enqueue(self, bandit: str | None, request: Request | None, done: Completion) -> None:
-        """Outcomes are told in the order of these calls."""
+        """Queue a request. Results are delivered in the order of these calls."""
         self._jobs.put(_Job(bandit, request, done))
 
     def tend(self) -> None:
-        """Look after every bandit, and return once the writer has got round to it."""
+        """Run maintenance on every bandit, and return once the writer has done it."""
         for done in [self.submit(name, None) for name in bandit_names(self.root.path)]:
             done.exception()
 
     @property
     def overdue(self) -> bool:
-        """Whether the writer is gone, or has been stuck on one piece of work for longer than any should take."""
+        """Whether the writer has died, or has been stuck on one job for longer than any job should take."""
         return not self._thread.is_alive() or time.monotonic() - self._seen_at > STUCK_AFTER
 
     def _work(self) -> None:
@@ -128,7 +128,7 @@ class Worker:
                     job.done.set_result(result)
 
     def _report(self, bandit: str | None, warnings: list[str], complete: bool = True) -> None:
-        """Log each warning when it first appears. One that a `complete` list lacks has cleared."""
+        """Log each warning when it first appears. A warning that is missing from a `complete` list has cleared."""
         known = self._reported.get(bandit, [])
         fresh = [warning for warning in warnings if warning not in known]
         for warning in fresh:

@@ -1,1 +1,1 @@
-"""Where lock, ledger and engine meet: the only writer."""
+"""The write path, which combines the lock, the ledger and the engine. No other package writes to a bandit."""

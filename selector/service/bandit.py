@@ -1,4 +1,4 @@
-"""The one write path: begin, catch up, handle each waiting request, commit, reply."""
+"""The only write path: begin a transaction, apply new events, handle each waiting request, commit and reply."""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -27,7 +27,7 @@ Result = Reply | SelectorError
 
 
 class Bandit:
-    """A ledger and the state that it adds up to. For one thread at a time."""
+    """A ledger and the state computed from its events. Not thread-safe."""
 
     def __init__(
         self, ledger: Ledger, rng: Random | None = None, clock: Clock = time.time, listener: Listener | None = None
@@ -38,7 +38,7 @@ class Bandit:
         self._appended = 0
 
     def view(self) -> Transaction:
-        """A turn for reading, on all that is committed."""
+        """Return a transaction for reading, with every committed event applied."""
         if self._state is None:
             self._policies.clear()
         state, self._state = self._state or self.ledger.snapshot() or State(), None
@@ -49,17 +49,17 @@ class Bandit:
 
     @contextmanager
     def transaction(self) -> Iterator[Transaction]:
-        """A turn whose events are durable once the block has ended."""
+        """Yield a transaction whose events are durable once the block ends."""
         try:
             with self.ledger.transaction():
                 tx, self._appended = self.view(), 0
                 yield tx
-                _settle(tx)
+                _refit(tx)
                 self._append(tx)
                 if tx.events:
                     self.ledger.offer_snapshot(tx.state)
         except BaseException:
-            self._state = None  # it may hold events that the ledger does not, or the commit may have gone through
+            self._state = None  # it may have events that the ledger lacks, or the commit may have succeeded
             raise
         if tx.events and self._listener:
             self._listener(tx.events)
@@ -69,9 +69,9 @@ class Bandit:
             return self.handle(tx, requests)
 
     def handle(self, tx: Transaction, requests: Sequence[Request]) -> list[Result]:
-        """A refusal is that request's result, and leaves the others to go through."""
+        """Handle the requests in order. A refused request gets its error as its result, and the others proceed."""
         expire(tx)
-        _settle(tx)
+        _refit(tx)
         results: list[Result] = []
         for request in requests:
             self._append(tx)  # so that this request finds the sessions of those before it
@@ -93,13 +93,13 @@ class Bandit:
     def _answer(self, tx: Transaction, request: Request) -> Reply:
         operation = OPERATION_OF[type(request)]
         assert operation.handler
-        # A pick needs no receipt: its id comes from the key, and its event holds the whole reply.
+        # A pick needs no stored reply: its id is derived from the key, and its event contains the whole reply.
         if not isinstance(request, Change) or request.key is None or isinstance(request, Select):
             return operation.handler(tx, request)
         digest = blake2b(msgspec.json.encode([operation.name, request], order="sorted"), digest_size=12).digest()
         if stored := self.ledger.receipt(request.key):
             if stored.request != digest:
-                raise Conflict(f"the request key {request.key!r} was used for another request; mint a new one for each")
+                raise Conflict(f"the request key {request.key!r} was used for another request; use a new one for each")
             return msgspec.json.decode(stored.reply, type=operation.reply)
         reply = operation.handler(tx, request)
         if len(tx.events) > self._appended:
@@ -107,8 +107,8 @@ class Bandit:
         return reply
 
 
-def _settle(tx: Transaction) -> None:
-    """Refit in the turn whose events call for it, so that it never falls to a later read."""
+def _refit(tx: Transaction) -> None:
+    """Refit in the transaction whose events made it necessary, so that a later read never has to."""
     if tx.events:
         detect_drift(tx, len(tx.events))
 

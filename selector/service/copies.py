@@ -1,4 +1,4 @@
-"""Copying a ledger between SQLite and PostgreSQL, and proving the copy."""
+"""Copies a ledger between SQLite and PostgreSQL, and verifies the copy."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
@@ -28,10 +28,10 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 Progress = Callable[[str, float], None]  # the step, and the fraction of it that is done
 
-_AT_ONCE = 2000
+_PAGE_SIZE = 2000
 
 
-def quietly(step: str, done: float) -> None:
+def _ignore_progress(step: str, done: float) -> None:
     pass
 
 
@@ -41,30 +41,30 @@ def last_seq(ledger: DurableLedger) -> int:
 
 def pages(items: Iterable[T]) -> Iterator[list[T]]:
     rest = iter(items)
-    while page := list(islice(rest, _AT_ONCE)):
+    while page := list(islice(rest, _PAGE_SIZE)):
         yield page
 
 
-def shown(step: str, ledger: DurableLedger, progress: Progress, after: int = 0) -> Iterator[Event]:
-    """The ledger's events, with word of how far they have got."""
+def events_with_progress(step: str, ledger: DurableLedger, progress: Progress, after: int = 0) -> Iterator[Event]:
+    """Yield the ledger's events, and report progress along the way."""
     total = last_seq(ledger)
     for event in ledger.events(after):
-        if event.seq % _AT_ONCE == 0 or event.seq == total:
+        if event.seq % _PAGE_SIZE == 0 or event.seq == total:
             progress(step, event.seq / total)
         yield event
 
 
-def verified(source: DurableLedger, copy: DurableLedger, progress: Progress) -> State:
-    """Read the copy back: every event and every kept reply must be the source's. Gives what the events add up to."""
+def verify_copy(source: DurableLedger, copy: DurableLedger, progress: Progress) -> State:
+    """Check that the copy's events and stored replies match the source's, and return the replayed state."""
     copy.verify()
     state = State()
-    for ours, theirs in zip_longest(shown("Verifying", source, progress), copy.events()):
+    for ours, theirs in zip_longest(events_with_progress("Verifying", source, progress), copy.events()):
         if ours != theirs:
             raise _differs(f"event {state.seq + 1:,}")
         try:
             apply(state, theirs)
         except KeyError as error:
-            raise StorageFailed(f"the ledger is damaged: event {theirs.seq:,} speaks of {error}") from None
+            raise StorageFailed(f"the ledger is damaged: event {theirs.seq:,} refers to {error}") from None
     if any(ours != theirs for ours, theirs in zip_longest(source.receipts(), copy.receipts())):
         raise _differs("the replies kept for request keys")
     return state
@@ -75,26 +75,29 @@ def _differs(where: str) -> StorageFailed:
 
 
 def download(source: "PostgresLedger", path: Path, progress: Progress) -> State:
-    """A verified SQLite copy of one moment."""
+    """Write a consistent, verified SQLite copy of a PostgreSQL ledger, and return its state."""
     sqlite.create(path)
     with source.frozen(), closing(SqliteLedger(path)) as copy:
         with copy.transaction():
-            for events in pages(shown("Copying", source, progress)):
+            for events in pages(events_with_progress("Copying", source, progress)):
                 copy.append(events)
             for key, receipt in source.receipts():
                 copy.add_receipt(key, receipt)
-        state = verified(source, copy, progress)
+        state = verify_copy(source, copy, progress)
         with copy.transaction():
             copy.offer_snapshot(state)
     return state
 
 
 def back_up(address: Address, bandit: str | None, source: Path, target: Path) -> int:
-    """Make `target` a bandit on SQLite. Its settings are written afresh, so that no trace of the URL comes along."""
+    """Back up a PostgreSQL bandit into `target` as a SQLite bandit, and return its number of events.
+
+    The settings file is generated from scratch, so that the database URL is not copied.
+    """
     with closing(connect(address, bandit)) as ledger:
         ledger.check_unsealed()
         check_history(source, ledger)
-        state = download(ledger, target / layout.LEDGER, quietly)
+        state = download(ledger, target / layout.LEDGER, _ignore_progress)
     if not state.seq:
         raise no_bandit(source)
     with closing(SqliteLedger(target / layout.LEDGER)) as copy:

@@ -1,4 +1,4 @@
-"""A bandit on disk: its ledger, its bandit.json and its settings, kept in agreement."""
+"""A bandit on disk. Keeps its ledger, its bandit.json and its settings consistent."""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -27,14 +27,14 @@ from selector.store.files import Signature, signature, storage_errors, unused_na
 from selector.store.ledger import DurableLedger
 from selector.store.sqlite import SqliteLedger
 
-PUBLISH_EVERY = 0.4  # seconds, for those who make many calls; keeps bandit.json less than one behind
+PUBLISH_EVERY = 0.4  # seconds between writes of bandit.json under load, which keeps it less than a second behind
 _CLOCK_SLACK = 300.0  # seconds
 
 
 class Folder:
-    """Only for the holder of the lock, and for one thread at a time, except for `read_apart`."""
+    """One bandit's folder. Use it only under the lock and from one thread, except where a method says otherwise."""
 
-    address: Address | None = None  # of a shared ledger
+    address: Address | None = None  # set only for a shared ledger
 
     def __init__(self, path: Path, announce: Callable[[Notice], None], listener: Listener | None = None) -> None:
         self.path, self._announce, self._listener = path, announce, listener
@@ -45,7 +45,7 @@ class Folder:
         self._inode: int | None = None
         self._json_seen: Signature | None = None
         self._published = -1  # the last event that bandit.json is known to hold
-        self._news: list[str] = []  # warnings that go with the next reply
+        self._pending_warnings: list[str] = []  # warnings to attach to the next reply
         self._unpublished: str | None = None
         self._latest = 0.0  # the time of the last event
 
@@ -67,15 +67,17 @@ class Folder:
         for result in results:
             if isinstance(result, Reply):
                 result.warnings = [*result.warnings, *self.warnings()]
-            elif warnings := self.warnings():  # a bad edit of the settings may be the very cause of the refusal
+            elif warnings := self.warnings():  # a bad edit of the settings may be what caused the refusal
                 result.args = ("\nwarning: ".join([str(result), *warnings]),)
-            self._news.clear()
+            self._pending_warnings.clear()
         return results
 
     def warnings(self) -> list[str]:
         problem = self._settings.problem and f"{self._settings.problem} (The last good settings stay in force.)"
         return [
-            warning for warning in (*self._news, problem, self._unpublished, _clock_warning(self._latest)) if warning
+            warning
+            for warning in (*self._pending_warnings, problem, self._unpublished, _clock_warning(self._latest))
+            if warning
         ]
 
     def publish(self) -> str | None:
@@ -87,7 +89,7 @@ class Folder:
                 tx = self._bandit.view()
                 if tx.state.seq != self._published:
                     self._check_json(self._bandit)
-                    tx.now = tx.state.at  # as of its last event, so that the file follows from the ledger alone
+                    tx.now = tx.state.at  # so that the file depends only on the ledger, not on the clock
                     bandit_json.write(self._json_path, tx.state, arm_views(tx))
                     self._json_seen, self._published = signature(self._json_path), tx.state.seq
             self._unpublished = None
@@ -95,8 +97,8 @@ class Folder:
             self._unpublished = f"bandit.json is behind the ledger: {error}"
         return self._unpublished
 
-    def read_apart(self, request: Request) -> Reply:
-        """Answer a long read on a connection and a state of its own, from any thread."""
+    def read_isolated(self, request: Request) -> Reply:
+        """Answer a long read with a separate connection and state. Safe to call from any thread."""
         handler = OPERATION_OF[type(request)].handler
         assert handler
         published = None
@@ -111,14 +113,14 @@ class Folder:
         return reply
 
     @contextmanager
-    def view_apart(self) -> Iterator[Transaction]:
-        """The committed state, from any thread."""
+    def view_isolated(self) -> Iterator[Transaction]:
+        """Yield the committed state from a separate connection. Safe to call from any thread."""
         with closing(self._reader()) as ledger:
             yield Bandit(ledger).view()
 
     @contextmanager
     def sole_auditor(self) -> Iterator[bool]:
-        """Whether no other replica is at the scheduled audit. From any thread."""
+        """Yield whether this replica may run the scheduled audit. Safe to call from any thread."""
         yield True
 
     def _reader(self) -> DurableLedger:
@@ -130,7 +132,7 @@ class Folder:
 
     @property
     def is_open(self) -> bool:
-        """False after trouble with its files, until a call goes through again."""
+        """Whether the ledger is open. False after a storage error, until a call succeeds again."""
         return self._bandit is not None
 
     def close(self) -> None:
@@ -143,7 +145,7 @@ class Folder:
         edits = bool(requests) and OPERATION_OF[type(requests[0])].edits_settings
         try:
             with bandit.transaction() as tx:
-                self._news += self._settings.pull(tx)
+                self._pending_warnings += self._settings.pull(tx)
                 if not tx.state.seq:
                     raise Refused(self._settings.problem)
                 if edits:
@@ -166,7 +168,7 @@ class Folder:
         found = signature(self._ledger_path)
         if self._bandit and (found and found[0]) != self._inode:
             # Commits to a deleted or replaced file would be lost. Save the posteriors, then look again.
-            self._published = -1  # bandit.json may have gone with it
+            self._published = -1  # bandit.json may have been deleted too
             self.publish()
             self.close()
         if self._bandit is None:
@@ -193,9 +195,11 @@ class Folder:
         try:
             content = bandit_json.read(self._json_path)
         except bandit_json.Unsound as how:
-            bandit.view()  # a ledger that is damaged too stops us here, with both files as they are
+            bandit.view()  # raises if the ledger is damaged too, leaving both files untouched
             kept = self._json_path.rename(unused_name(self._json_path, "set-aside"))
-            self._news.append(f"bandit.json {how}: it was set aside as {kept.name}, and rebuilt from the ledger.")
+            self._pending_warnings.append(
+                f"bandit.json {how}: it was set aside as {kept.name}, and rebuilt from the ledger."
+            )
             return
         if content:
             check_agreement(self.path, content, bandit.view())

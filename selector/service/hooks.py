@@ -1,4 +1,4 @@
-"""Telling the user's command or webhook of a finding. It happens after the commit, and never under the lock."""
+"""Reports audit findings to the user's command or webhook. This runs after the commit, never under the lock."""
 
 import atexit
 import os
@@ -28,7 +28,7 @@ class Notice(NamedTuple):
 
 
 def deliver(notice: Notice) -> Iterator[str]:
-    """Call each hook once for each finding that was raised or has cleared. Yields what went wrong."""
+    """Call each hook once for each finding that was raised or cleared. Yields a message for each failure."""
     settings, timeout = notice.settings, parse_duration(notice.settings.hook_timeout)
     for change, findings in (("raised", notice.event.raised), ("cleared", notice.event.cleared)):
         for finding in findings:
@@ -49,12 +49,12 @@ def _body(notice: Notice, change: str, finding: Finding) -> bytes:
 def _run(command: list[str], body: bytes, folder: Path, timeout: float) -> str | None:
     env = {name: value for name, value in os.environ.items() if not name.startswith(("NOTIFY_SOCKET", "WATCHDOG_"))}
     try:
-        # A file rather than a pipe, which a child left running in the background would keep open.
+        # Use a file, because a child left running in the background would keep a pipe open.
         with tempfile.TemporaryFile() as output:
             process = subprocess.Popen(
                 command, stdin=subprocess.PIPE, stdout=output, stderr=output, cwd=folder, env=env, process_group=0
             )
-            end = atexit.register(partial(_end, process))  # nothing would time it out once we are gone
+            end = atexit.register(partial(_kill, process))  # nothing would enforce the timeout after we exit
             try:
                 process.communicate(body + b"\n", timeout)
             except subprocess.TimeoutExpired:
@@ -63,13 +63,13 @@ def _run(command: list[str], body: bytes, folder: Path, timeout: float) -> str |
                 end()
                 atexit.unregister(end)
             output.seek(max(output.seek(0, os.SEEK_END) - 300, 0))
-            said = output.read().decode(errors="replace").strip()
+            tail = output.read().decode(errors="replace").strip()
     except (OSError, ValueError) as error:
         return f"could not be run ({error})"
-    return f"exited with {process.returncode}{f' ({said!r})' if said else ''}" if process.returncode else None
+    return f"exited with {process.returncode}{f' ({tail!r})' if tail else ''}" if process.returncode else None
 
 
-def _end(process: subprocess.Popen[bytes]) -> None:
+def _kill(process: subprocess.Popen[bytes]) -> None:
     if process.poll() is None:
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
@@ -77,7 +77,10 @@ def _end(process: subprocess.Popen[bytes]) -> None:
 
 
 def _post(url: str, body: bytes, timeout: float) -> str | None:
-    """In a thread of its own, because a socket's time-out does not bound a server that answers drop by drop."""
+    """POST to the webhook, and return a description of the failure, or None.
+
+    This runs in its own thread, because a socket timeout does not limit a server that replies very slowly.
+    """
     import ssl
 
     import httpx2
@@ -89,7 +92,7 @@ def _post(url: str, body: bytes, timeout: float) -> str | None:
     def post() -> None:
         try:
             request = httpx2.Request("POST", url, headers=headers, content=body, extensions=limits)
-            # A transport rather than a client, which would log the URL and the secret in it.
+            # Use a transport, because a client would log the URL and the secret in it.
             with httpx2.HTTPTransport(verify=ssl.create_default_context(), proxy=_proxy_for(url)) as transport:
                 response = transport.handle_request(request)
             outcome.append(None if response.is_success else f"failed ({response.status_code})")
@@ -104,7 +107,7 @@ def _post(url: str, body: bytes, timeout: float) -> str | None:
 
 
 def _proxy_for(url: str) -> str | None:
-    """From $http_proxy or $https_proxy, unless $no_proxy names the host."""
+    """Return the proxy from $http_proxy or $https_proxy, unless $no_proxy lists the host."""
     from urllib.request import getproxies, proxy_bypass
 
     parts = urlsplit(url)

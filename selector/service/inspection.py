@@ -1,4 +1,4 @@
-"""The one audit check that reads files: that the ledger's events add up to what is being served."""
+"""The only audit check that reads files: replaying the ledger must give the posteriors that are being served."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -17,7 +17,7 @@ Figures = Mapping[str, tuple[float, float, int]]  # alpha, beta and grades, by a
 
 
 def ledger_mismatch(ledger: DurableLedger, served: State, published: BanditFile | None) -> list[Finding]:
-    """Replay every event, past the snapshot that start-up relies on."""
+    """Replay every event, ignoring the start-up snapshot, and return a finding for each arm that differs."""
     replayed = State()
     findings: list[Finding] = []
     try:
@@ -25,12 +25,12 @@ def ledger_mismatch(ledger: DurableLedger, served: State, published: BanditFile 
         for event in takewhile(lambda event: event.seq <= served.seq, ledger.events()):
             apply(replayed, event)
             if isinstance(event, Rebuilt):
-                findings.clear()  # a daemon's bandit.json may be a moment behind the mend
+                findings.clear()  # a daemon's bandit.json may be a moment behind the rebuild
             if published and event.seq == published.last_event.seq:
                 shown = {name: (view.alpha, view.beta, view.rewards) for name, view in published.arms.items()}
                 findings += _differences("bandit.json", shown, _figures(replayed))
     except (LedgerDamaged, KeyError) as error:
-        unknown = f"event {replayed.seq:,} speaks of {error}, which none before it made."
+        unknown = f"event {replayed.seq:,} refers to {error}, which no earlier event created."
         message = f"The ledger cannot be replayed: {error if isinstance(error, LedgerDamaged) else unknown}"
         return [Finding("ledger-mismatch", "fault", None, message, command("recover", "--from", "json"))]
     findings += _differences("the ledger's snapshot", _figures(served), _figures(replayed))

@@ -1,4 +1,4 @@
-"""Work on a state folder that needs neither the lock nor a daemon: making a bandit, and copying one."""
+"""Creating and backing up bandits, which need neither the lock nor a daemon."""
 
 import os
 import shutil
@@ -16,7 +16,7 @@ from selector.policies import POLICIES
 from selector.service.bandit import Bandit
 from selector.service.copies import back_up
 from selector.service.folder import no_bandit, no_ledger
-from selector.service.location import check_not_shared, join, locate, only_points
+from selector.service.location import check_not_shared, join, locate, only_names_ledger
 from selector.service.recovery import check_agreement
 from selector.service.root import bandit_names, existing_folder, folder_of, holds_bandit
 from selector.service.shared_settings import LocalCopy
@@ -26,24 +26,24 @@ from selector.store.sqlite import SqliteLedger
 
 
 def init(root: Path, bandit: str | None, written: Written) -> Path:
-    """Write a new bandit's selector.toml, with kind, policy and decay spelled out. Its first call does the rest."""
+    """Write a new bandit's selector.toml, with explicit kind, policy and decay. The first call creates the ledger."""
     settings, folder = msgspec.to_builtins(resolve(written, POLICIES)), folder_of(root, bandit)
-    spelled = {key: settings[key] for key in ("arms", "kind", "policy", "decay", *written)}
-    content = settings_file.render(spelled)
+    explicit = {key: settings[key] for key in ("arms", "kind", "policy", "decay", *written)}
+    content = settings_file.render(explicit)
     taken = Conflict(f"there is already a bandit in {folder}; change it with `selector arms`, or use --bandit NAME")
     with storage_errors(f"make a bandit in {folder}"):
         join(root, bandit)
         if holds_bandit(folder):
             raise taken
-        if only_points(folder):
-            LocalCopy(folder).replace(spelled)
+        if only_names_ledger(folder):
+            LocalCopy(folder).replace(explicit)
             return folder
         root.mkdir(parents=True, exist_ok=True, mode=0o700)
         folder.mkdir(exist_ok=True)
         draft = folder / f".{layout.SETTINGS}.{os.getpid()}"
         replace_file(draft, content)
         try:
-            os.link(draft, folder / layout.SETTINGS)  # appears whole, and never over another's
+            os.link(draft, folder / layout.SETTINGS)  # atomic, and never overwrites an existing file
         except FileExistsError:
             raise taken from None
         finally:
@@ -52,7 +52,7 @@ def init(root: Path, bandit: str | None, written: Written) -> Path:
 
 
 def backup(root: Path, bandit: str | None, destination: Path) -> dict[str, int]:
-    """Copy one bandit, or all of them, into a new state folder. Gives the number of events in each copy."""
+    """Copy one bandit, or all of them, into a new state folder. Returns the number of events in each copy."""
     if bandit is None:
         join(root)
     names = bandit_names(root) if bandit is None else [bandit]
@@ -80,7 +80,7 @@ def _copy(name: str | None, source: Path, target: Path) -> int:
         return back_up(address, name, source, target)
     check_not_shared(source)
     events = _copy_history(source, target)
-    # Read last: a file older than the ledger would undo the changes in between, once the copy is used.
+    # Read the settings last: a file older than the ledger would undo later changes once the copy is used.
     if (settings := settings_file.read(source / layout.SETTINGS)) is not None:
         replace_file(target / layout.SETTINGS, settings)
     sync_folder(target)

@@ -1,6 +1,6 @@
-"""Whether a bandit's ledger is in its folder or in PostgreSQL, and finding those that other replicas have made.
+"""Finds a bandit's ledger, in its folder or in PostgreSQL, and discovers bandits that other replicas created.
 
-Only `connect` and `join` import psycopg, so a bandit on SQLite never pays for it.
+Only `connect` and `join` import psycopg, so a bandit on SQLite never pays for that import.
 """
 
 import os
@@ -26,15 +26,15 @@ if TYPE_CHECKING:
     from selector.store.postgres import PostgresLedger
 
 VARIABLE = "SELECTOR_LEDGER"
-LOCAL_KEYS = (settings_file.LEDGER_KEY, "harnesses")  # of selector.toml; each machine has its own
+LOCAL_KEYS = (settings_file.LEDGER_KEY, "harnesses")  # the keys of selector.toml that are not shared
 
 
 class Marker(msgspec.Struct, frozen=True):
-    """Left in the folder of a shared bandit, so that a process that lacks the URL starts no second history."""
+    """A file that marks a bandit as shared, so that a process without the URL does not start a second history."""
 
     place: str = "PostgreSQL"
-    agreed: str = ""  # a digest of the shared settings, when selector.toml last said the same
-    seen: tuple[int, str] | None = None  # the newest event when the database was lost; bandit.json may lack it
+    agreed: str = ""  # the digest of the shared settings when selector.toml last matched them
+    seen: tuple[int, str] | None = None  # the newest event before the connection was lost; bandit.json may lack it
 
 
 def read_marker(folder: Path) -> Marker:
@@ -49,7 +49,10 @@ def write_marker(folder: Path, marker: Marker) -> None:
 
 
 def locate(folder: Path, bandit: str | None) -> Address | None:
-    """The bandit's own selector.toml comes first, then that of the state folder, then the environment."""
+    """Return the bandit's PostgreSQL address, or None if it uses SQLite.
+
+    The bandit's own selector.toml takes precedence, then the state folder's, then the environment.
+    """
     found = _in_settings(folder)
     if found is None and bandit is not None and not (folder / layout.LEDGER).exists():
         found = _in_settings(folder.parent)
@@ -67,7 +70,10 @@ def connect(address: Address, bandit: str | None) -> "PostgresLedger":
 
 
 def check_history(folder: Path, ledger: "PostgresLedger") -> None:
-    """That the ledger holds all that this replica has seen: it is no other fleet's, and has not gone back."""
+    """Raise unless the ledger has every event that this replica has seen.
+
+    This detects a ledger that belongs to another fleet or has been rolled back.
+    """
     with suppress(bandit_json.Unsound):
         if published := bandit_json.read(folder / layout.POSTERIORS):
             check_agreement(folder, published, Bandit(ledger).view())
@@ -78,8 +84,8 @@ def shared_part(written: Written) -> Written:
     return {key: value for key, value in written.items() if key not in LOCAL_KEYS}
 
 
-def only_points(folder: Path) -> bool:
-    """Whether selector.toml names a ledger and makes no bandit itself."""
+def only_names_ledger(folder: Path) -> bool:
+    """Return whether selector.toml only names a ledger, without defining a bandit."""
     path = folder / layout.SETTINGS
     with suppress(OSError, Refused):
         written = settings_file.parse(path, settings_file.read(path) or b"")
@@ -88,7 +94,7 @@ def only_points(folder: Path) -> bool:
 
 
 def join(root: Path, bandit: str | None = None) -> None:
-    """Give a folder to each bandit that has none yet, in the database where this one would be."""
+    """Create a local folder for each bandit in this bandit's database that does not have one yet."""
     if (address := locate(root / (bandit or ""), bandit)) is None:
         return
     from selector.store.database import Database
@@ -102,11 +108,11 @@ def join(root: Path, bandit: str | None = None) -> None:
             if not known and locate(folder, name or None) == address:
                 root.mkdir(parents=True, exist_ok=True, mode=0o700)
                 folder.mkdir(exist_ok=True)
-                (folder / layout.SHARED).touch()  # with no lock; its first call fills it in
+                (folder / layout.SHARED).touch()  # no lock is held; the first call fills it in
 
 
 def check_not_shared(folder: Path) -> None:
-    """Before anything opens or makes a ledger.db."""
+    """Raise if the folder's ledger is in PostgreSQL. Call this before opening or creating a ledger.db."""
     if not (folder / layout.SHARED).exists():
         return
     if _in_settings(folder) or from_environment():
@@ -118,7 +124,7 @@ def check_not_shared(folder: Path) -> None:
 
 
 def moved(folder: Path) -> SelectorError:
-    """For a folder that was open when its ledger changed places. Clients repeat the call by themselves."""
+    """Return the error for a folder whose ledger moved while it was open. Clients retry it automatically."""
     return Unreachable(f"the ledger of {folder} has just moved; repeat the call")
 
 
@@ -135,7 +141,7 @@ def _in_settings(folder: Path) -> Address | None:
 def _address_in(path: Path, content: bytes) -> Address | None:
     if b"ledger" not in content.replace(b"\0", b""):  # in UTF-16 too
         return None
-    # A slip elsewhere in the file must not take the ledger away, so its own line is tried alone.
+    # A syntax error elsewhere in the file must not hide the ledger, so its line is also parsed alone.
     for text in (content, *re.findall(rb"(?m)^[ \t]*ledger[ \t]*=.*", content)[:1]):
         try:
             url = settings_file.parse(path, text).get(settings_file.LEDGER_KEY)

@@ -1,7 +1,7 @@
-"""Moving a ledger from SQLite to PostgreSQL, or back.
+"""Moves a ledger from SQLite to PostgreSQL, or back.
 
-At no moment can both be written to: the old one is closed before the new one opens. After a failure or a kill at
-any step, the same command finishes the move.
+The two are never writable at the same time: the old one is closed before the new one opens. After a failure or a kill
+at any step, repeating the command finishes the move.
 """
 
 import socket
@@ -15,7 +15,7 @@ from selector.base.errors import Conflict, Refused, SelectorError, TryLater
 from selector.base.wording import counted
 from selector.operations.messages import Changed
 from selector.service.bandit import Bandit
-from selector.service.copies import Progress, download, last_seq, pages, shown, verified
+from selector.service.copies import Progress, download, events_with_progress, last_seq, pages, verify_copy
 from selector.service.folder import Folder, no_bandit
 from selector.service.location import (
     VARIABLE,
@@ -40,21 +40,21 @@ from selector.store.sqlite import SqliteLedger
 if TYPE_CHECKING:
     from selector.store.postgres import PostgresLedger
 
-_LOCK_WAIT = 3.0  # seconds; a direct caller is gone by then, and a daemon never is
+_LOCK_WAIT = 3.0  # seconds; a direct caller releases the lock by then, and a daemon never does
 _ARRIVING = "`selector migrate` is filling it; if that was cut short, run it again"
 
 
-def migrate(root: Path, bandit: str | None, destination: str, progress: Progress, patience: float = 0.0) -> Changed:
-    """One bandit, or all. `destination` is a URL, "postgres" for the one that is set, or "sqlite"."""
+def migrate(root: Path, bandit: str | None, destination: str, progress: Progress, timeout: float = 0.0) -> Changed:
+    """Move one bandit, or all of them. `destination` is a URL, "postgres" for the configured URL, or "sqlite"."""
     given = None if destination in ("postgres", "sqlite") else Address(destination, "the URL after --to")
     if destination == "sqlite":
         join(root, bandit)
-    # The root's comes last, since the others may have the URL from its file.
+    # The root bandit moves last, because the others may read the URL from its settings file.
     folders = {name: existing_folder(root, name) for name in (bandit_names(root)[::-1] if bandit is None else [bandit])}
     if not folders:
         raise no_bandit(root)
     reply = Changed([])
-    with _alone(root, patience), storage_errors(f"migrate {root}"):
+    with _exclusive_lock(root, timeout), storage_errors(f"migrate {root}"):
         for name, folder in folders.items():
             try:
                 if destination == "sqlite":
@@ -71,9 +71,9 @@ def migrate(root: Path, bandit: str | None, destination: str, progress: Progress
 
 
 @contextmanager
-def _alone(root: Path, patience: float) -> Iterator[None]:
+def _exclusive_lock(root: Path, timeout: float) -> Iterator[None]:
     lock = Lock(root / layout.LOCK)
-    if not lock.try_acquire(within=min(patience, _LOCK_WAIT)):
+    if not lock.try_acquire(within=min(timeout, _LOCK_WAIT)):
         raise TryLater(f"a daemon or another command is using {root}; stop it, then migrate")
     try:
         yield
@@ -94,7 +94,7 @@ def _to_postgres(folder: Path, name: str | None, given: Address | None, progress
     if (folder / layout.SHARED).exists() and (place := read_marker(folder).place) != str(address):
         raise Refused(f"a move between {folder} and {place} was cut short, and that may be in use; finish it first")
     if current is None and not (folder / layout.SHARED).exists():
-        with closing(Folder(folder, lambda notice: None)) as own:  # takes in the last edit of the settings
+        with closing(Folder(folder, lambda notice: None)) as own:  # applies any pending edit of the settings
             own.run([])
             own.publish()
     elif not path.exists():
@@ -110,7 +110,7 @@ def _to_postgres(folder: Path, name: str | None, given: Address | None, progress
             if published := bandit_json.read(folder / layout.POSTERIORS):
                 check_agreement(folder, published, tx)
         changes = [_upload(source, target, address, progress)]
-        write_marker(folder, Marker(str(address), digest(tx.state.written)))  # which closes ledger.db
+        write_marker(folder, Marker(str(address), digest(tx.state.written)))  # nothing opens ledger.db after this
         if current is None or current.url != address.url:
             if address.passwords and copy.path.exists():
                 copy.path.chmod(0o600)
@@ -124,7 +124,10 @@ def _to_postgres(folder: Path, name: str | None, given: Address | None, progress
 
 
 def _upload(source: SqliteLedger, target: "PostgresLedger", address: Address, progress: Progress) -> str:
-    """The target may hold the start of this very history, from before a move back."""
+    """Copy the events to PostgreSQL and verify them.
+
+    The target may already have the start of the same history, from before an earlier move back to SQLite.
+    """
     with target.transaction(even_if_sealed=True):
         held, ours, sealed = last_seq(target), last_seq(source), target.sealed()
         in_use = bool(held) and not sealed
@@ -140,13 +143,13 @@ def _upload(source: SqliteLedger, target: "PostgresLedger", address: Address, pr
         if in_use:
             return f"{address} already holds all {counted(ours, 'event')}"
         target.seal(_ARRIVING)
-    for events in pages(shown("Copying", source, progress, after=held)):
+    for events in pages(events_with_progress("Copying", source, progress, after=held)):
         with target.transaction(even_if_sealed=True):
             target.append(events)
     for receipts in pages(source.receipts()):
         target.add_receipts(receipts)
-    target.seen = None  # every event is compared next, which says more
-    state = verified(source, target, progress)
+    target.seen = None  # every event is compared next, which is a stronger check
+    state = verify_copy(source, target, progress)
     with target.transaction(even_if_sealed=True):
         target.offer_snapshot(state)
     return f"moved {counted(state.seq, 'event')} to {address}, and verified them"
@@ -183,9 +186,9 @@ def _to_sqlite(folder: Path, name: str | None, progress: Progress) -> list[str]:
             raise
     changes = [f"moved {counted(state.seq, 'event')} to {path}, and verified them", f"closed the ledger at {address}"]
     changes += [_set_aside(path, "replaced")] if path.exists() else []
-    for stray in sqlite.companions(path):  # of a ledger.db that was half set aside; SQLite would apply them to this one
+    for stray in sqlite.companions(path):  # SQLite would apply an old ledger.db's leftover files to this one
         stray.unlink(missing_ok=True)
-    changes += copy.replace(state.written)  # with the URL still, for a repeat to find
+    changes += copy.replace(state.written)  # keeps the URL, so that a retry can find the database
     draft.rename(path)
     (folder / layout.SHARED).unlink(missing_ok=True)
     sync_folder(folder)

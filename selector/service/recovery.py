@@ -1,4 +1,4 @@
-"""What happens when bandit.json and the ledger disagree: nothing, until the user chooses."""
+"""Detects when bandit.json and the ledger disagree, and repairs them once the user has chosen which to trust."""
 
 from contextlib import closing
 from pathlib import Path
@@ -43,7 +43,7 @@ def check_agreement(folder: Path, content: BanditFile, tx: Transaction) -> None:
 
 
 def recover(folder: Path, source: Literal["json", "ledger"]) -> Changed:
-    """Believe one file, and keep the other under a new name."""
+    """Trust one of the two files, and keep the other under a new name."""
     try:
         content = bandit_json.read(folder / layout.POSTERIORS)
     except bandit_json.Unsound:
@@ -61,7 +61,7 @@ def recover(folder: Path, source: Literal["json", "ledger"]) -> Changed:
 
 
 def _inspect(path: Path, content: BanditFile | None) -> tuple[State | None, bool]:
-    """The ledger's state, or None if it is missing or damaged; and whether it holds all that bandit.json does."""
+    """Return the ledger's state (None if missing or damaged), and whether it has everything in bandit.json."""
     if not path.exists():
         return None, False
     try:

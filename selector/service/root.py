@@ -1,4 +1,4 @@
-"""A state folder: the bandit at its root, the named ones in subfolders, and the one lock over them all."""
+"""A state folder: the bandit at its root, the named bandits in subfolders, and the lock that covers them all."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -11,14 +11,14 @@ from selector.base.validation import check_bandit
 from selector.service.bandit import Listener
 from selector.service.folder import Folder, no_bandit
 from selector.service.hooks import Notice
-from selector.service.location import join, locate, only_points
+from selector.service.location import join, locate, only_names_ledger
 from selector.store.files import storage_errors
 
 
 def holds_bandit(path: Path) -> bool:
     if any((path / name).exists() for name in (layout.LEDGER, layout.POSTERIORS, layout.SHARED)):
         return True
-    return (path / layout.SETTINGS).exists() and not only_points(path)
+    return (path / layout.SETTINGS).exists() and not only_names_ledger(path)
 
 
 def folder_of(root: Path, bandit: str | None) -> Path:
@@ -36,7 +36,7 @@ def existing_folder(root: Path, bandit: str | None) -> Path:
 
 
 def bandit_names(root: Path) -> list[str | None]:
-    """None stands for the bandit at the root."""
+    """List the bandits in a state folder. None stands for the bandit at the root."""
     names: list[str | None] = [None] if holds_bandit(root) else []
     for path in sorted(root.iterdir()) if root.is_dir() else ():
         try:
@@ -48,7 +48,7 @@ def bandit_names(root: Path) -> list[str | None]:
 
 
 class Lock:
-    """A lock between processes. It does not keep threads apart: its owner must."""
+    """A lock between processes. It does not exclude other threads, so its owner must do that."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -78,7 +78,7 @@ class Root:
         self.folders: dict[str | None, Folder] = {}
 
     def folder(self, bandit: str | None) -> Folder:
-        """One that is closed is looked for afresh, since its ledger may have moved."""
+        """Return a bandit's Folder. A closed one is located again, because its ledger may have moved."""
         known = self.folders.get(bandit)
         if known and known.is_open:
             return known

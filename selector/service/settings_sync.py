@@ -1,4 +1,4 @@
-"""Keeps selector.toml and the ledger's settings saying the same."""
+"""Keeps selector.toml in sync with the settings in the ledger."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -13,14 +13,14 @@ from selector.store.files import replace_file, storage_errors, sync_folder
 
 class SettingsSync:
     def __init__(self, path: Path) -> None:
-        self._path, self._spare = path, path.with_name(f".{path.name}.old")
+        self._path, self._backup = path, path.with_name(f".{path.name}.old")
         self._content: bytes | None = None
         self._pushed = False
         self._checked: object = None
         self.problem: str | None = None
 
     def pull(self, tx: Transaction) -> list[str]:
-        """Take in an edit of the file, and give its warnings. A bad edit sets `problem` and changes nothing."""
+        """Apply any edit of the file, and return its warnings. A bad edit sets `problem` and changes nothing."""
         try:
             self._content = content = settings_file.read(self._path)
         except OSError as error:
@@ -45,32 +45,32 @@ class SettingsSync:
 
     def check_editable(self) -> None:
         if self.problem and self._path.exists():
-            raise Refused(f"{self.problem} Mend that first: this command would write over the file.")
+            raise Refused(f"{self.problem} Fix that first: this command would overwrite the file.")
 
     def push(self, tx: Transaction) -> None:
-        """Write the settings out, before the commit: after a crash between the two, `pull` completes the change."""
+        """Write the settings to the file before the commit. After a crash in between, `pull` completes the change."""
         if self._checked != (self._content, tx.state.written) or self._content is None:
             with storage_errors(f"write {self._path}"):
-                self._spare.unlink(missing_ok=True)
-                with suppress(OSError):  # a second name for the old file, so that putting it back needs no free space
-                    self._spare.hardlink_to(self._path.resolve())
+                self._backup.unlink(missing_ok=True)
+                with suppress(OSError):  # a hard link to the old file, so that restoring it needs no free space
+                    self._backup.hardlink_to(self._path.resolve())
                 self._pushed, self.problem, self._checked = True, None, None
                 replace_file(self._path, settings_file.render(tx.state.written, self._content))
                 sync_folder(self._path.parent)
 
     def settle(self, committed: bool) -> None:
-        """After a failed commit, put the file back, or the failed command would take effect later."""
+        """Clean up after `push`. If the commit failed, restore the file, or the change would take effect later."""
         pushed, self._pushed = self._pushed, False
         with suppress(OSError):
             if pushed and not committed:
-                self._put_back()
+                self._restore()
             if pushed:
-                self._spare.unlink(missing_ok=True)
+                self._backup.unlink(missing_ok=True)
 
-    def _put_back(self) -> None:
+    def _restore(self) -> None:
         if self._content is None:
             self._path.unlink(missing_ok=True)
-        elif self._spare.exists():
-            self._spare.replace(self._path.resolve())
+        elif self._backup.exists():
+            self._backup.replace(self._path.resolve())
         else:
             replace_file(self._path, self._content)

@@ -1,4 +1,4 @@
-"""One replica's folder for a bandit whose ledger is in PostgreSQL: its own bandit.json, and a copy of the settings."""
+"""One replica's folder for a bandit in PostgreSQL. It holds a bandit.json and a copy of the settings."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -19,7 +19,7 @@ from selector.service.recovery import agrees, from_ledger
 from selector.service.shared_settings import SharedSettings
 from selector.store import bandit_json
 from selector.store.address import Address
-from selector.store.postgres import Mark, PostgresLedger, Sealed, WentBack
+from selector.store.postgres import LedgerRolledBack, Mark, PostgresLedger, Sealed
 
 _CLOCK_AHEAD = (
     "this replica's clock is over a minute ahead of PostgreSQL's. Until they agree, it keeps to PostgreSQL's time and"
@@ -44,7 +44,7 @@ class SharedFolder(Folder):
         self._settings = SharedSettings(path, name, address)
         self._ledger: PostgresLedger | None = None
         self._in_doubt: list[Notice] = []
-        self._proven: PostgresLedger | None = None  # the last connection on which a call went through
+        self._last_working: PostgresLedger | None = None  # the last connection on which a call succeeded
 
     def warnings(self) -> list[str]:
         return super().warnings() + ([_CLOCK_AHEAD] if self._clock_is_ahead() else [])
@@ -72,12 +72,17 @@ class SharedFolder(Folder):
         return connect(self.address, self._name)
 
     def _commit(self, requests: Sequence[Request]) -> list[Result]:
-        """A connection that was lost before the commit is made anew. What one lost during it did, nobody knows."""
+        """Commit the requests, reconnecting if the connection was lost before the commit.
+
+        If it was lost during the commit, the outcome is unknown, so the error is raised.
+        """
         was_open = self.is_open
         try:
             results = super()._commit(requests)
         except Sealed:
-            self._proven = None  # a move is verified, and a later release may spell the same events otherwise
+            self._last_working = (
+                None  # a migration is verified anyway, and a later release may encode events differently
+            )
             raise
         except StorageFailed:
             self._keep_last_seen()
@@ -92,25 +97,25 @@ class SharedFolder(Folder):
                 raise
             self.close()
             return self._commit(requests)
-        if self._proven is not self._ledger:
-            self._proven = self._ledger
-            self._note(None)
-        self._announce_those_committed()
+        if self._last_working is not self._ledger:
+            self._last_working = self._ledger
+            self._save_seen(None)
+        self._announce_committed_audits()
         return results
 
     def _keep_last_seen(self) -> None:
-        """bandit.json may not have the last moment's grades, and those are the ones that a standby lacks."""
-        if self._proven:
-            self._note(self._proven.seen)
-            self._proven = None
+        """Record the newest event seen. bandit.json may lack the latest grades, which a standby may lack too."""
+        if self._last_working:
+            self._save_seen(self._last_working.seen)
+            self._last_working = None
 
-    def _note(self, seen: Mark | None) -> None:
+    def _save_seen(self, seen: Mark | None) -> None:
         if (marker := read_marker(self.path)).seen != seen and (self.path / layout.SHARED).exists():
             with suppress(OSError):
                 write_marker(self.path, msgspec.structs.replace(marker, seen=seen))
 
-    def _announce_those_committed(self) -> None:
-        """No other replica calls the hooks of an audit that we recorded."""
+    def _announce_committed_audits(self) -> None:
+        """Call the hooks for in-doubt audits that did commit, because no other replica will."""
         while self._in_doubt and self._ledger:
             notice = self._in_doubt[0]
             if next(self._ledger.latest(before=notice.event.seq + 1), None) == notice.event:
@@ -157,7 +162,7 @@ class SharedFolder(Folder):
             marker = read_marker(self.path)
             try:
                 ledger.check(marker.seen)
-            except WentBack:
+            except LedgerRolledBack:
                 last = marker.seen[0] if marker.seen else 0
                 if not (changes and content and content.last_event.seq >= last):
                     changes.append(f"lost: the latest events, up to number {last:,}, which no file lists")
@@ -175,5 +180,5 @@ class SharedFolder(Folder):
 def two_ledgers(folder: Path, address: Address) -> StorageFailed:
     return StorageFailed(
         f"{folder} has a ledger of its own, and {address.source} names another, {address}. Move it there with"
-        f" `selector migrate --to postgres`, or do without {address.source}."
+        f" `selector migrate --to postgres`, or remove {address.source}."
     )

@@ -1,6 +1,6 @@
-"""The settings of a shared ledger. It is they that count, and a replica's selector.toml is only its copy of them.
+"""Syncs a replica's selector.toml with the settings in a shared ledger, which are authoritative.
 
-A copy that nobody has edited follows the ledger. An edited one changes nothing until it is pushed.
+An unedited file follows the ledger. An edited file has no effect until it is pushed.
 """
 
 import shutil
@@ -37,12 +37,12 @@ from selector.store.files import replace_file, storage_errors, unused_name
 
 
 def digest(written: Written) -> str:
-    """Of the shared part, as JSON: the ledger gives TOML's dates back as text."""
+    """Hash the shared settings. They are hashed as JSON, because the ledger returns TOML dates as text."""
     return sha256(msgspec.json.encode(shared_part(written), order="sorted")).hexdigest()
 
 
 class LocalCopy:
-    """selector.toml as it is now. One that is missing is empty."""
+    """The current content of selector.toml. A missing file counts as empty."""
 
     def __init__(self, folder: Path) -> None:
         self.path = folder / layout.SETTINGS
@@ -55,14 +55,14 @@ class LocalCopy:
         ours, theirs = shared_part(self.written()), shared_part(shared)
         return [key for key in ours | theirs if digest({key: ours.get(key)}) != digest({key: theirs.get(key)})]
 
-    def saying(self, shared: Written) -> bytes:
-        """With the shared settings in the place of its own, and its comments kept."""
+    def render_with(self, shared: Written) -> bytes:
+        """Render the file with the shared settings in place of its own, keeping its comments."""
         local = {key: value for key, value in self.written().items() if key in LOCAL_KEYS}
         return settings_file.render(local | shared_part(shared), self.content)
 
     def replace(self, shared: Written) -> list[str]:
-        """Edits that were never pushed are kept under another name."""
-        content, changes = self.saying(shared), []
+        """Write the shared settings to the file. Edits that were never pushed are saved under another name."""
+        content, changes = self.render_with(shared), []
         edited = digest(self.written()) != read_marker(self.path.parent).agreed
         if edited and shared_part(self.written()) and self.differences(shared):
             kept = shutil.copy(self.path, unused_name(self.path, "replaced"))
@@ -78,12 +78,12 @@ class LocalCopy:
 
 
 class SharedSettings(SettingsSync):
-    """Takes the place of SettingsSync. The file is read before the commit only to make a new bandit."""
+    """SettingsSync for a shared ledger. The file is read before the commit only to create a new bandit."""
 
     def __init__(self, folder: Path, bandit: str | None, address: Address) -> None:
         super().__init__(folder / layout.SETTINGS)
         self._folder, self._name, self._place = folder, bandit, str(address)
-        self.tx: Transaction | None = None  # the latest
+        self.tx: Transaction | None = None  # the latest transaction
 
     def pull(self, tx: Transaction) -> list[str]:
         self.tx = tx
@@ -94,10 +94,10 @@ class SharedSettings(SettingsSync):
         return copy.configure(tx).warnings
 
     def check_editable(self) -> None:
-        """Always: a command changes the ledger, and leaves an edited file as it is."""
+        """Always allow edits: a command changes the ledger, and leaves an edited file as it is."""
 
     def push(self, tx: Transaction) -> None:
-        """The file follows after the commit."""
+        """Do nothing: `settle` updates the file after the commit."""
 
     def settle(self, committed: bool) -> None:
         if not (committed and self.tx):
@@ -116,8 +116,8 @@ class SharedSettings(SettingsSync):
         marker, written = read_marker(self._folder), copy.written()
         differing = copy.differences(shared) if shared_part(written) else []
         if differing and digest(written) == marker.agreed:
-            with suppress(OSError):  # as where the file is mounted read-only
-                replace_file(copy.path, copy.saying(shared))
+            with suppress(OSError):  # for example, if the file is mounted read-only
+                replace_file(copy.path, copy.render_with(shared))
                 differing = []
         if (fresh := Marker(self._place, marker.agreed if differing else digest(shared))) != marker:
             write_marker(self._folder, fresh)
@@ -131,7 +131,10 @@ class SharedSettings(SettingsSync):
 
 
 def push(folder: Path, bandit: str | None, force: bool) -> Changed:
-    """Straight to the database and by no route, since settings name commands that the replicas run."""
+    """Write this folder's settings to the shared ledger.
+
+    This goes straight to the database and has no HTTP route, because settings name commands that the replicas run.
+    """
     with (
         storage_errors(f"read the settings in {folder}"),
         closing(connect(_shared_address(folder, bandit), bandit)) as ledger,

@@ -1,1 +1,1 @@
-"""What is kept on disk: the ledger, bandit.json and selector.toml."""
+"""Persistent storage: the ledgers, bandit.json and selector.toml."""

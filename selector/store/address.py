@@ -1,4 +1,4 @@
-"""The URL of a PostgreSQL ledger. It may hold a password, so it is kept in a type that never shows one."""
+"""The URL of a PostgreSQL ledger, wrapped in a type that never displays its password."""
 
 import re
 from dataclasses import dataclass
@@ -22,13 +22,13 @@ class Address:
     source: str  # where the user wrote it
 
     def __post_init__(self) -> None:
-        # With a bare @ or / in the password, libpq would take a part of it for the host, and quote that in errors.
+        # With an unescaped @ or / in the password, libpq would read part of it as the host and show it in errors.
         in_shape = isinstance(self.url, str) and self.url.isprintable() and _SHAPE.fullmatch(self.url)
         if not in_shape or self._has_stray_password():
             raise malformed(self.source)
 
     def __repr__(self) -> str:
-        """Host, port and database. A colon that starts no port may be a password with its @HOST left off."""
+        """Show only host, port and database. Non-port text after a colon is dropped, as it may be a password."""
         place = re.sub(r"(\[.*?\]|:\d{1,5}(?=[,/]|$))|:[^,/]*", r"\1", self._part("place"))
         options = [each for each in self._part("options").split("&") if each.startswith(("host=", "port=", "dbname="))]
         return f"postgresql://{place}{'?' * bool(options)}{'&'.join(options)}"
@@ -44,7 +44,10 @@ class Address:
         return text
 
     def _has_stray_password(self) -> bool:
-        """After & or ; in the place of ?, or an encoded colon, it would be shown as part of a database or a role."""
+        """Return whether a misplaced password would be displayed as part of a database or role name.
+
+        That happens when & or ; is written instead of ?, or when the colon is percent-encoded.
+        """
         role, place = self._part("user").partition(":")[0], self._part("place")
         options = [each for each in self._part("options").split("&") if not re.match("(ssl)?password=", each)]
         rest = unquote(" ".join([role, place, *options]))

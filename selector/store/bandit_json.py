@@ -1,4 +1,4 @@
-"""bandit.json: the posteriors for people and jq, with all that it takes to restore them."""
+"""Reads and writes bandit.json, a readable summary of the posteriors with enough detail to restore them."""
 
 import hashlib
 from datetime import datetime
@@ -44,7 +44,7 @@ class BanditFile(Struct, kw_only=True):
 
 
 class Unsound(Exception):
-    """The file is not as it was written. The message says how."""
+    """The file was edited or is damaged. The message says which."""
 
 
 def write(path: Path, state: State, arms: dict[str, ArmView]) -> None:
@@ -67,7 +67,7 @@ def write(path: Path, state: State, arms: dict[str, ArmView]) -> None:
 
 
 def read(path: Path) -> BanditFile | None:
-    """None if there is no such file."""
+    """Read and verify the file, or return None if it does not exist."""
     try:
         body = msgspec.json.decode(decode(path.read_bytes()), type=dict[str, Any])
         if body.pop("checksum", None) != _checksum(body):
@@ -82,7 +82,7 @@ def read(path: Path) -> BanditFile | None:
 
 
 def _checksum(body: dict[str, Any]) -> str:
-    """Of the content, not the layout: other indentation or line endings leave a file sound."""
+    """Hash the content rather than the bytes, so that changed indentation or line endings do not matter."""
     return "sha256:" + hashlib.sha256(msgspec.json.encode(body, order="sorted")).hexdigest()
 
 

@@ -1,7 +1,7 @@
-"""One connection to PostgreSQL: its tables, its time-outs, and its errors in our own words.
+"""One connection to PostgreSQL, with its schema, its timeouts, and the translation of its errors.
 
-It never reconnects by itself. The server that answers next may be a standby that is behind, so whoever holds a
-state in memory must drop that too.
+It never reconnects automatically. The next server to answer may be a lagging standby, so a caller that reconnects must
+also discard the state that it has in memory.
 """
 
 import re
@@ -37,7 +37,7 @@ CREATE TABLE IF NOT EXISTS selector_bandits (
 CREATE TABLE IF NOT EXISTS selector_format AS SELECT {FORMAT} AS format;
 """
 
-# The URL's own values win over these. Together they end a wait on a server that has vanished in about ten seconds.
+# The URL's values override these. Together they detect a vanished server in about ten seconds.
 _CONNECTION = {
     "application_name": "selector",
     "target_session_attrs": "read-write",
@@ -47,9 +47,9 @@ _CONNECTION = {
     "keepalives_count": "3",
     "tcp_user_timeout": "10000",
 }
-# Each is set only where it has the value in the middle. The first frees the others from a replica that hangs while
-# it holds the write lock. The last three keep every query on its index: a prepared plan outlives the small table
-# that it was made for.
+# Each setting is changed only if it has the value in the middle column. The first one unblocks the other replicas when
+# one hangs while holding the write lock. The last three keep every query on its index, because a prepared plan is still
+# used after the table has grown.
 _SESSION = """
 SELECT set_config(name, wanted, false) FROM (VALUES
     ('idle_in_transaction_session_timeout', '0', '10s'), ('lock_timeout', '0', '20s'),
@@ -57,12 +57,12 @@ SELECT set_config(name, wanted, false) FROM (VALUES
     ('enable_seqscan', 'on', 'off'), ('enable_bitmapscan', 'on', 'off'), ('jit', 'on', 'off')
 ) AS ours (name, unset, wanted) WHERE current_setting(name) = unset
 """
-_TURNED_AWAY = re.compile(
+_REJECTED = re.compile(
     r"authentication failed|does not exist|pg_hba|no password|permission denied|certificate"
     r"|invalid \w+ value|invalid port|unrecognized configuration|does not support SSL"
 )
 _READ_ONLY = "25006"  # a primary that has become a standby: a new connection may find the new one
-_PASSING = ("08", "40", "53300", "55P03", "57", "25P03", _READ_ONLY)  # SQLSTATEs that a repeat may get past
+_TRANSIENT = ("08", "40", "53300", "55P03", "57", "25P03", _READ_ONLY)  # SQLSTATEs that are worth a retry
 
 
 class Database:
@@ -85,7 +85,7 @@ class Database:
             raise
 
     def rows(self, query: str, *values: object, prepare: bool | None = None) -> list[Any]:
-        """Of the last statement. There may be several only where there are no values."""
+        """Run a query, and return the rows of its last statement. A query with `values` must be a single statement."""
         with self._translated():
             cursor = self._connection.execute(query, values or None, prepare=prepare)
             while cursor.nextset():
@@ -93,20 +93,20 @@ class Database:
             return cursor.fetchall() if cursor.rownumber is not None else []
 
     def mark_format(self) -> None:
-        """Call it before events are written, so that an older release refuses them and does not misread them."""
+        """Upgrade the format number. Call this before writing events, so that older releases refuse the ledger."""
         if self._format < FORMAT:
             self.rows(f"UPDATE selector_format SET format = {FORMAT} WHERE format < {FORMAT}")
             self._format = FORMAT
 
     def roll_back(self) -> None:
-        self._format = 1  # a new mark is rolled back too
+        self._format = 1  # a format upgrade is rolled back too
         self.rows("ROLLBACK", prepare=False)
 
     def literal(self, text: str) -> str:
         return psycopg.sql.quote(text, self._connection)
 
     def bandits(self) -> list[str]:
-        """Those in use. The one at a state folder's root has the name ""."""
+        """List the bandits in use. The bandit at a state folder's root has the empty name."""
         query = "SELECT bandit FROM selector_bandits WHERE sealed IS NULL AND shape IS NOT NULL ORDER BY 1"
         return [name for (name,) in self.rows(query)]
 
@@ -129,7 +129,7 @@ class Database:
             yield
         except (psycopg.Error, UnicodeError) as error:
             cause = self.address.scrubbed(" ".join(str(error).partition("\n")[0].split()))
-            if _is_passing(error):
+            if _is_transient(error):
                 raise Unreachable(
                     f"the ledger at {self.address} does not answer ({cause}). Nothing that was acknowledged is lost."
                     " Check PostgreSQL, then repeat the call: with the same request key or session id, it counts once."
@@ -140,8 +140,8 @@ class Database:
             ) from None
 
 
-def _is_passing(error: Exception) -> bool:
+def _is_transient(error: Exception) -> bool:
     if state := getattr(error, "sqlstate", None):
-        return bool(state.startswith(_PASSING))
+        return bool(state.startswith(_TRANSIENT))
     # libpq gives no SQLSTATE for a connection that it could not make.
-    return isinstance(error, psycopg.OperationalError | psycopg.InterfaceError) and not _TURNED_AWAY.search(str(error))
+    return isinstance(error, psycopg.OperationalError | psycopg.InterfaceError) and not _REJECTED.search(str(error))

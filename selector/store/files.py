@@ -1,4 +1,4 @@
-"""Writing files so that a crash leaves the old one or the new one."""
+"""File helpers: atomic, durable writes, and the translation of OS errors."""
 
 import os
 import time
@@ -13,17 +13,17 @@ Signature = tuple[int, int, int]
 
 
 @contextmanager
-def storage_errors(doing: str) -> Iterator[None]:
+def storage_errors(action: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
         raise StorageFailed(
-            f"cannot {doing}: {error.strerror or error}. Check the disk's free space and the folder's permissions."
+            f"cannot {action}: {error.strerror or error}. Check the disk's free space and the folder's permissions."
         ) from error
 
 
 def replace_file(path: Path, content: bytes, mode: int = 0o666) -> None:
-    """Only for the holder of the lock, since every writer would use the same temporary name."""
+    """Replace a file atomically. The caller must hold the lock, because all writers use the same temporary name."""
     if path.is_symlink():
         path = path.resolve()
     temporary = path.with_name(f".{path.name}.tmp")
@@ -42,7 +42,7 @@ def replace_file(path: Path, content: bytes, mode: int = 0o666) -> None:
 
 
 def sync_folder(folder: Path) -> None:
-    """Make a rename in this folder outlast a power cut."""
+    """Fsync a folder, so that a rename in it survives a power failure."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         os.fsync(descriptor)
@@ -51,14 +51,14 @@ def sync_folder(folder: Path) -> None:
 
 
 def unused_name(path: Path, label: str) -> Path:
-    """A name beside `path` under which to keep it."""
+    """Return an unused, timestamped name next to `path`, for setting the file aside."""
     stem = f"{path.name}.{label}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}"
     names = (path.with_name(f"{stem}-{n}" if n else stem) for n in count())
     return next(name for name in names if not name.exists())
 
 
 def signature(path: Path) -> Signature | None:
-    """Changes when the file does. None if it is missing."""
+    """Return a value that changes whenever the file does, or None if the file is missing."""
     try:
         stat = path.stat()
     except (FileNotFoundError, NotADirectoryError):

@@ -1,4 +1,4 @@
-"""The contract that every ledger keeps. One suite of tests holds each of them to it.
+"""The protocol that every ledger implements. One test suite checks each implementation against it.
 
 - Events are numbered from 1 without gaps, and never change once committed.
 - All writing happens inside `transaction()`, which admits one writer at a time. Inside it, reads see the latest
@@ -6,7 +6,7 @@
   they are either all there or all gone, and only a fresh read can tell which.
 - A receipt is the stored reply to a request key.
 - The snapshot is a cache of the state. It may be missing or old, and losing it loses nothing.
-- Trouble with storage is raised as StorageFailed, or as Unreachable where a repeat may get through.
+- Storage errors are raised as StorageFailed, or as Unreachable if a retry may succeed.
 """
 
 from collections.abc import Iterator, Sequence
@@ -35,7 +35,7 @@ class Ledger(History, Protocol):
     def snapshot(self) -> State | None: ...
 
     def offer_snapshot(self, state: State) -> None:
-        """Called in each transaction that appends. The ledger decides how often to keep one."""
+        """Save the state if a snapshot is due. Called in every transaction that appends events."""
         ...
 
     def close(self) -> None: ...
@@ -47,5 +47,5 @@ class DurableLedger(Ledger, Protocol):
         ...
 
     def receipts(self) -> Iterator[tuple[str, StoredReply]]:
-        """All of them, in the order of their keys' bytes."""
+        """Yield every receipt, ordered by the bytes of its key."""
         ...

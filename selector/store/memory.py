@@ -1,4 +1,4 @@
-"""A ledger that lasts as long as its process."""
+"""An in-memory ledger, for tests and simulations."""
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -12,9 +12,9 @@ class MemoryLedger:
     def __init__(self) -> None:
         self._events: list[Event] = []
         self._sessions: dict[str, list[Event]] = {}
-        self._others: list[Event] = []  # of no session
+        self._others: list[Event] = []  # the events that belong to no session
         self._receipts: dict[str, StoredReply] = {}
-        self._begun = 0, 0  # the events and the receipts that there were when the transaction began
+        self._begun = 0, 0  # the numbers of events and receipts when the transaction began
 
     def transaction(self) -> "MemoryLedger":
         return self

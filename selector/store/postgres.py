@@ -1,4 +1,4 @@
-"""A ledger in PostgreSQL, which any number of processes share. A lock for each bandit puts its writers in order."""
+"""A ledger in PostgreSQL that any number of processes can share. A lock for each bandit serialises its writers."""
 
 import math
 import time
@@ -28,19 +28,19 @@ _encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder(Event).decode
 
 
-class WentBack(StorageFailed):
-    """The ledger lacks an event that was seen committed."""
+class LedgerRolledBack(StorageFailed):
+    """The ledger has lost an event that this replica saw committed."""
 
 
 class Sealed(StorageFailed):
-    """The ledger has moved, or is arriving."""
+    """The ledger is closed, because it was migrated away or a migration is still filling it."""
 
 
 class PostgresLedger:
-    """One connection, for one thread at a time. After Unreachable, open another.
+    """A ledger on one connection. Not thread-safe. After Unreachable, open a new one.
 
-    A dump can be restored beneath an open connection. So nothing is written, and no further event is handed out,
-    unless the newest event that was `seen` is still there.
+    A dump can be restored while a connection is open. To detect that, nothing is written and no further event is
+    returned unless `seen`, the newest event read so far, is still there.
     """
 
     def __init__(self, address: Address, bandit: str | None) -> None:
@@ -72,7 +72,7 @@ class PostgresLedger:
             if sealed and not even_if_sealed:
                 raise self._closed(sealed)
             if found != seen_digest:
-                raise self._went_back(seen_seq)
+                raise self._rolled_back(seen_seq)
             self._head, self.seen = head or 0, (head, digest) if head else None
             yield
             self.in_doubt = True
@@ -86,7 +86,7 @@ class PostgresLedger:
 
     @contextmanager
     def frozen(self) -> Iterator[None]:
-        """Reads see one moment, and hold up no writer."""
+        """Read from one consistent snapshot, without blocking writers."""
         self._db.rows(
             "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL idle_in_transaction_session_timeout = 0"
         )
@@ -96,7 +96,10 @@ class PostgresLedger:
             self._roll_back()
 
     def clock(self) -> float:
-        """A bandit's time never goes back, so one fast clock, ours or the server's, must not be enough to move it."""
+        """Return the local time, capped at a minute ahead of the server's.
+
+        A bandit's time never goes back, so a single fast clock, ours or the server's, must not be able to advance it.
+        """
         server, since = self._began
         return min(time.time(), server + time.monotonic() - since + _CLOCK_SLACK)
 
@@ -116,9 +119,9 @@ class PostgresLedger:
         self._appended = _mark(self._head, rows[-1][-1])
 
     def session(self, session_id: str) -> Sequence[Event]:
-        if "\0" in session_id:  # no id has one, and PostgreSQL would refuse the question
+        if "\0" in session_id:  # no id contains NUL, and PostgreSQL would reject the query
             return []
-        # The || rules out the primary key, by which a planner that takes this bandit for small would walk all of it.
+        # The || stops the planner from using the primary key, which would scan the whole bandit if it looks small.
         query = "SELECT body FROM selector_events WHERE session = %s AND bandit || '' = %s ORDER BY seq"
         return self._decoded(self._db.rows(query, session_id, self._bandit))
 
@@ -126,7 +129,7 @@ class PostgresLedger:
         while after != self._head:
             rows = self._bodies("seq > %s::bigint ORDER BY seq LIMIT %s", after, _PAGE)
             if page := self._decoded(rows):
-                self._see(_mark(page[-1].seq, rows[-1][0]))
+                self._advance_seen(_mark(page[-1].seq, rows[-1][0]))
             for event in page:
                 after += 1
                 if event.seq != after:
@@ -152,7 +155,7 @@ class PostgresLedger:
         self._db.rows("INSERT INTO selector_receipts VALUES (%s, %s, %s, %s)", self._bandit, key, *receipt)
 
     def add_receipts(self, receipts: Sequence[tuple[str, StoredReply]]) -> None:
-        """Those whose keys it lacks."""
+        """Insert the receipts whose keys are not stored yet."""
         columns = map(list, zip(*((key, *receipt) for key, receipt in receipts), strict=True))
         rows = "SELECT %s, * FROM unnest(%b::text[], %b::bytea[], %b::bytea[])"
         self._db.rows(f"INSERT INTO selector_receipts {rows} ON CONFLICT DO NOTHING", self._bandit, *columns)
@@ -169,10 +172,10 @@ class PostgresLedger:
         for crc, body in self._db.rows(query, self._bandit, SNAPSHOT_SHAPE):
             # Half-way through a restore, the snapshot is there before its events.
             if (state := unpacked(crc, body)) and (mark := self._mark_at(state.seq)):
-                self._see(mark)
+                self._advance_seen(mark)
                 self._snapshot_seq = state.seq
                 return state
-        self._see(None)
+        self._advance_seen(None)
         return None
 
     def offer_snapshot(self, state: State) -> None:
@@ -182,11 +185,11 @@ class PostgresLedger:
             self._snapshot_seq = state.seq
 
     def seal(self, why: str | None) -> None:
-        """Turn every writer away with this reason, or with None let them in again."""
+        """Reject every writer with this reason, or accept writers again if it is None."""
         self._set(sealed=why)
 
     def discard(self) -> None:
-        """Only for a copy that was never in use."""
+        """Delete this bandit's rows. Use this only for a copy that was never in use."""
         for table in ("events", "receipts", "bandits"):
             self._db.rows(f"DELETE FROM selector_{table} WHERE bandit = %s", self._bandit)
         self._head, self.seen = 0, None
@@ -201,15 +204,15 @@ class PostgresLedger:
 
     def check(self, seen: Mark | None) -> None:
         if seen and self._mark_at(seen[0]) != seen:
-            raise self._went_back(seen[0])
+            raise self._rolled_back(seen[0])
 
     def claim(self, job: str) -> bool:
-        """Whether the job is ours, which it stays until this connection ends, or has been silent for ten minutes."""
+        """Try to take a job's advisory lock. It is held until this connection closes or is idle for ten minutes."""
         query = f"SET idle_session_timeout = '10min'; SELECT pg_try_advisory_lock({self._lock(job)})"
         return bool(self._db.rows(query)[0][0])
 
     def verify(self) -> None:
-        """The pages are the server's to check. What can be checked from here is that no event is missing."""
+        """Check that no event is missing. Page-level integrity is left to the server."""
         query = "SELECT count(*), coalesce(max(seq), 0) FROM selector_events WHERE bandit = %s"
         count, last = self._db.rows(query, self._bandit)[0]
         if count != last:
@@ -218,8 +221,8 @@ class PostgresLedger:
     def close(self) -> None:
         self._db.close()
 
-    def _see(self, mark: Mark | None) -> None:
-        """After a read with no lock. Under the lock, all was checked at the start."""
+    def _advance_seen(self, mark: Mark | None) -> None:
+        """Check and advance `seen` after an unlocked read. A transaction has already checked it at its start."""
         if self._head is None:
             self.check(self.seen)
             self.seen = max(filter(None, (self.seen, mark)), default=None)
@@ -247,15 +250,18 @@ class PostgresLedger:
         )
 
     def _lock(self, job: str) -> str:
-        """Seeded with the table, so that fleets in two schemas of a database do not wait for each other."""
+        """Return the SQL for a lock key.
+
+        It includes the table, so fleets in different schemas do not block each other.
+        """
         return f"hashtextextended('{job} ' || {self._name}, 'selector_events'::regclass::oid::bigint)"
 
     def _roll_back(self) -> None:
         with suppress(StorageFailed, Unreachable):
             self._db.roll_back()
 
-    def _went_back(self, seq: int) -> WentBack:
-        return WentBack(
+    def _rolled_back(self, seq: int) -> LedgerRolledBack:
+        return LedgerRolledBack(
             f"the ledger at {self._db.address} has lost event {seq:,}, which this replica saw committed. It was"
             " restored, or is a standby that was behind. Bring back the newer database, or accept the loss with"
             " `selector recover --from ledger`."

@@ -1,4 +1,4 @@
-"""selector.toml: read with errors that name the line, and changed without losing the user's comments."""
+"""Reads selector.toml with errors that name the line, and rewrites it without losing the user's comments."""
 
 import re
 import tomllib
@@ -12,11 +12,11 @@ from selector.base.text import decode
 from selector.config.fields import BadSetting
 from selector.config.settings import Written
 
-_READ_AT_ONCE = 2**16
+_CHUNK_BYTES = 2**16
 MAX_BYTES = 2**21
 LEDGER_KEY = "ledger"  # its URL may hold a password, so it never goes into an event or a message
 
-# What text picks up on its way through a web page or a word processor.
+# Characters that get into text pasted from a web page or a word processor, with a hint for each.
 _PASTED = {
     "[“”‘’„]": "; use straight quotes",
     r"[\u00a0\u2000-\u200b\u202f\u3000]": "; it holds a no-break or invisible space, so type its spaces again",
@@ -47,12 +47,12 @@ keep_transcripts = ""
 
 
 def read(path: Path) -> bytes | None:
-    """None if there is no such file."""
+    """Return the file's bytes, or None if it does not exist."""
     try:
-        # Every commit reads it, and asking for the most at once would allocate that much each time.
+        # Read in chunks: every commit reads this file, and read(MAX_BYTES) would allocate that much each time.
         with path.open("rb", buffering=0) as file:
             content = b""
-            while len(content) <= MAX_BYTES and (more := file.read(_READ_AT_ONCE)):
+            while len(content) <= MAX_BYTES and (more := file.read(_CHUNK_BYTES)):
                 content += more
             return content
     except FileNotFoundError:
@@ -75,7 +75,7 @@ def parse(path: Path, content: bytes) -> Written:
         hint = next((hint for pattern, hint in _PASTED.items() if re.search(pattern, lines[number - 1])), "")
         problem = str(error).split(" (at ")[0]
         # The message reaches every caller as a warning, and commands often hold secrets.
-        shown = "" if _may_hold_a_hook(lines[:number]) else f" in {line[:80]!r}"
+        shown = "" if _may_hold_a_secret(lines[:number]) else f" in {line[:80]!r}"
         raise Refused(f"{path}, line {number}: not valid TOML ({problem}){shown}{hint}") from None
     if any(map(_holds_ledger_url, written.values())):
         raise Refused(f"{path} has `{LEDGER_KEY}` inside a table; move that line above the first [header]")
@@ -88,15 +88,15 @@ def _holds_ledger_url(table: object) -> bool:
     return "://" in str(table.get(LEDGER_KEY)) or any(map(_holds_ledger_url, table.values()))
 
 
-def _may_hold_a_hook(lines: list[str]) -> bool:
-    """Whether the last of these lines is in the audit's or a harness's table, or sets a command or a ledger."""
+def _may_hold_a_secret(lines: list[str]) -> bool:
+    """Whether the last line may hold a secret: it is in an audit or harness table, or sets a command or a ledger."""
     header = next((line for line in reversed(lines) if re.match(r"\s*\[", line)), "")
     setting = next((line for line in reversed(lines) if re.match(r"\s*[\w.]+\s*=", line)), "")
     return bool(re.search(r"audit|harnesses|webhook|command|\benv\b|ledger|postgres", header + setting + lines[-1]))
 
 
 def located(path: Path, content: bytes, error: BadSetting) -> Refused:
-    """The error, with the line on which its key stands."""
+    """Return the error with the file name and the line number of its key."""
     lines, number = _text(content).split("\n"), 0
     for key in error.path:
         pattern = re.compile(rf"""^[^#]*?(?<![\w:-])["']?{re.escape(key)}["']?\s*[=.\]]""")
@@ -105,7 +105,7 @@ def located(path: Path, content: bytes, error: BadSetting) -> Refused:
 
 
 def render(written: Written, content: bytes | None = None) -> bytes:
-    """A file that says `written`: the one given with as little changed as can be, or a new one."""
+    """Render `written` as TOML, changing `content` as little as possible, or starting from the template."""
     import tomlkit
 
     if content is None:
@@ -117,7 +117,7 @@ def render(written: Written, content: bytes | None = None) -> bytes:
             text = _patched(_text(content), written, headers)
             if tomllib.loads(text) == written:
                 return (text.replace("\n", "\r\n") if "\r\n" in decode(content) else text).encode()
-    # tomlkit can stumble on tables that are spread through a file. The comments then move, but none is lost.
+    # tomlkit can fail on tables that are split across a file. The comments then move, but none is lost.
     earlier = "".join(f"# {line}\n" for line in _text(content).split("\n") if "#" in line)
     return render(written) + (f"\n# The comments of the earlier file:\n{earlier}".encode() if earlier else b"")
 
@@ -127,7 +127,7 @@ def _text(content: bytes) -> str:
 
 
 def _patched(text: str, written: Written, headers: int) -> str:
-    """New tables get a [header] down to this many levels, and are inline below that."""
+    """Edit the TOML text to match `written`. New tables get a [header] down to `headers` levels, then go inline."""
     import tomlkit
 
     document = tomlkit.parse(text)
@@ -182,9 +182,9 @@ def _is_inline(table: object) -> bool:
 def _inline(value: Any) -> Any:
     import tomlkit
 
-    def spelled(item: Any) -> str:
+    def as_toml(item: Any) -> str:
         if not isinstance(item, dict):
             return str(tomlkit.item(item).as_string())
-        return "{ " + ", ".join(f"{tomlkit.key(key).as_string()} = {spelled(item[key])}" for key in item) + " }"
+        return "{ " + ", ".join(f"{tomlkit.key(key).as_string()} = {as_toml(item[key])}" for key in item) + " }"
 
-    return tomlkit.value(spelled(value))
+    return tomlkit.value(as_toml(value))

@@ -1,4 +1,4 @@
-"""The cache of the state that a ledger keeps, so that start-up does not grow with history."""
+"""Encodes the state snapshot that a ledger caches, so that start-up time does not grow with history."""
 
 import zlib
 
@@ -11,11 +11,11 @@ SNAPSHOT_SHAPE = 7  # raise it whenever State changes: an old snapshot is then i
 
 
 def packed(state: State) -> tuple[int, bytes]:
-    """Its checksum, and its bytes."""
+    """Return the checksum and the bytes of the encoded state."""
     body = msgspec.msgpack.encode(state)
     return zlib.crc32(body), body
 
 
 def unpacked(crc: int, body: object) -> State | None:
-    """None if it is damaged."""
+    """Decode a snapshot, or return None if it is damaged."""
     return msgspec.msgpack.decode(body, type=State) if isinstance(body, bytes) and zlib.crc32(body) == crc else None

@@ -1,4 +1,4 @@
-"""The ledger in one SQLite file: WAL, and synchronous=FULL so that a commit outlasts a power cut."""
+"""A ledger in one SQLite file. It uses WAL and synchronous=FULL, so that a commit survives a power failure."""
 
 import sqlite3
 from collections.abc import Iterator, Sequence
@@ -17,7 +17,7 @@ from selector.store.snapshots import SNAPSHOT_EVERY, SNAPSHOT_SHAPE, packed, unp
 
 FORMAT = 2
 _PAGE = 500
-_LARGEST = 2**63 - 1  # of SQLite's integers
+_LARGEST = 2**63 - 1  # SQLite's largest integer
 
 _SCHEMA = f"""
 CREATE TABLE events (seq INTEGER PRIMARY KEY, type TEXT NOT NULL, session TEXT, body TEXT NOT NULL);
@@ -38,9 +38,9 @@ class LedgerDamaged(StorageFailed):
 
 
 def create(path: Path) -> None:
-    """Make an empty ledger. It appears whole, so a file without tables is always a damaged one."""
+    """Create an empty ledger atomically, so that a file without tables always means damage."""
     draft = path.with_name(f".{path.name}.new")
-    with storage_errors(f"create {path}"), _Translated(path):
+    with storage_errors(f"create {path}"), _TranslateErrors(path):
         for stale in (draft, *companions(draft), *companions(path)):
             stale.unlink(missing_ok=True)
         with closing(sqlite3.connect(draft)) as connection:
@@ -53,8 +53,8 @@ def companions(path: Path) -> list[Path]:
     return [path.with_name(path.name + suffix) for suffix in ("-wal", "-shm", "-journal")]
 
 
-class _Translated:
-    """Raises SQLite's errors as ours. A class, since a generator would cost as much as a short query does."""
+class _TranslateErrors:
+    """Translates SQLite's errors into ours. It is a class because a generator costs as much as a short query."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -81,12 +81,12 @@ def _damaged(path: Path, how: str) -> LedgerDamaged:
 
 
 class SqliteLedger:
-    """One connection, for one thread at a time. Only the holder of the folder's lock may open it for writing."""
+    """A ledger on one connection. Not thread-safe. Opening it for writing needs the folder's lock."""
 
     def __init__(self, path: Path, read_only: bool = False) -> None:
         self._path, self._snapshot_seq = path, 0
         address = f"{path.absolute().as_uri()}?mode={'ro' if read_only else 'rw'}"
-        with _Translated(path):
+        with _TranslateErrors(path):
             self._db = sqlite3.connect(address, uri=True, isolation_level=None, check_same_thread=False, timeout=10)
         try:
             self._check_format()
@@ -103,11 +103,11 @@ class SqliteLedger:
             raise StorageFailed(f"{self._path} has format {version}, from a later release; upgrade selector to open it")
 
     def _rows(self, query: str, *values: object) -> list[Any]:
-        with _Translated(self._path):
+        with _TranslateErrors(self._path):
             return self._db.execute(query, values).fetchall()
 
     def _events(self, query: str, *values: object) -> list[Event]:
-        with _Translated(self._path):
+        with _TranslateErrors(self._path):
             return [_decode(body) for (body,) in self._db.execute(f"SELECT body FROM events {query}", values)]
 
     @contextmanager
@@ -117,7 +117,7 @@ class SqliteLedger:
             yield
             self._rows("COMMIT")
         except BaseException:
-            self._format = 1  # a new mark is rolled back too
+            self._format = 1  # a format upgrade is rolled back too
             with suppress(sqlite3.Error):
                 self._db.rollback()
             raise
@@ -125,11 +125,11 @@ class SqliteLedger:
     def append(self, events: Sequence[Event]) -> None:
         rows = [(event.seq, type_of(event), session_of(event), _encode(event).decode()) for event in events]
         if self._format < FORMAT:
-            # Format 2 only adds to what events may say. The mark keeps an older release from misreading them.
+            # Format 2 only extends the events. The version number keeps an older release from misreading them.
             self._check_format()
             self._rows(f"PRAGMA user_version = {FORMAT}")
             self._format = FORMAT
-        with _Translated(self._path):
+        with _TranslateErrors(self._path):
             self._db.executemany("INSERT INTO events VALUES (?, ?, ?, ?)", rows)
 
     def session(self, session_id: str) -> Sequence[Event]:
@@ -174,7 +174,7 @@ class SqliteLedger:
             self._snapshot_seq = state.seq
 
     def verify(self) -> None:
-        """Read every page of the file."""
+        """Check the integrity of every page in the file."""
         if (verdict := self._rows("PRAGMA quick_check(1)")[0][0]) != "ok":
             raise _damaged(self._path, " ".join(verdict.split()))
 
@@ -185,8 +185,8 @@ class SqliteLedger:
             after = page[-1][0]
 
     def copy_to(self, path: Path) -> None:
-        """A consistent copy, taken without holding up the writer."""
-        with _Translated(path), closing(sqlite3.connect(path)) as copy:
+        """Write a consistent copy without blocking the writer."""
+        with _TranslateErrors(path), closing(sqlite3.connect(path)) as copy:
             self._db.backup(copy)
 
     def close(self) -> None:

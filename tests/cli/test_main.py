@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import click
+
 from selector.cli.main import cli as group
 from tests.support import ARMS, SELECTOR
 
@@ -101,6 +103,18 @@ def test_help_leads_with_the_everyday_commands_and_names_the_rest(cli):
     assert len(groups) <= 7
     named = [name for line in groups for name in line.split(maxsplit=1)[1].split(", ")]
     assert sorted([*described, *named]) == sorted(group.list_commands(None))
+
+
+def with_subcommands(command):
+    yield command
+    for name in command.list_commands(None) if isinstance(command, click.Group) else ():
+        yield from with_subcommands(command.get_command(None, name))
+
+
+def test_every_command_and_option_outside_the_lab_has_help():
+    for command in set(with_subcommands(group)) - set(with_subcommands(group.get_command(None, "lab"))):
+        assert command.help, command.name
+        assert [each.name for each in command.params if isinstance(each, click.Option) and not each.help] == []
 
 
 def test_every_command_says_what_it_did(folder, cli, tmp_path, monkeypatch):

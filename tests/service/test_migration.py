@@ -65,14 +65,14 @@ def test_another_history_or_a_running_daemon_stops_the_move(state, pair, databas
 def test_a_copy_that_differs_is_not_used(state, database, cli, monkeypatch):
     cli("observe", ARMS[0], 0.5)
 
-    def spoil(*arguments, verified=migration.verified):
+    def spoil(*arguments, verify_copy=migration.verify_copy):
         database.execute("UPDATE selector_events SET body = replace(body, '0.5', '0.9') WHERE seq = 2")
-        return verified(*arguments)
+        return verify_copy(*arguments)
 
-    monkeypatch.setattr(migration, "verified", spoil)
+    monkeypatch.setattr(migration, "verify_copy", spoil)
     assert "differs from the ledger in event 2" in cli("migrate", "--to", database.url, status=74).err
     cli("observe", ARMS[0], 0.5)
-    monkeypatch.setattr(migration, "verified", spoil.__kwdefaults__["verified"])
+    monkeypatch.setattr(migration, "verify_copy", spoil.__kwdefaults__["verify_copy"])
     cli("migrate", "--to", database.url)
     assert published(state)["sessions"] == cli("status", "--json").json["sessions"] == 2
 

@@ -65,7 +65,7 @@ def test_a_bad_edit_is_named_by_key_and_line_and_the_old_settings_stay(folder, c
     assert message in ran.err
     assert ran.json | {"warnings": []} == before
     assert message in cli("select", "--only", "a", status=2).err, "a refusal names the edit that may have caused it"
-    assert "Mend that first" in cli("arms", "add", "z", status=2).err
+    assert "Fix that first" in cli("arms", "add", "z", status=2).err
     assert path.read_text() == text
     path.write_text(good)
     assert cli("status").err == ""

@@ -1,1 +1,1 @@
-"""A read-only page of what a bandit believes: served on loopback, or written as one file."""
+"""A read-only web page of a bandit's state, served on loopback or written as a single file."""

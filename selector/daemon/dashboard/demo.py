@@ -1,4 +1,4 @@
-"""Simulated sessions on a real daemon, in which a new model arrives and another regresses."""
+"""The demo: simulated sessions on a real daemon, during which a new model arrives and another regresses."""
 
 import subprocess
 import sys
@@ -26,7 +26,7 @@ _NEW, _REGRESSING, _FALL = "sim-next", "sim-large", 0.36
 
 
 def play(selector: Selector, number: int, rng: Random) -> None:
-    """One session."""
+    """Simulate one session."""
     if number == ARRIVAL:
         selector.add_arms([f"{harness}:{_NEW}" for harness in list(_HARNESSES)[:2]])
     category = rng.choice(list(_CATEGORIES))
@@ -48,11 +48,11 @@ def settings() -> dict[str, list[str]]:
 
 @contextmanager
 def running() -> Iterator[Path]:
-    """A throw-away state folder, whose daemon is being fed. All of it is gone afterwards."""
+    """Yield a temporary state folder whose daemon receives simulated sessions. Everything is removed afterwards."""
     with tempfile.TemporaryDirectory(prefix="selector-demo-") as folder:
         root, stop = init(Path(folder), None, settings()), threading.Event()
         command = [sys.executable, "-P", "-m", "selector", "--state", folder, "serve"]
-        # A session of its own, so that Ctrl-C ends the feeding first.
+        # The daemon gets its own process session, so that Ctrl-C stops the simulation first.
         daemon = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, start_new_session=True)
         feeder = threading.Thread(target=_feed, args=(root, stop), daemon=True)
         try:
@@ -69,7 +69,7 @@ def running() -> Iterator[Path]:
 
 
 def _feed(root: Path, stop: threading.Event) -> None:
-    """The story takes about a minute. After it, a session a second keeps the page alive."""
+    """Simulate sessions: quickly for the first minute or so, then one a second to keep the page changing."""
     selector, rng = Selector.open(root), Random(4)
     for number in count():
         if stop.wait(0.03 if number < SETTLED else 1.0):

@@ -1,4 +1,4 @@
-"""The page itself. Its charts are Plotly's, whose script comes from the installed package."""
+"""Builds the dashboard's HTML. The charts use Plotly's script from the installed package."""
 
 import json
 import re
@@ -13,13 +13,13 @@ from typing import Any
 _ASSETS = Path(__file__).with_name("assets")
 _OWN_SCRIPTS = ("dom.js", "health.js", "arms.js", "charts.js", "history.js", "main.js")
 _EMPTY_STYLE = ""  # Plotly adds an empty <style>, and fills it by script
-_LOCKED = "default-src 'none'; base-uri 'none'; form-action 'none'; img-src data:"
+_BASE_POLICY = "default-src 'none'; base-uri 'none'; form-action 'none'; img-src data:"
 
 
 @cache
 def asset(name: str) -> str:
     if name == "plotly.js":
-        spec = find_spec("plotly")  # found, and not imported, which would take far longer
+        spec = find_spec("plotly")  # importing it would take far longer
         assert spec
         assert spec.origin
         return (Path(spec.origin).with_name("package_data") / "plotly.min.js").read_text("utf-8")
@@ -32,15 +32,16 @@ def _hash(text: str) -> str:
 
 
 SERVED_POLICY = (
-    f"{_LOCKED}; script-src 'self'; style-src 'self' {_hash(_EMPTY_STYLE)}; connect-src 'self'; frame-ancestors 'none'"
+    f"{_BASE_POLICY}; script-src 'self'; style-src 'self' {_hash(_EMPTY_STYLE)};"
+    " connect-src 'self'; frame-ancestors 'none'"
 )
 
 
 def served(token: str, start: dict[str, Any]) -> str:
-    """The token is made of letters that need no escaping."""
+    """Return the page for the live server. The token must contain only characters that need no escaping."""
     head = f'<link rel="stylesheet" href="style.css?token={token}">'
     scripts = "".join(f'<script defer src="{name}?token={token}"></script>' for name in ("app.js", "plotly.js"))
-    return _filled(head, start, scripts)
+    return _render(head, start, scripts)
 
 
 def standalone(start: dict[str, Any]) -> str:
@@ -48,19 +49,21 @@ def standalone(start: dict[str, Any]) -> str:
         asset("style.css"),
         [asset(name).replace("</script", "<\\/script") for name in ("app.js", "plotly.js")],
     )
-    policy = f"{_LOCKED}; script-src {' '.join(map(_hash, scripts))}; style-src {_hash(style)} {_hash(_EMPTY_STYLE)}"
+    policy = (
+        f"{_BASE_POLICY}; script-src {' '.join(map(_hash, scripts))}; style-src {_hash(style)} {_hash(_EMPTY_STYLE)}"
+    )
     head = f'<meta http-equiv="Content-Security-Policy" content="{policy}">\n<style>{style}</style>'
-    return _filled(head, start, "".join(f"<script>{script}</script>" for script in scripts))
+    return _render(head, start, "".join(f"<script>{script}</script>" for script in scripts))
 
 
 @cache
 def _without_map_styles() -> str:
-    """Plotly adds the styles of its maps, which the policy would refuse, unless it finds an element of their id."""
+    """Return placeholder elements that stop Plotly from adding its map styles, which the CSP would block."""
     return "".join(
         f'<meta id="{each}">' for each in re.findall(r'getElementById\("([0-9a-f]{64})"', asset("plotly.js"))
     )
 
 
-def _filled(head: str, start: dict[str, Any], scripts: str) -> str:
+def _render(head: str, start: dict[str, Any], scripts: str) -> str:
     data = json.dumps(start).replace("<", "\\u003c")  # so that no name can close the element that holds it
     return Template(asset("index.html")).substitute(head=head + _without_map_styles(), start=data, scripts=scripts)

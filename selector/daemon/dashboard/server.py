@@ -1,4 +1,4 @@
-"""The dashboard's own small server. It is a client of the bandit like any other, so it needs no daemon."""
+"""The dashboard's web server. It is an ordinary client of the bandit, so it needs no daemon."""
 
 import hmac
 import json
@@ -21,7 +21,7 @@ from selector.base.validation import check_bandit
 from selector.client.transport import Transport
 from selector.daemon.dashboard import page
 
-_FRESH_FOR = 2.0  # seconds; however many pages are open, the bandit is asked no more often
+_CACHE_SECONDS = 2.0  # seconds for which an overview is cached, however many pages are open
 _HOSTS = ("127.0.0.1", "localhost", "[::1]")
 _TYPES = {"app.js": "text/javascript", "plotly.js": "text/javascript", "style.css": "text/css"}
 _HEADERS = {
@@ -34,7 +34,7 @@ _HEADERS = {
 
 
 class BanditSource:
-    """The bandits of one state folder or one URL. The one at the root has the name ""."""
+    """The bandits of one state folder or one URL. The bandit at the root has the empty name."""
 
     def __init__(self, connect: Callable[[str | None], Transport], names: Callable[[], list[str]]) -> None:
         self._connect, self.names = connect, names
@@ -43,7 +43,7 @@ class BanditSource:
 
     def view(self, name: str) -> bytes:
         with self._lock:
-            if name not in self._latest or time.monotonic() - self._latest[name][0] > _FRESH_FOR:
+            if name not in self._latest or time.monotonic() - self._latest[name][0] > _CACHE_SECONDS:
                 with closing(self._connect(check_bandit(name) if name else None)) as transport:
                     overview = transport.send("overview", b"{}")
                 body = b'{"bandits":%b,"overview":%b}' % (json.dumps(self.names()).encode(), overview)
@@ -83,7 +83,7 @@ def _with_headers(response: Response) -> Response:
 
 
 def _refusal(request: Request, token: str) -> Response | None:
-    """Any port will do, so that the page can be reached through `ssh -L`."""
+    """Return a 403 response if the host or the token is wrong. Any port is accepted, so that `ssh -L` works."""
     host = request.headers.get("host", "").lower()
     name, _, port = host.rpartition(":")
     if host not in _HOSTS and not (name in _HOSTS and port.isdigit()):
@@ -94,7 +94,7 @@ def _refusal(request: Request, token: str) -> Response | None:
 
 
 def serve(source: BanditSource, start: dict[str, Any], port: int, announce: Callable[[str], None]) -> None:
-    """Until Ctrl-C or SIGTERM. `announce` gets the link, once it can be opened."""
+    """Serve the dashboard until Ctrl-C or SIGTERM. `announce` receives the link once it can be opened."""
     token = secrets.token_urlsafe(24)
     try:
         listener = socket.create_server(("127.0.0.1", port))

@@ -177,7 +177,7 @@ def test_costs_are_told_truly_when_tiny_shared_or_of_no_graded_session(visit, li
     expect(page.locator("#course-table")).to_contain_text("Arms used")
     expect(ticks.first).to_have_text("$0.00")
     page.select_option("#bandit", "ungraded")
-    expect(page.locator("#cost")).to_have_text("Last 7 days$4.00Voided sessions too")
+    expect(page.locator("#cost")).to_have_text("Last 7 days$4.00Includes voided sessions")
 
 
 def test_grades_from_a_snapshot_are_not_called_no_sessions(visit, link, shown, cli, tmp_path):

@@ -120,5 +120,5 @@ def test_watch_gives_each_finding_its_cause_and_fix_and_counts_those_left_out(st
     shown = " ".join(cli("--state", state, "status", "--watch").out.split())
     assert f"{finding.message} fix: selector --state {state} rebuild" in shown
     assert "warning: global decay" not in shown
-    monkeypatch.setattr(watch, "_FIRST_FINDINGS", 0)
+    monkeypatch.setattr(watch, "_MAX_FINDINGS", 0)
     assert "and 1 more: selector audit" in cli("status", "--watch").out

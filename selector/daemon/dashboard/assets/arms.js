@@ -1,8 +1,8 @@
-// Which arm is best, and how sure are we? Also the grid of harnesses and models.
+// The "Which arm is best?" section: the ranked arms, and the grid of harnesses and models.
 
 const FIRST_ARMS = 10;
 
-// Each arm under the chosen context, best first. In a context there is only its own posterior.
+// Returns the arms for the chosen context, best first. Within a context, only an arm's own posterior is available.
 function ranked({ overview, context }) {
   const rows = Object.entries(overview.status.arms).flatMap(([name, arm]) => {
     if (context && !Object.hasOwn(context.arms, name)) return [];
@@ -57,7 +57,7 @@ function armRow(row, { plateau, status }) {
     cell("", "shape", density(row)),
     cell("Grade", "", h("b", {}, grade(row.expected)), h("small", {}, row.reach.map(grade).join("–"))),
     cell("P(best)", "", row.state === "retired" ? "–" : [percent(row.p_best), meter(row.p_best)]),
-    cell("Kept of grades", "", `${whole(row.evidence)} of ${whole(row.rewards)}`, meter(row.evidence / (row.rewards || 1))),
+    cell("Effective grades", "", `${whole(row.evidence)} of ${whole(row.rewards)}`, meter(row.evidence / (row.rewards || 1))),
     cell("Cost", "", row.cost === null ? "–" : dollars(row.cost)),
   ];
 }
@@ -76,10 +76,10 @@ function verdict(rows, view) {
   }
   const weighed = rivals.some((row) => row.belief && row.belief.worth !== row.belief.mean);
   const terms = view.context ? `Of the ${rivals.length} arms with grades in this context, ` : weighed && "With cost and metrics weighed in, ";
-  const sure = leader.p_best >= 0.9 ? "is the best" : leader.p_best >= 0.5 ? "is probably the best" : "leads, but it is open";
+  const sure = leader.p_best >= 0.9 ? "is the best" : leader.p_best >= 0.5 ? "is probably the best" : "leads, but not clearly";
   const rival = second && second.p_best >= 0.05 ? ` Next is ${second.name}, at ${percent(second.p_best)}.` : "";
   return lead(terms, h("b", {}, leader.name),
-    ` ${sure}: its chance of being so is ${percent(leader.p_best)}, and its grade about ${grade(leader.expected)}.${rival}`);
+    ` ${sure}: its probability of being best is ${percent(leader.p_best)}, and its grade about ${grade(leader.expected)}.${rival}`);
 }
 
 function showArms(view, redraw) {
@@ -87,7 +87,7 @@ function showArms(view, redraw) {
   const { status } = view.overview;
   const shown = view.allArms || rows.length <= FIRST_ARMS + 2 ? rows : rows.slice(0, FIRST_ARMS);
   const axis = h("span", { class: "axis" }, ["0", "Grade", "1"].map((text) => h("span", {}, text)));
-  const headers = ["Arm", axis, "Expected", "P(best)", "Kept of grades"];
+  const headers = ["Arm", axis, "Expected", "P(best)", "Effective grades"];
   if (rows.some((row) => row.cost !== null)) headers.push("Cost");
   const toggle = () => redraw({ allArms: !view.allArms });
   const decay = status.decay.scope === "none" ? "no decay" : `${status.decay.scope} decay ${status.decay.rate ?? status.decay.half_life}`;
@@ -100,7 +100,7 @@ function showArms(view, redraw) {
       table("Arms", headers, shown.map((row) => armRow(row, view.overview).slice(0, headers.length)), "arms"),
       rows.length > FIRST_ARMS + 2 && h("button", { type: "button", onclick: toggle, "data-key": "all" },
         view.allArms ? `Show the first ${FIRST_ARMS}` : `Show all ${rows.length} arms`),
-      quiet(`The shape is the arm's own posterior, darker in its 90% interval; ${bar}. Kept is the evidence left under ${decay}.`)));
+      quiet(`The shape is the arm's own posterior, darker in its 90% interval; ${bar}. Effective grades is the effective sample size under ${decay}.`)));
   showGrid(rows);
 }
 

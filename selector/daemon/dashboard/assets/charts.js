@@ -1,4 +1,4 @@
-// Plotly, dressed in the page's own colours.
+// Plotly charts in the page's colours, and the "What is it costing?" section.
 
 const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 // Plotly reads a few tags in its labels, and %{...} in its templates.
@@ -13,7 +13,7 @@ function axis({ title, ...more }) {
 function plot(id, summary, traces, layout) {
   const chart = byId(id);
   chart.setAttribute("aria-label", summary);
-  const dressed = {
+  const themed = {
     font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: colour("quiet") },
     paper_bgcolor: "rgba(0,0,0,0)",
     plot_bgcolor: "rgba(0,0,0,0)",
@@ -24,10 +24,10 @@ function plot(id, summary, traces, layout) {
     width: chart.clientWidth,
     ...layout,
   };
-  const drawn = JSON.stringify([traces, dressed]);
+  const drawn = JSON.stringify([traces, themed]);
   if (!window.Plotly || chart.drawn === drawn) return;
   chart.drawn = drawn;
-  Plotly.react(chart, traces, dressed, { displayModeBar: false });
+  Plotly.react(chart, traces, themed, { displayModeBar: false });
 }
 
 function tile(title, value, note) {
@@ -44,13 +44,13 @@ function showCost(view) {
   const priced = costed > 0 || spentIn(view.overview.whole) > 0;
   // Arms that are active at once split a session's cost.
   const unit = status.kind === "many-of" ? "An arm's share of a session" : "A session";
-  const resets = (time) => quiet("Starts again ", when(time), " UTC");
+  const resets = (time) => quiet("Resets ", when(time), " UTC");
   const tiles = [
     costed > 0 && [
       tile("Graded sessions", dollars(spend), quiet(uncosted ? `${counted(uncosted, "grade")} came with no cost` : "All came with a cost")),
       tile(unit, dollars(spend / costed), quiet("On average")),
     ],
-    priced && tile("Last 7 days", dollars(spentIn(week)), quiet("Voided sessions too")),
+    priced && tile("Last 7 days", dollars(spentIn(week)), quiet("Includes voided sessions")),
     status.budgets.map((budget) => tile(`The ${budget.period} budget`, `${dollars(budget.spent)} of ${dollars(budget.limit)}`,
       [meter(budget.spent / (budget.limit || 1)), resets(budget.resets)])),
     status.pools.flatMap((pool) => Object.entries(pool.allowed).map(([what, most]) =>
@@ -80,7 +80,7 @@ function showFrontier(rows, unit) {
     hoverinfo: "text",
     ...more,
   });
-  const doubt = {
+  const errorBars = {
     array: best.map((row) => row.reach[1] - row.expected), arrayminus: best.map((row) => row.expected - row.reach[0]),
     color: colour("series0"), thickness: 1, width: 0,
   };
@@ -89,7 +89,7 @@ function showFrontier(rows, unit) {
   const crowds = (above, row) => above.expected - row.expected < (high - low) / 14
     && pixels(above) - pixels(row) < 8 * clipped(above.name, 28).length + 8 * clipped(row.name, 28).length;
   const named = best.reduceRight((kept, row) => (kept.length && crowds(kept.at(-1), row) ? kept : [...kept, row]), []);
-  const centsWillDo = wide ? Math.min(...costs) >= 0.01 : right - left >= 0.1 || right === left;
+  const centsSuffice = wide ? Math.min(...costs) >= 0.01 : right - left >= 0.1 || right === left;
   const annotations = named.map((row) => {
     const onLeft = along(row.cost) > (left + right) / 2;
     return {
@@ -99,12 +99,12 @@ function showFrontier(rows, unit) {
   });
   plot("frontier", `The frontier: ${best.map((row) => `${row.name}, ${grade(row.expected)} at ${dollars(row.cost)}`).join("; ")}`, [
     points(rows.filter((row) => !best.includes(row)), { mode: "markers", marker: { symbol: "circle-open", size: 8, color: colour("quiet") } }),
-    points(best, { mode: "lines+markers", marker: { size: 10, color: colour("series0") }, line: { color: colour("series0") }, error_y: doubt }),
+    points(best, { mode: "lines+markers", marker: { size: 10, color: colour("series0") }, line: { color: colour("series0") }, error_y: errorBars }),
   ], {
     height: 320,
     annotations,
     xaxis: axis({
-      title: `Cost of ${unit.toLowerCase()}`, tickformat: centsWillDo ? "$,.2f" : "$,.6~f", rangemode: "nonnegative",
+      title: `Cost of ${unit.toLowerCase()}`, tickformat: centsSuffice ? "$,.2f" : "$,.6~f", rangemode: "nonnegative",
       type: wide ? "log" : "linear", dtick: wide ? "D2" : null,
     }),
     yaxis: axis({ title: "Expected grade" }),

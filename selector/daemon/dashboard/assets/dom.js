@@ -1,5 +1,5 @@
 "use strict";
-// Building the page. Text only ever goes in as text nodes, so no name can become markup.
+// DOM and formatting helpers. Text is only inserted as text nodes, so no name can become markup.
 
 const byId = (id) => document.getElementById(id);
 
@@ -54,9 +54,9 @@ const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s
 const grade = (value) => value.toFixed(2);
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 
-function percent(chance) {
-  if (chance > 0 && chance < 0.005) return "<1%";
-  return chance < 1 && chance >= 0.995 ? ">99%" : `${Math.round(chance * 100)}%`;
+function percent(probability) {
+  if (probability > 0 && probability < 0.005) return "<1%";
+  return probability < 1 && probability >= 0.995 ? ">99%" : `${Math.round(probability * 100)}%`;
 }
 
 function dollars(amount) {

@@ -1,4 +1,4 @@
-// Is anything wrong? The findings, the plateau state, and who is resting.
+// The "Is anything wrong?" section: audit findings, the plateau state, and paused arms.
 
 const PHASES = {
   learning: ["Learning", "plain"],
@@ -38,10 +38,10 @@ function findingNotice(finding, view) {
 function plateauNotice(plateau, view) {
   const [title, tone] = PHASES[plateau.state];
   const [target] = plateau.targets;
-  const mend = target && (plateau.exploring
-    ? h("p", {}, `Force-explore is taking up ${counted(plateau.targets.length, "arm")}.`)
+  const action = target && (plateau.exploring
+    ? h("p", {}, `Automatic exploration is trying ${counted(plateau.targets.length, "arm")}.`)
     : fix(`selector explore ${shellWord(target)}`, view));
-  return notice(tone, title, h("p", {}, plateau.evidence), mend);
+  return notice(tone, title, h("p", {}, plateau.evidence), action);
 }
 
 function restNotice(rest, view) {
@@ -53,10 +53,10 @@ function restNotice(rest, view) {
 
 function showHealth(view) {
   const { report, plateau, status, warnings } = view.overview;
-  const cautions = [...warnings, ...status.warnings];
+  const allWarnings = [...warnings, ...status.warnings];
   const notices = [
     ...report.findings.map((finding) => findingNotice(finding, view)),
-    ...cautions.map((text) => notice("warn", "Warning", h("p", {}, text))),
+    ...allWarnings.map((text) => notice("warn", "Warning", h("p", {}, text))),
     ...status.resting.map((rest) => restNotice(rest, view)),
   ];
   const sound = !report.findings.length && notice("good", "The audit finds nothing",

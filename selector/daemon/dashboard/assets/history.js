@@ -1,6 +1,6 @@
-// What changed? Traffic, grades and spend over time, and the latest decisions.
+// The "What changed?" section: traffic, grades and spend over time, and the latest decisions.
 
-const PATTERNS = ["", "/", ".", "\\", "x", ""]; // so that no series is told by its colour alone
+const PATTERNS = ["", "/", ".", "\\", "x", ""]; // so that no series is identified by its colour alone
 const NAMED_SERIES = 5;
 const MARKS = { arm: ["▲", "New arm"], change: ["◆", "Detected"], settings: ["■", "By you"] };
 const UNITS = [[604800, "week"], [86400, "day"], [3600, "hour"], [60, "minute"], [1, "second"]];
@@ -32,7 +32,7 @@ function showCourse(view) {
   byId("span-field").hidden = overview.whole.width <= overview.week.width;
   byId("course-figure").hidden = !series.length;
   const marks = overview.marks.map((mark) => h("li", {}, when(mark.at), h("b", {}, MARKS[mark.kind].join(" ")), h("span", {}, mark.text)));
-  const none = overview.status.sessions ? "Its grades came in a snapshot, which has no course over time." : "There has been no session yet.";
+  const none = overview.status.sessions ? "Its grades came in a snapshot, which has no history." : "There has been no session yet.";
   show("marks", !series.length && quiet(view.span === "whole" ? none : "There was no session in this period."), marks.length > 0 && h("div", { class: "card" },
     h("h3", {}, "Changes"), h("ul", { class: "marks" }, marks.slice(0, FIRST_ROWS)),
     marks.length > FIRST_ROWS && fold("marks", "Earlier ones", h("ul", { class: "marks" }, marks.slice(FIRST_ROWS)))));
@@ -97,7 +97,7 @@ function plotCourse(series, totals, at, priced, allMarks) {
 function decisionRow({ session, summary }) {
   const { decision, events, standing, id } = session;
   const grades = standing === "graded" && Object.values(events.findLast((event) => event.type === "graded").details.grades);
-  const chances = Object.entries(decision.probabilities).sort(([, a], [, b]) => b - a);
+  const probabilities = Object.entries(decision.probabilities).sort(([, a], [, b]) => b - a);
   const context = Object.entries(decision.context).map((pair) => pair.join("=")).join(", ");
   const line = h("span", { class: "decision" },
     when(events.findLast((event) => event.type === "selected").at),
@@ -105,7 +105,7 @@ function decisionRow({ session, summary }) {
     h("span", { class: "quiet" }, context),
     grades ? h("b", {}, grade(sum(grades) / grades.length)) : badge(standing, standing === "pending" ? "" : "warn"));
   const rows = [
-    ...chances.filter(([arm], n) => n < 5 || decision.arms.includes(arm)).map(([arm, chance]) => [arm, percent(chance)]),
+    ...probabilities.filter(([arm], n) => n < 5 || decision.arms.includes(arm)).map(([arm, probability]) => [arm, percent(probability)]),
     ...Object.entries(session.left_out).slice(0, 5),
   ];
   return fold(`decision ${id}`, line, h("div", { class: "story" },

@@ -1,4 +1,4 @@
-// The reader's choices, and keeping the page up to date. A report has its figures built in, and asks for nothing.
+// The page's controls and its refresh loop. A standalone report has its data built in, and makes no requests.
 
 const REFRESH_MS = 3000;
 const start = JSON.parse(byId("start").textContent);
@@ -71,9 +71,9 @@ async function refresh() {
   if (byId("trouble").textContent !== text) byId("trouble").textContent = text;
 }
 
-async function keepFresh() {
+async function refreshLoop() {
   if (!view.overview || !(view.paused || document.hidden)) await refresh();
-  setTimeout(keepFresh, REFRESH_MS);
+  setTimeout(refreshLoop, REFRESH_MS);
 }
 
 byId("context").addEventListener("change", ({ target }) => choose({ contextName: target.value }));
@@ -95,5 +95,5 @@ matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => redr
 byId("banner").hidden = !start.banner;
 byId("banner").textContent = start.banner ?? "";
 byId("pause").hidden = !live;
-if (live) keepFresh();
+if (live) refreshLoop();
 else redraw();
