@@ -75,7 +75,7 @@ def _class(source: griffe.Class, record_fields: Iterable[str] | None, is_error: 
         yield "Fields: " + ", ".join(f"`{name}: {members[name].annotation}`" for name in fields) + "."
 
     for name, member in members.items():
-        if not member.has_docstring or (member.inherited and (is_error or record_fields is not None)):
+        if not member.has_docstring or (member.inherited and is_error) or record_fields is not None:
             continue
         yield f"#### `{source.name}.{name}`"
         if member.is_function:

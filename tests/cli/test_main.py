@@ -111,8 +111,8 @@ def with_subcommands(command):
         yield from with_subcommands(command.get_command(None, name))
 
 
-def test_every_command_and_option_outside_the_lab_has_help():
-    for command in set(with_subcommands(group)) - set(with_subcommands(group.get_command(None, "lab"))):
+def test_every_command_and_option_has_help():
+    for command in with_subcommands(group):
         assert command.help, command.name
         assert [each.name for each in command.params if isinstance(each, click.Option) and not each.help] == []
 
