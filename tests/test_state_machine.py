@@ -235,10 +235,10 @@ class Machine(RuleBasedStateMachine):
         tx = self.live.view()
         state, sums, waiting = tx.state, Counter(), set()
         for each in map(tx.session, set(map(session_of, tx.history.events())) - {None}):
-            if each.standing == "pending":
+            if each.stored_status == "pending":
                 waiting.add(each.id)
                 sums.update((state.follow(name, each.decision.seq)[0], "pending") for name in each.decision.arms)
-            for credit in each.outcome.credits if each.standing == "graded" else ():
+            for credit in each.outcome.credits if each.stored_status == "graded" else ():
                 name, weight = state.surviving(credit, each.outcome.occurred)
                 sums[name, "grades"] += 1
                 sums[name, "successes"] += weight * credit.grade

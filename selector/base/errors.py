@@ -85,16 +85,16 @@ class TryLater(SelectorError):
 
 
 class Unreachable(TryLater):
-    """A shared ledger did not answer. The call may have been committed, which a repeat with its key will show."""
+    """A shared ledger did not answer. The call may have been committed; retry with the same key to find out."""
 
     code = "ledger-unreachable"
 
 
-_KINDS = (Refused, Unauthenticated, Denied, NotFound, Conflict, TooLarge, StorageFailed, TryLater, Unreachable)
+_ERROR_CLASSES = (Refused, Unauthenticated, Denied, NotFound, Conflict, TooLarge, StorageFailed, TryLater, Unreachable)
 
 
 def from_problem(kind: str, detail: str, available_at: str | None = None) -> SelectorError:
-    """The error that a problem document stands for."""
-    by_type = {f"urn:selector:{error.code}": error for error in _KINDS}
+    """Rebuild the error that an RFC 9457 problem document describes."""
+    by_type = {f"urn:selector:{error.code}": error for error in _ERROR_CLASSES}
     error = by_type.get(kind, SelectorError)(detail)
     return error.until(available_at) if isinstance(error, TryLater) else error

@@ -1,4 +1,4 @@
-"""How arms and contexts are spelled."""
+"""Parses and formats arm names and context keys."""
 
 from collections.abc import Mapping
 from functools import lru_cache
@@ -10,7 +10,7 @@ _ESCAPES = str.maketrans({"%": "%25", ",": "%2C", "=": "%3D"})
 
 
 def split_arm(arm: str) -> tuple[str | None, str | None]:
-    """The harness and the model, split at the first colon. A plain name has neither.
+    """Split an arm's name into harness and model at the first colon. A plain name has neither.
 
     >>> split_arm("gptme:ollama/qwen3:32b")
     ('gptme', 'ollama/qwen3:32b')
@@ -20,31 +20,31 @@ def split_arm(arm: str) -> tuple[str | None, str | None]:
 
 
 def harness_of(arm: str) -> str:
-    """An arm with a plain name is its own harness."""
+    """Return the arm's harness. An arm with a plain name is its own harness."""
     return split_arm(arm)[0] or arm
 
 
 def context_key(context: Mapping[str, str]) -> str:
-    """One key for a context, whatever the order of its own keys.
+    """Return the canonical string for a context, which does not depend on the order of its keys.
 
     >>> context_key({"repo": "a,b", "category": "code"})
     'category=code,repo=a%2Cb'
     """
-    return _key(*context.items()) if context else ""
+    return _join_pairs(*context.items()) if context else ""
 
 
 @lru_cache(maxsize=4096)
-def _key(*pairs: tuple[str, str]) -> str:
+def _join_pairs(*pairs: tuple[str, str]) -> str:
     return ",".join(f"{name.translate(_ESCAPES)}={value.translate(_ESCAPES)}" for name, value in sorted(pairs))
 
 
 def facets_of(key: str) -> list[str]:
-    """The key=value parts of a context's key."""
+    """Split a context key into its facets, which are its key=value pairs."""
     return key.split(",") if key else []
 
 
 def overlay(context: Mapping[str, str], changes: Mapping[str, str]) -> Context:
-    """The context with some keys corrected. An empty value removes its key."""
+    """Return a copy of the context with the changes applied. An empty value removes its key."""
     return {key: value for key, value in sorted({**context, **changes}.items()) if value}
 
 

@@ -1,4 +1,4 @@
-"""The base of all that Python callers are handed."""
+"""The base class of the objects that the Python API returns."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ from msgspec import Struct
 
 
 class Record(Struct, kw_only=True):
-    """Fields read as attributes or by name."""
+    """A struct whose fields can be read as attributes or as `record["name"]`."""
 
     def __getitem__(self, name: str) -> Any:
         if name not in self.__struct_fields__:

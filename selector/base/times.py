@@ -1,4 +1,4 @@
-"""Durations and moments as people write them. Inside the project both are seconds."""
+"""Parses and formats durations and timestamps. Internally, both are numbers of seconds."""
 
 import re
 from datetime import UTC, datetime
@@ -17,7 +17,7 @@ _LAST_SECOND = datetime(9999, 12, 31, 23, 59, 59, tzinfo=UTC).timestamp()
 
 @lru_cache(maxsize=64)
 def parse_duration(text: str) -> float:
-    """Seconds.
+    """Return the duration in seconds.
 
     >>> parse_duration("1h30m")
     5400.0
@@ -33,7 +33,7 @@ def parse_duration(text: str) -> float:
 
 
 def parse_moment(text: str, now: float) -> float:
-    """An ISO 8601 time (UTC unless it says otherwise), or a duration meaning that long ago."""
+    """Return epoch seconds for an ISO 8601 time (UTC by default), or for a duration meaning that long ago."""
     if _DURATION.fullmatch(text.strip()):
         return now - parse_duration(text)
     try:
@@ -47,7 +47,7 @@ def parse_moment(text: str, now: float) -> float:
 
 
 def parse_deadline(text: str, now: float) -> float:
-    """An ISO 8601 time, or a duration meaning that long from now."""
+    """Return epoch seconds for an ISO 8601 time, or for a duration meaning that long from now."""
     if _DURATION.fullmatch(text.strip()):
         return now + parse_duration(text)
     return min(parse_moment(text, now), _LAST_SECOND)

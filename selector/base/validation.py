@@ -1,4 +1,4 @@
-"""What a caller may send: the limits on names, numbers and contexts, each with a message that says the mend."""
+"""Validates the names, numbers and contexts that callers send. Each error message says how to fix the input."""
 
 import math
 import re
@@ -19,13 +19,13 @@ _BANDIT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 
 
 def quoted(value: object) -> str:
-    """A user's value as it should stand in a message: escaped, and cut short."""
+    """Format a user's value for a message, escaped and truncated."""
     text = repr(value)
     return text if len(text) <= 80 else text[:77] + "..."
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
-    """'; did you mean X?' for the nearest known word, or a few of the known ones where none is near."""
+    """Return a message suffix that suggests the closest known word, or lists a few if none is close."""
     from difflib import get_close_matches
 
     word = word[:MAX_NAME]  # matching is slow on long text
@@ -97,14 +97,16 @@ def check_rate(rate: float) -> float:
     return rate
 
 
-def check_probability(chance: float) -> float:
-    if not 1e-100 < chance <= 1 + 1e-9:
-        raise Refused(f"the probability {chance!r} is outside (0, 1]; give the chance with which that arm was picked")
-    return chance
+def check_probability(probability: float) -> float:
+    if not 1e-100 < probability <= 1 + 1e-9:
+        raise Refused(
+            f"the probability {probability!r} is outside (0, 1]; give the chance with which that arm was picked"
+        )
+    return probability
 
 
 def clean_word(text: str) -> str:
-    """One spelling for a context's key or value, so that invisible differences split no evidence."""
+    """Normalise a context key or value, so that invisible differences do not split its evidence."""
     return unicodedata.normalize("NFC", text.strip())
 
 
@@ -114,7 +116,7 @@ def check_context_size(context: Mapping[str, object]) -> None:
 
 
 def _context_text(value: str | int | float | bool | None) -> str:
-    """A number reads as it would after a trip through JSON or a table: 3.0 is 3, and NaN is a missing value."""
+    """Convert a context value to the text it would have after JSON or a table: 3.0 is "3", and NaN is missing."""
     if isinstance(value, str):
         return clean_word(value)
     if value is None or (isinstance(value, float) and not math.isfinite(value)):
@@ -123,7 +125,7 @@ def _context_text(value: str | int | float | bool | None) -> str:
 
 
 def clean_context(context: Mapping[str, str | int | float | bool | None]) -> dict[str, str]:
-    """The context as text, sorted by key. An empty value stays, as a mark that the key is absent."""
+    """Validate a context and return it as text, sorted by key. An empty value is kept, to mark its key as absent."""
     if not context:
         return {}
     check_context_size(context)

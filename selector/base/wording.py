@@ -19,7 +19,7 @@ def listed(items: Iterable[str], separator: str = ", ", most: int = 8) -> str:
 
 
 def command(*words: object) -> str:
-    """A selector command that is safe to paste, whatever the names in it."""
+    """Return a `selector` command line, quoted so that it is safe to paste into a shell."""
     return shlex.join(["selector", *map(str, words)])
 
 
@@ -33,7 +33,7 @@ def finding_title(finding: Mapping[str, Any]) -> str:
 
 
 def dollars(amount: float) -> str:
-    """In cents, unless that would make it look free.
+    """Format an amount to the cent, or to four decimals if it would otherwise look like zero.
 
     >>> dollars(1234.5), dollars(0.0042), dollars(0)
     ('$1,234.50', '$0.0042', '$0.00')

@@ -1,1 +1,1 @@
-"""What selector.toml may say, checked and with its defaults filled in. Nothing here does I/O."""
+"""Validates the contents of selector.toml and fills in the defaults. Nothing here does I/O."""

@@ -1,4 +1,4 @@
-"""The rule by which evidence fades toward the prior.
+"""The decay rule, which discounts old evidence toward the prior.
 
 Each arm has a decay clock, which advances by -ln(factor) whenever its evidence is multiplied by a factor.
 A grade that entered when the clock read c therefore weighs exp(c - clock) today.
@@ -18,12 +18,15 @@ WIPE = 800.0  # exp(-800) is exactly 0.0, so a reset is one more step of the clo
 
 
 class Place(Struct, frozen=True, array_like=True):
-    """Where a grade entered its arm's history. Beside the clock it holds what any other rule would have counted."""
+    """A grade's position in its arm's history.
+
+    Besides the decay clock, it holds the counts that are needed to weigh the grade under any other decay rule.
+    """
 
     seq: int
     clock: float
-    turns: int  # grades that the arm had absorbed, with this one
-    rounds: int  # sessions that the bandit had absorbed, with this one
+    turns: int  # the number of grades that the arm had received, including this one
+    rounds: int  # the number of graded sessions in the bandit, including this one
     by_hand: float  # the part of the clock that came from resets and one-off decay
 
 
@@ -34,7 +37,7 @@ class Decay(Struct, frozen=True, omit_defaults=True):
 
     @property
     def per_grade(self) -> float:
-        """How far one grade advances a clock that it touches."""
+        """How far one grade advances the decay clock of each arm that it decays."""
         return -math.log(self.rate) if self.rate else 0.0
 
     @property
@@ -42,7 +45,7 @@ class Decay(Struct, frozen=True, omit_defaults=True):
         return math.log(2) / parse_duration(self.half_life) if self.half_life else 0.0
 
     def clock_at(self, turns: int, rounds: int, seconds: float) -> float:
-        """An arm's clock, had this rule always applied."""
+        """Return what an arm's decay clock would read if this rule had always applied."""
         return self.per_grade * (turns if self.scope == "per-arm" else rounds) + self.per_second * seconds
 
     def __str__(self) -> str:
@@ -52,7 +55,7 @@ class Decay(Struct, frozen=True, omit_defaults=True):
 
 
 def kept_per_arm(grades: float, rate: float) -> float:
-    """Observations' worth that per-arm decay leaves of so many grades.
+    """Return the effective sample size that this many grades have under per-arm decay.
 
     >>> round(kept_per_arm(261, 0.99), 1)
     92.7

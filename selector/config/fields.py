@@ -1,4 +1,4 @@
-"""Reading settings, so that every refusal names its key."""
+"""Helpers that read values from the settings and name the offending key in every error."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 
 class BadSetting(Refused):
-    """A refused setting. `path` leads to it, so that the reader of a file can name the line."""
+    """An invalid setting. `path` is the sequence of keys that leads to it, which lets the caller find its line."""
 
     def __init__(self, path: tuple[str, ...], problem: str) -> None:
         super().__init__(f"{'.'.join(path)}: {problem}")
@@ -27,7 +27,7 @@ class BadSetting(Refused):
 
 
 def fields_of(path: tuple[str, ...], written: object, schema: type[Struct]) -> dict[str, Any]:
-    """A table whose keys and types are the schema's."""
+    """Check a table's keys and value types against the schema, and return the converted table."""
     table = as_table(path, written, schema)
     for field in msgspec.structs.fields(schema):
         if field.name in table:
@@ -38,6 +38,7 @@ def fields_of(path: tuple[str, ...], written: object, schema: type[Struct]) -> d
 
 @contextmanager
 def at(*path: str) -> Iterator[None]:
+    """Re-raise any `Refused` from the block as a `BadSetting` at this path."""
     try:
         yield
     except BadSetting:
@@ -69,7 +70,7 @@ def check_keys(path: tuple[str, ...], written: Mapping[str, Any], schema: type[S
 
 
 def choice(path: tuple[str, ...], value: object, choices: Any) -> Any:
-    """`choices` is a list of words, or a Literal of them."""
+    """Return the value if it is one of `choices`, which is a list of strings or a Literal type."""
     if value not in (words := get_args(choices) or choices):
         raise BadSetting(path, f"{validation.quoted(value)} is unknown{validation.suggest(str(value), words)}")
     return value

@@ -17,12 +17,12 @@ from selector.config.prices import Price, read_prices
 Permissions = Literal["edit", "full"]
 PLACEHOLDERS = ("arm", "harness", "model", "effort", "id", "prompt_file", "prompt")
 
-# Only a lone word in braces is ours, so that JSON and a shell's ${NAME} need no escaping.
+# Only a single word in braces is a placeholder, so that JSON and a shell's ${NAME} need no escaping.
 _BRACED = re.compile(r"\{(?P<escaped>\{[A-Za-z][\w-]*\})\}|(?<!\$)\{(?P<name>[A-Za-z][\w-]*)\}")
 
 
 class Harness(Struct, frozen=True):
-    """How to launch a harness, or one arm. What is left out comes from the preset of the same name."""
+    """How to launch a harness, or one arm. Omitted keys come from the preset of the same name."""
 
     command: list[str] = []
     args: list[str] = []
@@ -31,18 +31,18 @@ class Harness(Struct, frozen=True):
     env: dict[str, str] = {}
 
     def public(self) -> "Harness":
-        """Without the command and the environment's values, which may hold secrets."""
+        """Return a copy with the command, arguments and environment values masked, since they may hold secrets."""
         command, args = (["(set)"] * bool(words) for words in (self.command, self.args))
         return Harness(command, args, self.reader, self.models, dict.fromkeys(self.env, "(set)"))
 
     def model_name(self, model: str) -> str:
-        """What the harness calls an arm's model, which is given with its effort, if it has one."""
+        """Return the harness's own name for a model. Pass the model with its effort suffix, if it has one."""
         plain = split_effort(model)[0]
         return self.models.get(model) or self.models.get(plain, plain)
 
 
 class LaunchSettings(Struct, frozen=True):
-    """The keys of selector.toml that `run` and `finish` take from the machine that they run on."""
+    """The keys of selector.toml that `run` and `finish` read from the local machine."""
 
     harnesses: dict[str, Harness] = {}
     permissions: Permissions | None = None
@@ -54,16 +54,16 @@ class LaunchSettings(Struct, frozen=True):
 def read_launch_settings(written: Mapping[str, object]) -> LaunchSettings:
     permissions = written.get("permissions")
     return LaunchSettings(
-        harnesses=_harnesses(written.get("harnesses", {})),
+        harnesses=_read_harnesses(written.get("harnesses", {})),
         permissions=None if permissions is None else choice(("permissions",), permissions, Permissions),
-        idle_timeout=_duration_or(written, "idle_timeout", "off"),
-        keep_transcripts=_duration_or(written, "keep_transcripts", "forever"),
+        idle_timeout=_duration_or_keyword(written, "idle_timeout", "off"),
+        keep_transcripts=_duration_or_keyword(written, "keep_transcripts", "forever"),
         prices=read_prices(written.get("prices", {})),
     )
 
 
 def launch_entry(harnesses: Mapping[str, Harness], arm: str) -> Harness:
-    """The table of the arm's harness, with the arm's own table on top of it."""
+    """Return an arm's launch settings: its harness's table, overridden by the arm's own table."""
     shared = harnesses.get(harness_of(arm), Harness())
     if arm == harness_of(arm) or (own := harnesses.get(arm)) is None:
         return shared
@@ -87,7 +87,7 @@ def unused_table_warnings(harnesses: Mapping[str, Harness], arms: Collection[str
 
 
 def placeholders(words: Iterable[str]) -> set[str]:
-    """The placeholders that a command uses. An unknown one is refused."""
+    """Return the placeholders that a command uses. Raises `Refused` for an unknown one."""
     names = {found["name"] for word in words for found in _BRACED.finditer(word) if found["name"]}
     for name in sorted(names - set(PLACEHOLDERS)):
         hint = validation.suggest(name, PLACEHOLDERS)
@@ -96,7 +96,7 @@ def placeholders(words: Iterable[str]) -> set[str]:
 
 
 def fill(words: Iterable[str], values: Mapping[str, str]) -> list[str]:
-    """Each word stays one argument, and a value is never read for placeholders of its own.
+    """Substitute the placeholders. Each word stays one argument, and substituted values are not expanded again.
 
     >>> fill(["--model={model}", "{{model}}", '{"a": {"b": 1}}', "${HOME}"], {"model": "a b {id}"})
     ['--model=a b {id}', '{model}', '{"a": {"b": 1}}', '${HOME}']
@@ -105,14 +105,14 @@ def fill(words: Iterable[str], values: Mapping[str, str]) -> list[str]:
 
 
 def split_command(line: str) -> list[str]:
-    """Into words, as a shell would split it. Nothing is expanded."""
+    """Split a command line into words as a shell would, without expanding anything."""
     try:
         return shlex.split(line)
     except ValueError:
         raise Refused("the command has a quote that is not closed, or ends in a backslash; mend it") from None
 
 
-def _duration_or(written: Mapping[str, object], key: str, word: str) -> str | None:
+def _duration_or_keyword(written: Mapping[str, object], key: str, word: str) -> str | None:
     if (value := written.get(key)) is None:
         return None
     try:
@@ -123,12 +123,14 @@ def _duration_or(written: Mapping[str, object], key: str, word: str) -> str | No
         ) from None
 
 
-def _harnesses(written: object) -> dict[str, Harness]:
-    return {name: _harness(("harnesses", name), entry) for name, entry in _table(("harnesses",), written).items()}
+def _read_harnesses(written: object) -> dict[str, Harness]:
+    return {
+        name: _read_harness(("harnesses", name), entry) for name, entry in _read_table(("harnesses",), written).items()
+    }
 
 
-def _harness(path: tuple[str, ...], written: object) -> Harness:
-    table = as_table(path, _table(path, written), Harness)
+def _read_harness(path: tuple[str, ...], written: object) -> Harness:
+    table = as_table(path, _read_table(path, written), Harness)
     if table.get("command") in ([], ""):
         raise BadSetting((*path, "command"), "is empty; name a program, or remove the key to use the preset")
     models = as_table((*path, "models"), table.get("models", {}))
@@ -138,24 +140,24 @@ def _harness(path: tuple[str, ...], written: object) -> Harness:
                 raise Refused('a name with a dot goes in quotes, as in "gpt-5.4" = "openai/gpt-5.4"')
             validation.check_text("the model's name", typed(wanted, str))
     return Harness(
-        command=_words((*path, "command"), table.get("command", [])),
-        args=_words((*path, "args"), table.get("args", [])),
+        command=_read_arguments((*path, "command"), table.get("command", [])),
+        args=_read_arguments((*path, "args"), table.get("args", [])),
         reader=str(table["reader"]) if "reader" in table else None,
         models=models,
-        env=_variables((*path, "env"), table.get("env", {})),
+        env=_read_environment((*path, "env"), table.get("env", {})),
     )
 
 
-# The refusals below leave the value out, since they reach every caller.
+# The errors below omit the value, since it may be a secret and every caller sees the message.
 
 
-def _table(path: tuple[str, ...], written: object) -> dict[str, object]:
+def _read_table(path: tuple[str, ...], written: object) -> dict[str, object]:
     if not isinstance(written, Mapping):
         raise BadSetting(path, 'is not a table; write a line [harnesses.NAME], and under it command = ["program"]')
     return as_table(path, written)
 
 
-def _words(path: tuple[str, ...], written: object) -> list[str]:
+def _read_arguments(path: tuple[str, ...], written: object) -> list[str]:
     with at(*path):
         words = split_command(written) if isinstance(written, str) else written
         if not isinstance(words, list) or not all(isinstance(word, str) and "\0" not in word for word in words):
@@ -164,7 +166,7 @@ def _words(path: tuple[str, ...], written: object) -> list[str]:
     return words
 
 
-def _variables(path: tuple[str, ...], written: object) -> dict[str, str]:
+def _read_environment(path: tuple[str, ...], written: object) -> dict[str, str]:
     with at(*path):
         if not isinstance(written, Mapping) or not all(
             re.fullmatch(r"[^=\0]+", str(name)) and isinstance(value, str) and "\0" not in value

@@ -1,4 +1,4 @@
-"""Quota pools: arms that draw on one subscription, and what they have used of it."""
+"""The [pools] table of selector.toml. A pool is a group of arms that share one subscription's quota."""
 
 from datetime import UTC, datetime
 
@@ -16,9 +16,10 @@ MONTH = "month"
 
 
 class Pool(Struct, frozen=True):
-    """`members` are arms and whole harnesses. The allowance starts again at `resets`, and every `period` from it.
+    """Arms that share a quota. `members` lists arms and whole harnesses.
 
-    The sessions of a `prepaid` pool cost no further dollars.
+    The allowance renews at `resets`, and once every `period` from then. Sessions in a `prepaid` pool cost nothing
+    extra.
     """
 
     members: list[str] = []
@@ -36,7 +37,7 @@ class Pool(Struct, frozen=True):
         return arm in self.members or split_arm(arm)[0] in self.members
 
     def window(self, moment: float) -> tuple[float, float]:
-        """The start and the end of the period that a moment falls in."""
+        """Return the start and end of the period that contains `moment`."""
         anchor = parse_moment(self.resets, 0.0)
         if self.period == MONTH:
             return _month_around(moment, anchor)
@@ -46,7 +47,7 @@ class Pool(Struct, frozen=True):
 
 
 def _month_around(moment: float, anchor: float) -> tuple[float, float]:
-    """A month that lacks the anchor's day starts on its last one."""
+    """Return the monthly period that contains `moment`. In a month without the anchor's day, it starts on the last."""
     from dateutil.relativedelta import relativedelta
 
     now, first = (datetime.fromtimestamp(each, UTC) for each in (moment, anchor))
@@ -59,10 +60,10 @@ def read_pools(written: object) -> dict[str, Pool]:
     table = as_table(("pools",), written)
     if len(table) > MAX_POOLS:
         raise BadSetting(("pools",), f"has {len(table):,} pools, and the limit is {MAX_POOLS}; merge some")
-    return {name: _pool(name, entry) for name, entry in table.items()}
+    return {name: _read_pool(name, entry) for name, entry in table.items()}
 
 
-def _pool(name: str, entry: object) -> Pool:
+def _read_pool(name: str, entry: object) -> Pool:
     fields = as_table(("pools", name), {"members": entry} if isinstance(entry, list) else entry, Pool)
     if hasattr(fields.get("resets"), "isoformat"):
         raise BadSetting(("pools", name, "resets"), f'goes in quotes: "{fields["resets"].isoformat()}"')

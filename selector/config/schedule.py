@@ -1,4 +1,4 @@
-"""When a recurring job is due: a cron expression with crontab's meaning, or an interval."""
+"""Works out when a recurring job is due, from a cron expression (with crontab's semantics) or an interval."""
 
 import math
 from datetime import UTC, datetime, tzinfo
@@ -19,7 +19,7 @@ _NICKNAMES = {
 
 
 def next_due(schedule: str, last: float, zone: tzinfo = UTC) -> float:
-    """The first time after `last`. Counting from the last run means that restarts neither starve nor repeat a job.
+    """Return the first due time after `last`. Counting from the last run means that restarts skip and repeat nothing.
 
     APScheduler's own cron trigger is not used: it counts weekdays from Monday, ANDs them with the day of the
     month, and fires twice when the clocks go back.
@@ -33,7 +33,7 @@ def next_due(schedule: str, last: float, zone: tzinfo = UTC) -> float:
         from cronsim import CronSim, CronSimError
 
         try:
-            # In the hour that comes twice, the next time on the wall may be one that has already passed.
+            # When the clocks go back and an hour repeats, the next wall-clock time may already have passed.
             times = map(datetime.timestamp, CronSim(expression, datetime.fromtimestamp(last, zone)))
             return next(due for due in times if due > last)
         except (CronSimError, StopIteration) as error:

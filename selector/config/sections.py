@@ -1,4 +1,4 @@
-"""The tables of selector.toml: exploration, audits, the budget, metrics and the breaker."""
+"""The [explore], [audit], [budget], [metrics] and [breaker] tables of selector.toml."""
 
 import math
 import re
@@ -13,7 +13,7 @@ from selector.base.times import parse_duration
 from selector.config.fields import BadSetting, as_table, at, duration, fields_of
 from selector.config.schedule import next_due
 
-_HOOK_FORMS = {
+_HOOK_FORMATS = {
     "command": 'a command line, or a list of words in quotes, such as ["notify-send", "selector"]',
     "webhook": "a URL that starts with http:// or https://, with no spaces",
 }
@@ -34,7 +34,7 @@ class AuditSettings(Struct, frozen=True):
     hook_timeout: str = "30s"
 
     def public(self) -> "AuditSettings":
-        """Without the hooks, which often hold secrets."""
+        """Return a copy with the hooks masked, since they often hold secrets."""
         hidden = "(set)"
         return AuditSettings(
             self.schedule, [hidden] * bool(self.command), hidden * bool(self.webhook), self.hook_timeout
@@ -42,7 +42,7 @@ class AuditSettings(Struct, frozen=True):
 
 
 class BudgetSettings(Struct, frozen=True):
-    """Dollars in each calendar day or month, in UTC."""
+    """Spending limits in dollars per calendar day or month, in UTC."""
 
     daily: float | None = None
     monthly: float | None = None
@@ -57,7 +57,10 @@ class Metric(Struct, frozen=True):
 
 
 class BreakerSettings(Struct, frozen=True):
-    """The breaker trips after `failures`, or never if that is 0. Its rests double, from `backoff` to `longest`."""
+    """The circuit breaker, which trips after `failures` failures, or never if that is 0.
+
+    The first pause lasts `backoff`, and each later one doubles, up to `longest`.
+    """
 
     failures: int = 3
     backoff: str = "5m"
@@ -93,12 +96,12 @@ def read_explore(written: object, auto: bool) -> ExploreSettings:
 def read_audit(written: object) -> AuditSettings:
     if isinstance(written, Mapping) and isinstance(line := written.get("command"), str):
         with at("audit", "command"):
-            written = {**written, "command": _split(line)}
+            written = {**written, "command": _split_hook_command(line)}
     try:
         audit = AuditSettings(**fields_of(("audit",), written, AuditSettings))
     except BadSetting as error:
-        if error.path[-1] in _HOOK_FORMS:  # without the value, as the message reaches every caller
-            raise BadSetting(error.path, f"should be {_HOOK_FORMS[error.path[-1]]}") from None
+        if error.path[-1] in _HOOK_FORMATS:  # omit the value, since every caller sees the message
+            raise BadSetting(error.path, f"should be {_HOOK_FORMATS[error.path[-1]]}") from None
         if error.path == ("audit",):
             raise BadSetting(error.path, "is not a table; write its keys under a line [audit]") from None
         raise
@@ -107,11 +110,11 @@ def read_audit(written: object) -> AuditSettings:
     with at("audit", "schedule"):
         next_due(audit.schedule, 0.0)
     if audit.webhook and not re.fullmatch(r"https?://[!-~]+", audit.webhook):
-        raise BadSetting(("audit", "webhook"), f"should be {_HOOK_FORMS['webhook']}")
+        raise BadSetting(("audit", "webhook"), f"should be {_HOOK_FORMATS['webhook']}")
     return audit
 
 
-def _split(line: str) -> list[str]:
+def _split_hook_command(line: str) -> list[str]:
     try:
         return shlex.split(line)
     except ValueError as error:

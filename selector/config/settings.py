@@ -1,4 +1,4 @@
-"""A bandit's settings: what selector.toml may say, and what it means with every default resolved."""
+"""A bandit's `Settings`, and `resolve`, which builds them from the contents of selector.toml."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -28,10 +28,10 @@ from selector.config.sections import (
 )
 
 Kind = Literal["one-of", "many-of"]
-Written = dict[str, Any]
+Written = dict[str, Any]  # the settings as the user wrote them, before validation and defaults
 
 DEFAULT_POLICY = "pooled"
-USUAL_SCOPE: dict[Kind, Scope] = {"one-of": "per-arm", "many-of": "global"}
+DEFAULT_SCOPE: dict[Kind, Scope] = {"one-of": "per-arm", "many-of": "global"}
 
 
 class PolicyDefaults(Protocol):
@@ -52,8 +52,8 @@ class Limit(Struct, frozen=True, omit_defaults=True):
 
     def __str__(self) -> str:
         rules = (("limited to", self.only), ("barred from", self.never))
-        said = [f"{verb} {key}={'|'.join(values)}" for verb, rule in rules for key, values in rule.items()]
-        return " and ".join(said) or "not limited"
+        phrases = [f"{verb} {key}={'|'.join(values)}" for verb, rule in rules for key, values in rule.items()]
+        return " and ".join(phrases) or "not limited"
 
 
 class Settings(Struct, frozen=True, kw_only=True):
@@ -82,17 +82,17 @@ class Settings(Struct, frozen=True, kw_only=True):
         return any(pool.prepaid and pool.holds(arm) for pool in self.pools.values())
 
     @property
-    def prepays(self) -> bool:
+    def has_prepaid_pools(self) -> bool:
         return any(pool.prepaid for pool in self.pools.values())
 
 
 def resolve(
     written: Written, policies: Mapping[str, PolicyDefaults], before: tuple[Written, Settings] | None = None
 ) -> Settings:
-    """Check what the user wrote and fill in the defaults.
+    """Validate what the user wrote and fill in the defaults.
 
-    A key that reads as it did `before` keeps the meaning it had then, so that a later release's defaults
-    never change an existing bandit.
+    `before` is the previous version, as written and as resolved. A key that is unchanged keeps its earlier resolved
+    value, so that a later release's defaults never change an existing bandit.
     """
     check_keys((), written, Settings)
     if before:
@@ -101,7 +101,7 @@ def resolve(
     kind = choice(("kind",), written.get("kind", "one-of"), Kind)
     if before and kind != before[1].kind:
         raise BadSetting(("kind",), f"cannot change from {before[1].kind!r}; make another bandit with --bandit NAME")
-    arms = _arms(written.get("arms"))
+    arms = _read_arms(written.get("arms"))
     policy = choice(("policy",), written.get("policy", DEFAULT_POLICY), list(policies))
     return Settings(
         arms=arms,
@@ -110,22 +110,22 @@ def resolve(
         explore=read_explore(written.get("explore", {}), auto=policies[policy].explores_by_default),
         audit=read_audit(written.get("audit", {})),
         decay=resolve_decay(written.get("decay", {}), kind, policies[policy]),
-        cost_weight=_cost_weight(written.get("cost_weight", 0.0)),
+        cost_weight=_read_cost_weight(written.get("cost_weight", 0.0)),
         budget=read_budget(written.get("budget", {})),
         metrics=read_metrics(written.get("metrics", {})),
         pools=read_pools(written.get("pools", {})),
         breaker=read_breaker(written.get("breaker", {})),
         expire_after=duration(("expire_after",), written.get("expire_after", "24h")),
-        aliases=_aliases(written.get("aliases", {}), arms),
-        limits=_limits(written.get("limits", {})),
+        aliases=_read_aliases(written.get("aliases", {}), arms),
+        limits=_read_limits(written.get("limits", {})),
         **msgspec.structs.asdict(read_launch_settings(written)),
     )
 
 
 def resolve_decay(written: object, kind: Kind, policy: PolicyDefaults) -> Decay:
     table = as_table(("decay",), {"scope": written} if isinstance(written, str) else written, Decay)
-    usual = "time" if "half_life" in table else USUAL_SCOPE[kind]
-    scope = choice(("decay", "scope"), table.get("scope", usual), Scope)
+    default_scope = "time" if "half_life" in table else DEFAULT_SCOPE[kind]
+    scope = choice(("decay", "scope"), table.get("scope", default_scope), Scope)
     takes = {"time": "half_life", "none": None}.get(scope, "rate")
     for key in table.keys() - {"scope", takes}:
         raise BadSetting(("decay", key), f"has no meaning under the scope {scope!r}; remove it")
@@ -135,13 +135,13 @@ def resolve_decay(written: object, kind: Kind, policy: PolicyDefaults) -> Decay:
         if "half_life" not in table:
             raise BadSetting(("decay",), 'decay by time needs a half-life, such as half_life = "30d"')
         return Decay(scope, half_life=duration(("decay", "half_life"), table["half_life"]))
-    usual_rate = policy.default_decay_rate if scope == "per-arm" else DEFAULT_RATE
+    default_rate = policy.default_decay_rate if scope == "per-arm" else DEFAULT_RATE
     with at("decay", "rate"):
-        return Decay(scope, rate=validation.check_rate(typed(table.get("rate", usual_rate), float)))
+        return Decay(scope, rate=validation.check_rate(typed(table.get("rate", default_rate), float)))
 
 
 def decay_warning(settings: Settings) -> str | None:
-    """What global decay will cost a one-of bandit, or None where there is nothing to warn of."""
+    """Return a warning if a one-of bandit uses global decay, or else None."""
     rate = settings.decay.rate
     if settings.kind != "one-of" or settings.decay.scope != "global" or rate is None or rate == 1:
         return None
@@ -153,7 +153,7 @@ def decay_warning(settings: Settings) -> str | None:
     )
 
 
-def _cost_weight(written: object) -> float:
+def _read_cost_weight(written: object) -> float:
     with at("cost_weight"):
         if not 0 <= (weight := typed(written, float)) <= 1e6:
             raise Refused(f"{weight} is out of range; give the grade that one dollar is worth, such as 0.05")
@@ -161,19 +161,20 @@ def _cost_weight(written: object) -> float:
 
 
 def _with_old_defaults(written: Written, old_written: Written, old: Written) -> Written:
+    """Return `written` with the previously resolved values filled in for the keys that have not changed."""
     if written.get("policy") != old_written.get("policy"):
         del old["explore"]["auto"]  # its default follows the policy
-    del old["pools"]  # spelled out, a pool with no allowance would have a period
-    del old["harnesses"]  # spelled out, one that uses its preset would have an empty command
+    del old["pools"]  # with its defaults filled in, a pool with no allowance would have a period
+    del old["harnesses"]  # with its defaults filled in, a harness that uses its preset would have an empty command
     filled = written | {key: value for key, value in old.items() if written.get(key) == old_written.get(key)}
     for table in ("explore", "audit", "breaker"):
         if isinstance(new := written.get(table, {}), Mapping):
-            unsaid = {key: value for key, value in old[table].items() if key not in old_written.get(table, {})}
-            filled[table] = unsaid | dict(new)
+            defaults = {key: value for key, value in old[table].items() if key not in old_written.get(table, {})}
+            filled[table] = defaults | dict(new)
     return filled
 
 
-def _arms(written: object) -> list[str]:
+def _read_arms(written: object) -> list[str]:
     with at("arms"):
         if written is None or written == []:
             raise Refused('at least one arm is needed, as in arms = ["codex:gpt-5.4"]')
@@ -186,7 +187,7 @@ def _arms(written: object) -> list[str]:
     return arms
 
 
-def _aliases(written: object, arms: list[str]) -> dict[str, str]:
+def _read_aliases(written: object, arms: list[str]) -> dict[str, str]:
     aliases = as_table(("aliases",), written)
     for alias, arm in aliases.items():
         with at("aliases", alias):
@@ -198,7 +199,7 @@ def _aliases(written: object, arms: list[str]) -> dict[str, str]:
     return aliases
 
 
-def _limits(written: object) -> dict[str, Limit]:
+def _read_limits(written: object) -> dict[str, Limit]:
     limits = {}
     for arm, entry in as_table(("limits",), written).items():
         rules: dict[str, dict[str, list[str]]] = {}

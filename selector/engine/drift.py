@@ -1,4 +1,4 @@
-"""What the bandit concludes by itself after a change. Each conclusion is an event, so a replay need not judge again."""
+"""Refits the model and detects drift after a change. Each result is an event, so a replay need not recompute it."""
 
 from collections.abc import Iterable
 
@@ -8,11 +8,11 @@ from selector.model.events import Calibrated, DriftDetected, Graded, SessionStat
 from selector.model.regimes import ALARM
 from selector.model.state import State
 
-_FEWEST_BACK = 15.0  # observations' worth, before an arm is called recovered
+_MIN_RECOVERY_EVIDENCE = 15.0  # the effective sample size that an arm needs to count as recovered
 
 
 def detect_drift(tx: Transaction, since: int) -> None:
-    """Look at what the turn's events from index `since` on have done."""
+    """Refit if that is due, and check the arms affected by the transaction's events from index `since` on."""
     state = tx.state
     if calibration := tx.policy.fit(state):
         tx.emit(Calibrated(calibration=calibration))
@@ -27,14 +27,14 @@ def detect_drift(tx: Transaction, since: int) -> None:
             amendments.append(event)
         elif isinstance(event, Graded):
             touched += [credit.arm for credit in event.outcome.credits]
-    if amendments:  # they speak of arms by their old names, so look at them all
-        _note_shifts(tx, list(state.arms), _corrected(state, amendments), state.calibration)
+    if amendments:  # these may use arms' old names, so check every arm
+        _emit_drift_events(tx, list(state.arms), _arms_with_corrected_drops(state, amendments), state.calibration)
     else:
-        _note_shifts(tx, touched, set(), state.calibration)
+        _emit_drift_events(tx, touched, set(), state.calibration)
 
 
-def _corrected(state: State, endings: list[Graded | Voided]) -> set[str]:
-    """The arms whose drop was shown by a grade that has now been amended or taken back."""
+def _arms_with_corrected_drops(state: State, endings: list[Graded | Voided]) -> set[str]:
+    """Return the arms whose detected drop relied on a grade that has now been amended or retracted."""
     names = set()
     for credit in (credit for event in endings if event.replaces for credit in event.replaces.credits):
         name = state.follow(credit.arm, credit.place.seq)[0]
@@ -44,7 +44,7 @@ def _corrected(state: State, endings: list[Graded | Voided]) -> set[str]:
     return names
 
 
-def _note_shifts(tx: Transaction, arms: Iterable[str], corrected: set[str], calibration: Calibration) -> None:
+def _emit_drift_events(tx: Transaction, arms: Iterable[str], corrected: set[str], calibration: Calibration) -> None:
     for name in arms:
         arm = tx.state.arms[name]
         watch, regime = arm.watch, arm.regime
@@ -52,12 +52,12 @@ def _note_shifts(tx: Transaction, arms: Iterable[str], corrected: set[str], cali
             continue
         weight, total = arm.level(calibration, tx.state.rounds)
         level = total / weight if weight else 0.0
-        back = regime is not None and not regime.recovered and level >= (3 * regime.before + regime.after) / 4
+        has_recovered = regime is not None and not regime.recovered and level >= (3 * regime.before + regime.after) / 4
         if watch.gain >= ALARM:
             earlier = (total - watch.total) / (weight - watch.grades) if weight > watch.grades + 5 else level
             before, after = min(max(level, earlier), 1.0), max(watch.total / watch.grades, 0.0)
             tx.emit(DriftDetected(arms=[name], change="dropped", before=before, after=after))
-        elif regime and (regime.grades <= 0 or (back and name in corrected)):
+        elif regime and (regime.grades <= 0 or (has_recovered and name in corrected)):
             tx.emit(DriftDetected(arms=[name], change="withdrawn", before=regime.after, after=regime.before))
-        elif regime and back and weight >= _FEWEST_BACK:
+        elif regime and has_recovered and weight >= _MIN_RECOVERY_EVIDENCE:
             tx.emit(DriftDetected(arms=[name], change="recovered", before=regime.after, after=min(level, 1.0)))

@@ -1,4 +1,4 @@
-"""One request's view of a bandit: the state, the time, the dice, and the one way to change anything."""
+"""The transaction in which one request runs: the state, the time, the random generator, and `emit` for changes."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import deepcopy
@@ -18,24 +18,24 @@ from selector.policies.base import SelectionPolicy
 
 
 class History(Protocol):
-    """The events before this turn."""
+    """Read access to the events that were committed before this transaction."""
 
     def session(self, session_id: str) -> Sequence[Event]:
-        """One session's events, oldest first."""
+        """Return one session's events, oldest first."""
         ...
 
     def events(self, after: int = 0) -> Iterator[Event]:
-        """Those numbered above `after`, oldest first."""
+        """Yield the events numbered above `after`, oldest first."""
         ...
 
     def latest(self, before: int | None = None, types: tuple[type[Event], ...] = ()) -> Iterator[Event]:
-        """Those numbered below `before`, newest first, and of these types if any are given."""
+        """Yield the events numbered below `before`, newest first, and only those of `types` if any are given."""
         ...
 
 
 @dataclass(slots=True)
 class Transaction:
-    """A handler checks its request first, and only then emits. What it emits is applied at once."""
+    """One request's access to a bandit. Events are applied as they are emitted, so a handler must validate first."""
 
     state: State
     history: History
@@ -58,7 +58,7 @@ class Transaction:
         return self.counted(self.history.session(session_id))
 
     def counted(self, events: Iterable[Event]) -> Iterator[Event]:
-        """A staged session is a graded one once it is imported, and until then is not there."""
+        """Yield the events that count: a staged session appears as graded once imported, and is skipped until then."""
         for event in events:
             if not isinstance(event, Staged):
                 yield event
@@ -68,7 +68,7 @@ class Transaction:
                 )
 
     def new_id(self, key: str | None) -> str:
-        """An id follows from the request key where there is one, so that a retry finds its own session."""
+        """Return a session id, derived from the request key if there is one so that a retry finds its session."""
         return blake2b(key.encode(), digest_size=8).hexdigest() if key else f"{self.rng.getrandbits(64):016x}"
 
     @property
@@ -78,16 +78,17 @@ class Transaction:
             self.policies[name] = POLICIES[name]()
         return self.policies[name]
 
-    def rehearsal(self) -> "Transaction":
-        """A turn on a copy of the state, for a preview. What it emits goes nowhere."""
+    def dry_run(self) -> "Transaction":
+        """Return a transaction on a copy of the state, for a preview. Its events are never committed."""
         return replace(self, state=deepcopy(self.state), policies={}, events=[])
 
     def posteriors(self, arms: Iterable[str]) -> dict[str, Posterior]:
-        fade, shown = self.state.idle_fade(self.now), {}
+        fade, result = self.state.idle_fade(self.now), {}
         for arm in arms:
             alpha, beta = self.state.posterior(arm, fade)
-            shown[arm] = Posterior(alpha, beta, alpha / (alpha + beta), fade * self.state.arms[arm].evidence.weight)
-        return shown
+            result[arm] = Posterior(alpha, beta, alpha / (alpha + beta), fade * self.state.arms[arm].evidence.weight)
+        return result
 
     def shifts(self, before: dict[str, Posterior]) -> dict[str, Shift]:
+        """Pair each of these earlier posteriors with the arm's current one."""
         return {arm: Shift(before[arm], after) for arm, after in self.posteriors(before).items()}

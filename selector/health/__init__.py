@@ -1,1 +1,1 @@
-"""How the bandit watches itself: exploration targets, the plateau state and the audit's checks. No I/O."""
+"""The bandit's self-monitoring: exploration targets, the plateau state and the audit's checks. No I/O."""

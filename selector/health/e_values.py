@@ -1,11 +1,11 @@
-"""A test for a change in grades that may be looked at after every session: betting on conformal e-values.
+"""A sequential test for a change in grades, which stays valid when checked after every session (conformal e-values).
 
-A bet scores each grade, and pays its score over the mean score of its cell so far, itself included. A cell is, say,
-one arm on one kind of task. While nothing changes, any of a cell's grades could as well have come last, so the
-payout averages exactly 1, whatever the grades' distribution and however the mix of cells moves.
+A bet scores each grade, and pays that score divided by the mean score of its cell so far, itself included. A cell is,
+for example, one arm on one kind of task. While nothing changes, a cell's grades are exchangeable, so the expected
+payout is exactly 1, whatever the grades' distribution and however the mix of cells moves.
 
-Read backward from any grade, the product of the payouts is then a conformal test martingale. By Ville's inequality,
-the chance that some stretch ending at that grade gains a factor of exp(h) is at most exp(-h).
+Read backward from any grade, the product of the payouts is then a conformal test martingale. By Ville's inequality, the
+probability that some run ending at that grade gains a factor of exp(h) is at most exp(-h).
 """
 
 from typing import NamedTuple
@@ -19,7 +19,7 @@ Indices = NDArray[np.intp]
 
 
 class Bet(NamedTuple):
-    """The stretch of grades on which some bet gained most. `gain` is the log of the factor, less its handicap."""
+    """The run of grades on which some bet gained most. `gain` is the log of the factor, minus the bet's handicap."""
 
     gain: float
     start: int
@@ -28,7 +28,7 @@ class Bet(NamedTuple):
 
 
 def log_gains(cells: Indices, grades: Floats, tilts: Floats) -> Floats:
-    """What each bet gains on each grade. A bet holds that the odds of 0 against 1 have risen by exp(tilt)."""
+    """Return each bet's log gain on each grade. Each bets that the odds of 0 against 1 have risen by exp(tilt)."""
     order = np.argsort(cells, kind="stable")
     ordered = cells[order]
     first = np.searchsorted(ordered, ordered)  # where each grade's cell begins
@@ -41,7 +41,7 @@ def log_gains(cells: Indices, grades: Floats, tilts: Floats) -> Floats:
 
 
 def best_bet(gains: Floats, handicaps: Floats, earliest_end: int = 0) -> Bet:
-    """CUSUM: each bet starts again whenever it is behind."""
+    """Find the bet and the run with the highest gain. As in CUSUM, each bet restarts whenever it is behind."""
     wealth = np.zeros((len(gains), gains.shape[1] + 1))
     gains.cumsum(axis=1, out=wealth[:, 1:])
     ahead = wealth - np.minimum.accumulate(wealth, axis=1) - handicaps[:, None]

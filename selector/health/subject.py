@@ -1,4 +1,4 @@
-"""All that a check may look at."""
+"""The input to an audit's checks."""
 
 from dataclasses import dataclass, field
 
@@ -14,8 +14,8 @@ class Subject:
     now: float
     samples: list[Sample] = field(default_factory=list)
     drops: list[Drop] = field(default_factory=list)
-    edits: list[Configured] = field(default_factory=list)  # of the last days, newest first
-    file: str | None = None  # set where the state is another tool's file, which has no history and names no rule
+    edits: list[Configured] = field(default_factory=list)  # settings changes of the last few days, newest first
+    file: str | None = None  # set when auditing another tool's file, which has no history and no decay rule
 
     @property
     def own_samples(self) -> list[Sample]:
@@ -23,6 +23,7 @@ class Subject:
         return [sample for sample in self.samples if not sample.outcome.imported]
 
     def kept(self, arm: str) -> float:
+        """Return the arm's current effective sample size."""
         return self.state.arms[arm].evidence.weight * self.state.idle_fade(self.now)
 
     def mean(self, arm: str) -> float:

@@ -1,4 +1,4 @@
-"""The latest grades as they stand today: amended, under today's names, and without those that a reset wiped."""
+"""The window of recent grades: with amendments applied, under current arm names, and without those that were reset."""
 
 from collections.abc import Hashable, Iterable
 from typing import TypeVar
@@ -17,7 +17,7 @@ from selector.policies.base import Floats
 T = TypeVar("T", bound=Hashable)
 
 SPAN = 2000  # sessions
-_STRIDE = 500  # the window's start moves in strides, so that successive looks see one test going on, not many
+_STRIDE = 500  # the window's start moves in steps, so that successive audits continue one test
 _SESSIONS_PER_VALUE = 10
 
 
@@ -32,24 +32,23 @@ class Sample(Struct, gc=False):
 
 
 def recent_grades(state: State, endings: Iterable[Event]) -> list[Sample]:
-    """In the order in which the sessions began, given the graded and voided events newest first.
+    """Return the recent grades in the order their sessions began, given graded and voided events newest first.
 
-    The order of the grades themselves would not do: a grader that works in batches may post its failures together.
+    Ordering by the time of grading would mislead, since a grader that works in batches may post its failures together.
     """
     first = max((state.rounds - SPAN) // _STRIDE * _STRIDE, 0)
-    samples, settled = [], set()
+    samples, seen = [], set()
     for event in endings:
         assert isinstance(event, EndEvent)
-        latest = event.id not in settled
-        settled.add(event.id)
+        latest = event.id not in seen
+        seen.add(event.id)
         if not isinstance(event, Graded):
             continue
         outcome = event.outcome
         rounds = outcome.credits[0].place.rounds
         if rounds <= first:
-            if (
-                event.earlier_status is SessionStatus.UNKNOWN or event.earlier_status.awaits_grade
-            ):  # a first grade, so all that is left is older still
+            # If this is the session's first grade, all the remaining events are older still.
+            if event.earlier_status is SessionStatus.UNKNOWN or event.earlier_status.awaits_grade:
                 break
             continue
         delay = event.at - outcome.occurred if event.earlier_status.awaits_grade else 0.0
@@ -57,22 +56,22 @@ def recent_grades(state: State, endings: Iterable[Event]) -> list[Sample]:
             arm = state.follow(credit.arm, credit.place.seq)[0] if state.merges else credit.arm
             if state.arms[arm].by_hand - credit.place.by_hand < WIPE - 1:
                 samples.append(Sample(rounds, event.id, arm, credit.grade, outcome, credit, delay))
-    return sorted(samples, key=_in_time)
+    return sorted(samples, key=_chronological_key)
 
 
-def _in_time(sample: Sample) -> tuple[float, int]:
-    """A file's rows of one date are often sorted by task or by grade, which would pass for a trend."""
+def _chronological_key(sample: Sample) -> tuple[float, int]:
+    """Sort by start time. Imported ties are shuffled, since a file sorted by task or grade would look like a trend."""
     return sample.outcome.occurred, crc32(sample.id.encode()) if sample.outcome.imported else sample.round
 
 
 def numbered(values: list[T]) -> tuple[list[T], Indices]:
-    """The distinct values in order of appearance, and each value's place among them."""
+    """Return the distinct values in order of appearance, and each value's index among them."""
     numbers = {value: number for number, value in enumerate(dict.fromkeys(values))}
     return list(numbers), np.fromiter(map(numbers.__getitem__, values), np.intp, len(values))
 
 
 def session_shares(samples: list[Sample]) -> Floats:
-    """Arms that ran in one session share its luck, so a test across arms must count that session once."""
+    """Weight samples so that each session counts once, since the grades of arms in one session are correlated."""
     return np.array([1 / len(sample.outcome.credits) for sample in samples])
 
 
@@ -81,7 +80,7 @@ def strata(samples: list[Sample]) -> Indices:
 
 
 def kinds_of(contexts: list[Context]) -> Indices:
-    """Each session's kind of task. Keys too fine to compare like with like, such as a task's id, are left out."""
+    """Number each context by its kind of task, ignoring keys with too many values to compare, such as a task id."""
     columns = [numbered([context.get(key) for context in contexts]) for key in sorted(set().union(*contexts))]
     kinds = np.zeros(len(contexts), dtype=np.intp)
     for values, column in sorted(columns, key=lambda each: len(each[0])):

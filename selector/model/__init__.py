@@ -1,1 +1,1 @@
-"""What a bandit is: its arms, its events and the state that they add up to. No I/O, clock or global random state."""
+"""The data model: arms, events and the state that they produce. No I/O, clock or global random state."""

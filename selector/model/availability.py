@@ -1,8 +1,8 @@
-"""Who is resting now, and until when. Availability is not quality: nothing here touches a posterior."""
+"""Works out which arms are resting (temporarily unavailable), and until when. This never affects a posterior."""
 
 from selector.base.times import iso, parse_duration
 from selector.model.quotas import Usage
-from selector.model.rests import Rest, scopes_of, spoken
+from selector.model.rests import Rest, describe_scope, scopes_of
 from selector.model.state import State
 
 
@@ -11,11 +11,11 @@ def usage_of(state: State, pool: str, now: float) -> Usage:
 
 
 def resting_scopes(state: State, now: float) -> dict[str, Rest]:
-    """Each scope that may not run now, with the cause that lasts longest."""
+    """Return each scope that may not run now, with the rest that ends last."""
     causes = list(state.rests.items())
     for scope, breaker in state.breakers.items():
         if probe := state.pending.get(breaker.probe or ""):
-            # A probe whose launcher died must not hold its scope until the session expires.
+            # If a probe's launcher died, the scope must not stay blocked until that session expires.
             lapses = probe.at + parse_duration(state.settings.breaker.longest)
             causes.append((scope, Rest(lapses, f"{breaker.reason}; or until its probe {breaker.probe} ends")))
     for name, pool in state.settings.pools.items():
@@ -25,7 +25,7 @@ def resting_scopes(state: State, now: float) -> dict[str, Rest]:
 
 
 def resting_arms(state: State, now: float) -> dict[str, tuple[str, Rest]]:
-    """The active arms that may not run now, each with the scope that rests longest."""
+    """Return the active arms that may not run now, each with the scope and the rest that ends last."""
     if not (state.rests or state.breakers or state.settings.pools) or not (scopes := resting_scopes(state, now)):
         return {}
     arms = {}
@@ -36,6 +36,6 @@ def resting_arms(state: State, now: float) -> dict[str, tuple[str, Rest]]:
 
 
 def why_resting(scope: str, rest: Rest) -> str:
-    """To follow an arm's name and "is"."""
-    company = "" if scope.startswith("arm:") else f" with {spoken(scope)}"
-    return f"resting{company} until {iso(rest.until)} ({rest.reason})"
+    """Describe a rest, as a phrase that completes "ARM is ..."."""
+    shared_with = "" if scope.startswith("arm:") else f" with {describe_scope(scope)}"
+    return f"resting{shared_with} until {iso(rest.until)} ({rest.reason})"

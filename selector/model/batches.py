@@ -1,8 +1,8 @@
-"""History that is on its way in, and history that has arrived.
+"""Batches of imported history, both staged and completed.
 
-An import's sessions enter the ledger in short commits, and add up apart from the live arms, on clocks that start
-at zero. Decay is linear, so one last event can fade the live arms and add those sums, and the result is that of
-absorbing every session at that moment. Until then, and for ever if it never comes, they count for nothing.
+An import writes its sessions to the ledger in short commits. They are summed separately from the live arms, on decay
+clocks that start at zero. Decay is linear, so one final event can decay the live arms and add those sums, with the same
+result as grading every session at that moment. The sessions have no effect unless that event is written.
 """
 
 from msgspec import Struct
@@ -20,7 +20,7 @@ class StagedImport(Struct):
 
 
 class ImportBatch(Struct):
-    """An import that took effect, with where each of its arms stood just before."""
+    """A completed import. `places` holds each of its arms' positions just before it took effect."""
 
     origin: str
     digest: str
@@ -29,7 +29,7 @@ class ImportBatch(Struct):
     places: dict[str, Place]
 
     def outcome_of(self, event: Staged) -> Outcome:
-        """The session as it would have been recorded, had it been graded when the import took effect."""
+        """Return the outcome that a staged session would have if it had been graded when the import took effect."""
         credits = []
         for arm, grade, turn in event.grades:
             base = self.places[arm]

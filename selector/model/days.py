@@ -1,4 +1,4 @@
-"""What was spent and how busy it was, day by day in UTC, for as far back as a budget needs."""
+"""Spending and pick counts for each UTC day, kept for as long as budgets need them."""
 
 from msgspec import Struct, field
 
@@ -15,7 +15,7 @@ class Day(Struct, array_like=True):
 
 
 def day_of(days: dict[int, Day], moment: float, now: float) -> Day:
-    """The day's record. One too old to matter gets a record that is not kept."""
+    """Return the record of the day that contains `moment`. A day too old to matter gets a throwaway record."""
     if (number := int(moment // DAY)) in days:
         return days[number]
     oldest = now // DAY - _DAYS_KEPT

@@ -1,4 +1,4 @@
-"""Everything that can happen to a bandit. The ledger holds these.
+"""The events that the ledger stores, one for each thing that can happen to a bandit.
 
 An event's `tag` and the names of its fields are the disk format, which tests/released/stored.txt pins. A class may be
 renamed freely. A field may be renamed only with `field(name="old")`, and its meaning never changes.
@@ -32,7 +32,7 @@ class SessionStatus(StrEnum):
 
     @property
     def awaits_grade(self) -> bool:
-        """It was picked, and has been neither graded nor voided."""
+        """Whether the session was picked and has been neither graded nor voided."""
         return self is SessionStatus.PENDING or self is SessionStatus.EXPIRED
 
 
@@ -40,7 +40,7 @@ _STATUSES = {status.value: status for status in SessionStatus}
 
 
 class Merge(Struct, frozen=True, array_like=True):
-    """From event `seq` on, what stood under `arm` stands under `into`, whose clock was `offset` ahead."""
+    """At event `seq`, `arm` was merged into `into`, whose decay clock was ahead by `offset`."""
 
     seq: int
     arm: str
@@ -49,27 +49,29 @@ class Merge(Struct, frozen=True, array_like=True):
 
 
 class Credit(Struct, frozen=True, array_like=True, gc=False):
+    """One arm's grade for a session, with its position in that arm's history."""
+
     arm: str
     grade: float
     place: Place
 
 
 class Outcome(Struct, frozen=True, omit_defaults=True, gc=False):
-    """What a graded session taught."""
+    """The result of a graded session."""
 
     credits: list[Credit]
     occurred: float
     context: Context = {}
     cost: float | None = None
     metrics: dict[str, float] = {}
-    imported: bool = False  # it came from a file, and so was never picked here, nor paid for
-    estimated: bool = False  # the cost was worked out from tokens
-    denied: bool = False  # its harness refused it a tool
+    imported: bool = False  # it came from a file, so this bandit neither picked it nor paid for it
+    estimated: bool = False  # the cost was estimated from token counts
+    denied: bool = False  # the harness denied the session a tool
     served: str = ""  # the model that answered, if that is not the credited arm's
 
 
 class EventBase(Struct, kw_only=True, omit_defaults=True, gc=False, tag_field="type"):
-    """`seq` counts a ledger's events from 1. `at` is the time of record, and never decreases."""
+    """`seq` numbers a ledger's events from 1. `at` is when the event was recorded, and never decreases."""
 
     seq: int = 0
     at: float = 0.0
@@ -88,7 +90,7 @@ class Configured(EventBase, tag="configured"):
 
 
 class Selected(EventBase, tag="selected"):
-    """A pick, with the very vector that it was drawn from."""
+    """A pick, with the exact probabilities that it was drawn from."""
 
     id: str
     arms: list[str]
@@ -97,14 +99,14 @@ class Selected(EventBase, tag="selected"):
     reason: str
     context: Context = {}
     left_out: dict[str, str] = {}
-    forced: ForcedBy | None = None  # of the first arm
-    launcher: str = ""  # who asked for it in order to run it
+    forced: ForcedBy | None = None  # what forced the first arm, if anything did
+    launcher: str = ""  # who requested the pick in order to run it
 
 
 class Finished(EventBase, tag="finished"):
-    """The harness has ended, with no grade yet. It is `sound` unless the session is voided next.
+    """The harness has exited, and there is no grade yet. `sound` is true unless the session is voided next.
 
-    `ran` is the arm that answered in the pick's place. `estimated`, `denied` and `served` are as in Outcome.
+    `ran` is the arm that answered instead of the picked one. `estimated`, `denied` and `served` are as in `Outcome`.
     """
 
     id: str
@@ -121,15 +123,15 @@ class Finished(EventBase, tag="finished"):
 
 
 class EndEvent(EventBase, kw_only=True):
-    """The end of a session, or a correction of its end. It carries all that has to be undone."""
+    """The end of a session, or a correction of it. It carries all that is needed to undo the previous ending."""
 
     id: str
     picked: list[str] = []
-    was: str = ""  # the session's `standing` before this event
+    was: str = ""  # the session's status before this event, as `Session.stored_status` spells it
     replaces: Outcome | None = None
     began: float = 0.0  # when it was picked, if it had expired
-    reported: dict[str, float] = {}  # the cost and the metrics that its finish has already put on the books
-    origin: str = ""  # the file that said so, if an import did
+    reported: dict[str, float] = {}  # the cost and metrics that its `Finished` event already recorded
+    origin: str = ""  # the source file, if an import wrote this event
 
     @property
     def earlier_status(self) -> SessionStatus:
@@ -142,7 +144,7 @@ class Graded(EndEvent, tag="graded"):
 
 class Voided(EndEvent, tag="voided"):
     reason: VoidReason
-    blames: list[str] = []  # the scopes whose breakers count it
+    blames: list[str] = []  # the scopes whose circuit breakers count this as a failure
 
 
 class Expired(EndEvent, tag="expired"):
@@ -159,7 +161,7 @@ class Reset(EventBase, tag="reset"):
 
 
 class Restored(EventBase, tag="restored"):
-    """Evidence that comes without its history."""
+    """Evidence was imported from a snapshot, without its history."""
 
     arms: dict[str, Arm]
     sessions: int
@@ -169,13 +171,16 @@ class Restored(EventBase, tag="restored"):
 
 
 class ImportBegan(EventBase, tag="began"):
-    """An import of history begins, and calls off any that has not taken effect."""
+    """An import of history begins, and cancels any earlier one that has not taken effect."""
 
     origin: str
 
 
 class Staged(EventBase, tag="staged"):
-    """A past session, which counts only once its batch is imported. `round` and each turn count within the batch."""
+    """A past session, which counts only once its batch is imported.
+
+    `round` numbers the session within the batch, and each grade's turn numbers it among its arm's grades there.
+    """
 
     id: str
     batch: int
@@ -204,7 +209,7 @@ class PriorsSet(EventBase, tag="primed"):
 
 
 class Rebuilt(EventBase, tag="rebuilt"):
-    """The arms as a replay gave them: under `rule` throughout, or with none, under the rules as recorded."""
+    """The arms as a replay computed them: under `rule` throughout, or under the recorded rules if it is None."""
 
     rule: Decay | None
     arms: dict[str, Arm]
@@ -217,7 +222,7 @@ class Calibrated(EventBase, tag="calibrated"):
 
 
 class DriftDetected(EventBase, tag="shifted"):
-    """The policy saw an arm change. A drop is withdrawn when the grades that showed it are amended or taken back."""
+    """The policy detected a change in an arm. A drop is withdrawn if the grades behind it are amended or retracted."""
 
     arms: list[str]
     change: Literal["dropped", "recovered", "withdrawn"]
@@ -226,7 +231,7 @@ class DriftDetected(EventBase, tag="shifted"):
 
 
 class ExplorationOrdered(EventBase, tag="ordered"):
-    """The next sessions for which the arm is eligible go to it."""
+    """The arm gets the next `sessions` sessions for which it is eligible."""
 
     arms: list[str]
     sessions: int
@@ -240,7 +245,7 @@ class Audited(EventBase, tag="audited"):
 
 
 class Silenced(EventBase, tag="silenced"):
-    """Replaces any silence of the same check and arm. One that ends at once lifts it."""
+    """Replaces any silence of the same check and arm. A silence that ends immediately lifts the earlier one."""
 
     silence: Silence
 

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 
 class Evidence(Struct, array_like=True):
-    """Decayed sums over grades, apart from any prior, as they stood when the arm's clock read `clock`."""
+    """Decayed sums over grades, excluding any prior, as of the time when the arm's decay clock read `clock`."""
 
     successes: float = 0.0
     failures: float = 0.0
@@ -18,7 +18,7 @@ class Evidence(Struct, array_like=True):
 
     @classmethod
     def of_posterior(cls, successes: float, failures: float, grades: int, wins: int, last: float | None) -> "Evidence":
-        """A posterior does not tell how its grades varied, so take them for as noisy as they could be: 0s and 1s."""
+        """Build evidence from a posterior. The grades' variance is unknown, so assume the largest: all 0s and 1s."""
         return cls(successes, failures, successes, grades, 0.0, wins, last)
 
     @property
@@ -26,12 +26,13 @@ class Evidence(Struct, array_like=True):
         return self.successes + self.failures
 
     def at(self, clock: float) -> "Evidence":
+        """Return a copy decayed to a later reading of the clock."""
         keep = math.exp(self.clock - clock)
         successes, failures, squares = self.successes * keep, self.failures * keep, self.squares * keep
         return Evidence(successes, failures, squares, self.grades, clock, self.wins, self.last)
 
     def plus(self, grade: float, weight: float, count: int, occurred: float) -> "Evidence":
-        """With a grade added, or with a negative weight and count taken out. Rounding never leaves it below 0."""
+        """Return a copy with a grade added, or removed if `weight` and `count` are negative. Sums are clamped at 0."""
         successes, failures = self.successes + weight * grade, self.failures + weight * (1 - grade)
         squares = self.squares + weight * grade * grade
         return Evidence(

@@ -1,4 +1,4 @@
-"""What an audit finds."""
+"""Audit findings, and the silences that suppress them."""
 
 from typing import Literal
 
@@ -22,12 +22,12 @@ class Finding(Record):
 
     @property
     def identity(self) -> tuple[str, str, str | None, str | None]:
-        """What makes it the same finding from one audit to the next, while its figures move."""
+        """The fields that identify a finding from one audit to the next, even as its figures change."""
         return self.check, self.severity, self.arm, self.harness
 
 
 class Silence(Struct, frozen=True):
-    """With no `arm`, it covers every finding of the check."""
+    """Suppresses a check's findings until a given time. If `arm` is None, it covers all of them."""
 
     check: str
     arm: str | None

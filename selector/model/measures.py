@@ -1,15 +1,15 @@
-"""Outcomes beside the grade: the cost, and named metrics such as duration or harm."""
+"""Decayed statistics of a session's cost and of named metrics, such as duration or harm."""
 
 import math
 
 from msgspec import Struct
 
 COST = "cost"
-CENT = 0.01  # added before taking a logarithm, so that a free session has one
+CENT = 0.01  # added before taking a logarithm, so that a cost of zero has one
 
 
 class Measure(Struct, frozen=True, array_like=True):
-    """Decayed sums over one arm's reported values, as they stood when its clock read `clock`."""
+    """Decayed sums over one arm's reported values, as of the time when its decay clock read `clock`."""
 
     weight: float = 0.0
     total: float = 0.0

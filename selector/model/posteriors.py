@@ -1,4 +1,4 @@
-"""An arm's Beta posterior as callers see it, its change, and the policy's belief beside it."""
+"""The records that show callers an arm's Beta posterior, a change in it, and the policy's own estimate."""
 
 from selector.base.records import Record
 
@@ -16,9 +16,9 @@ class Shift(Record):
 
 
 class ArmBelief(Record):
-    """The policy's own view of an arm's grade on a usual task. `worth` has cost and metrics weighed in."""
+    """The policy's estimate of an arm's grade on a typical task. `worth` adds the weighted cost and metrics."""
 
     mean: float
     interval: tuple[float, float]  # 90% credible
     worth: float
-    why: str | None  # it differs from the arm's own posterior
+    why: str | None  # why the estimate differs from the arm's own posterior, if it does

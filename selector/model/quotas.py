@@ -1,11 +1,13 @@
-"""What a pool has used: of its stated allowance, and of the quota that its harness reports."""
+"""Tracks a pool's usage, against both its configured allowance and the quota that its harness reports."""
 
 from msgspec import Struct
 
 from selector.config.pools import Pool
 
-_SAME_WINDOW = 600.0  # seconds by which two reports of one reset time may differ
-_FIRST_GUESS = 0.01  # of the quota for each session, until reports show more; harnesses report whole percents
+_RESET_TOLERANCE = 600.0  # seconds by which two reports of one reset time may differ
+_PRIOR_SESSION_SHARE = (
+    0.01  # the share of the quota that a session is assumed to use at first; harnesses report whole percents
+)
 
 
 class Usage(Struct):
@@ -15,7 +17,7 @@ class Usage(Struct):
     sessions: int = 0
     tokens: float = 0.0
     metered: int = 0  # the sessions that have reported their tokens
-    usual: float = 0.0  # tokens a session, in the last period that told
+    usual: float = 0.0  # tokens per session in the last period that had reports
 
     def during(self, start: float) -> "Usage":
         return self if start == self.start else Usage(start, usual=self.per_session)
@@ -26,7 +28,7 @@ class Usage(Struct):
 
     @property
     def expected_tokens(self) -> float:
-        """A session that has not reported counts as a usual one, and not as free."""
+        """The tokens used so far, counting each session that has not reported as an average one."""
         return self.tokens + max(self.sessions - self.metered, 0) * self.per_session
 
     def sessions_left(self, pool: Pool) -> float:
@@ -37,7 +39,7 @@ class Usage(Struct):
 
 
 class QuotaReport(Struct, frozen=True):
-    """Of the window called `window`, which ends at `resets` in epoch seconds, the share `used` is gone."""
+    """A harness's report that the share `used` of the quota `window` is spent. `resets` is in epoch seconds."""
 
     window: str
     used: float
@@ -45,7 +47,10 @@ class QuotaReport(Struct, frozen=True):
 
 
 class Quota(Struct):
-    """One window of a pool. `rise` and `sessions` are sums over the spans between two reports."""
+    """One quota window of a pool.
+
+    `rise` is the total increase in `used` between reports, and `sessions` is the number of picks that caused it.
+    """
 
     used: float
     resets: float
@@ -55,14 +60,14 @@ class Quota(Struct):
 
     @property
     def sessions_left(self) -> float:
-        per_session = (self.rise + _FIRST_GUESS) / (self.sessions + 1)
+        per_session = (self.rise + _PRIOR_SESSION_SHARE) / (self.sessions + 1)
         return max((1 - self.used) / per_session - self.since, 0.0)
 
     def after(self, report: QuotaReport) -> "Quota":
-        """Parallel sessions report out of order, so within a window the use never falls."""
-        if report.resets < self.resets - _SAME_WINDOW:
+        """Return the quota after a report. Parallel sessions report out of order, so use never falls in a window."""
+        if report.resets < self.resets - _RESET_TOLERANCE:
             return self
-        if report.resets > self.resets + _SAME_WINDOW:
+        if report.resets > self.resets + _RESET_TOLERANCE:
             return Quota(report.used, report.resets, self.rise / 2, self.sessions / 2)
         used = max(self.used, report.used)
         return Quota(used, report.resets, self.rise + used - self.used, self.sessions + self.since)

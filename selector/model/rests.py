@@ -1,4 +1,4 @@
-"""Rests and breakers. Each covers a scope: an arm, a harness or a pool, written as `kind:name`."""
+"""Rests (timed pauses) and circuit breakers. Each covers a scope: an arm, harness or pool, written `kind:name`."""
 
 from collections.abc import Iterable, Mapping
 
@@ -8,8 +8,8 @@ from selector.base.model_names import provider_of
 from selector.base.names import split_arm
 from selector.config.pools import Pool
 
-FAILURES = ("rate-limit", "auth", "crash", "denied")  # the reasons for a void that say something of what ran
-USUAL_REST = 15 * 60.0  # after a limit that names no time
+FAILURES = ("rate-limit", "auth", "crash", "denied")  # the void reasons that count against what ran
+USUAL_REST = 15 * 60.0  # the rest after a rate limit that gives no reset time
 
 
 class Rest(Struct, frozen=True, array_like=True):
@@ -18,29 +18,33 @@ class Rest(Struct, frozen=True, array_like=True):
 
 
 class Breaker(Struct):
-    """Failures with no later start that went well. Sessions are told apart in time by their number among the picks."""
+    """Counts the failures since the last successful start. Sessions are ordered by their pick numbers."""
 
     failures: int = 0
-    failed: int = 0  # the latest pick when the last failure came
+    failed: int = 0  # the latest pick number at the time of the last failure
     trips: int = 0
-    tripped: int = 0  # the latest pick when it last tripped
+    tripped: int = 0  # the latest pick number at the time of the last trip
     reason: str = ""
     probe: str | None = None
 
 
 def scopes_of(pools: Mapping[str, Pool], arm: str) -> list[str]:
-    """Every scope that covers the arm."""
+    """Return every scope that covers the arm."""
     return [f"arm:{arm}", *_harness_scope(arm), *_pool_scopes(pools, arm)]
 
 
 def scopes_hit(pools: Mapping[str, Pool], arm: str, reason: str) -> list[str]:
-    """A rate limit is the pool's, and a dead login or a denial the harness's. Anything else is the arm's own."""
+    """Return the scopes that a failure affects.
+
+    A rate limit affects the arm's pools, and a failed login or a denial affects its harness. Anything else affects only
+    the arm.
+    """
     shared = _harness_scope(arm) if reason in ("auth", "denied") else []
     return (_pool_scopes(pools, arm) if reason == "rate-limit" else shared) or [f"arm:{arm}"]
 
 
 def account_scopes(pools: Mapping[str, Pool], arm: str, arms: Iterable[str]) -> list[str]:
-    """What a limit on the arm's whole account stops: its pools, and its harness but for arms of other providers."""
+    """Return the scopes that an account-wide limit stops: the arm's pools and harness, except other providers' arms."""
     harness, provider = split_arm(arm)[0], provider_of(split_arm(arm)[1] or "")
     siblings = [other for other in arms if harness and split_arm(other)[0] == harness]
     hit = [other for other in siblings if not provider or provider_of(split_arm(other)[1] or "") in (provider, None)]
@@ -48,9 +52,9 @@ def account_scopes(pools: Mapping[str, Pool], arm: str, arms: Iterable[str]) -> 
     return [*(own or [f"arm:{arm}"]), *_pool_scopes(pools, arm)]
 
 
-def spoken(scope: str) -> str:
+def describe_scope(scope: str) -> str:
     """
-    >>> spoken("pool:max"), spoken("arm:codex:gpt-5.4")
+    >>> describe_scope("pool:max"), describe_scope("arm:codex:gpt-5.4")
     ('the pool max', 'codex:gpt-5.4')
     """
     kind, _, name = scope.partition(":")

@@ -1,4 +1,4 @@
-"""Where one session stands, read off its events."""
+"""One session's current status, computed from its events."""
 
 from collections.abc import Iterable
 
@@ -12,25 +12,26 @@ class Session(Struct):
     id: str
     status: SessionStatus = SessionStatus.UNKNOWN
     decision: Selected | None = None
-    outcome: Outcome | None = None  # the latest, even if it was taken back since
+    outcome: Outcome | None = None  # the latest outcome, even if it has since been retracted
     report: Finished | None = None
-    filed: Graded | Voided | None = None  # what an import last said of it
+    filed: Graded | Voided | None = None  # the latest ending that an import wrote
     void_reason: VoidReason | None = None
 
     @property
-    def standing(self) -> str:
-        """The status as the ledger and the export spell it, in which a void goes by its reason."""
+    def stored_status(self) -> str:
+        """The status as the ledger and the export spell it, where a voided session shows its void reason."""
         return self.void_reason or self.status.value
 
     @property
     def reported(self) -> dict[str, float]:
-        """The metrics and the cost that came before any grade."""
+        """The metrics and cost that were reported before any grade."""
         if self.report is None:
             return {}
         return self.report.metrics | ({} if self.report.cost is None else {COST: self.report.cost})
 
 
 def fold(session_id: str, events: Iterable[Event]) -> Session:
+    """Build a session from its events, oldest first."""
     session = Session(session_id)
     for event in events:
         match event:

@@ -1,4 +1,4 @@
-"""Posteriors without their history, as they pass between tools. The prior is Beta(1, 1)."""
+"""The format in which tools exchange posteriors without their history. The prior is Beta(1, 1)."""
 
 from typing import Annotated
 

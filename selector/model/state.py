@@ -1,4 +1,4 @@
-"""A bandit in memory: what its events add up to. It does not grow with history."""
+"""A bandit's in-memory state, which is the result of applying its events. It does not grow with history."""
 
 import math
 
@@ -21,7 +21,7 @@ from selector.model.rests import Breaker, Rest
 class Pending(Struct, array_like=True):
     arms: list[str]
     at: float
-    number: int  # among all picks
+    number: int  # its position among all picks
     priced: bool = False  # its cost has been reported
 
 
@@ -35,20 +35,20 @@ class State(Struct):
     arms: dict[str, Arm] = {}  # retired ones too
     pending: dict[str, Pending] = {}  # oldest first
     merges: list[Merge] = []
-    # Grades up to this event weigh what this rule says, and not what they recorded.
+    # After a rebuild, grades up to this event are weighted by this rule instead of their recorded clocks.
     rebuilt: tuple[int, Decay] | None = None
     picks: int = 0
-    rounds: int = 0  # sessions graded here
+    rounds: int = 0  # sessions graded in this ledger
     inherited: int = 0  # sessions that came in snapshots
     traffic: Traffic = field(default_factory=Traffic)
     endings: EndingCounts = field(default_factory=EndingCounts)
-    imports: list[str] = []  # digests
+    imports: list[str] = []  # the digests of imported snapshots
     context_keys: list[str] = []
     orders: dict[str, int] = {}  # forced sessions still to come
     audited: float | None = None
     findings: list[Finding] = []  # raised, and not yet cleared
     silences: list[Silence] = []
-    arrivals: dict[str, int] = {}  # how many arms had been on offer before each one first was
+    arrivals: dict[str, int] = {}  # for each arm, how many arms had been eligible before it first was
     calibration: Calibration | None = None
     unfitted: int = 0  # changes to the evidence since the calibration
     days: dict[int, Day] = {}  # by days since the epoch
@@ -65,7 +65,7 @@ class State(Struct):
         return self.rounds + self.inherited
 
     def known_arm(self, name: str) -> str:
-        """The arm that a caller means by this name or alias."""
+        """Resolve a name or alias to an arm. Raises `NotFound` if there is none."""
         arm = self.settings.aliases.get(name, name)
         if arm not in self.arms:
             raise NotFound(
@@ -74,7 +74,7 @@ class State(Struct):
         return arm
 
     def follow(self, arm: str, seq: int) -> tuple[str, float]:
-        """Today's name for what event `seq` called `arm`, and how far today's clock is ahead of that one's."""
+        """Follow the merges since event `seq`. Return the arm's current name and the offset of its decay clock."""
         offset = 0.0
         for merge in self.merges:
             if merge.seq > seq and merge.arm == arm:
@@ -82,7 +82,7 @@ class State(Struct):
         return arm, offset
 
     def surviving(self, credit: Credit, occurred: float) -> tuple[str, float]:
-        """The arm that holds a grade today, and the weight that the grade has left."""
+        """Return the arm that now holds a grade, and the grade's remaining weight after decay."""
         place, clock = credit.place, credit.place.clock
         if self.rebuilt and place.seq <= self.rebuilt[0]:
             clock = place.by_hand + self.rebuilt[1].clock_at(place.turns, place.rounds, occurred - self.created)
@@ -90,7 +90,7 @@ class State(Struct):
         return arm, math.exp(min(clock + offset - self.arms[arm].clock, 0.0))
 
     def idle_fade(self, now: float) -> float:
-        """The factor by which time has faded all evidence since the last event. Reads apply it and change nothing."""
+        """Return the time-decay factor since the last event. Reads apply it without changing the state."""
         if self.settings.decay.half_life is None:
             return 1.0
         return math.exp(-self.settings.decay.per_second * max(now - self.at, 0.0))
@@ -100,7 +100,7 @@ class State(Struct):
         return arm.prior[0] + fade * arm.evidence.successes, arm.prior[1] + fade * arm.evidence.failures
 
     def posteriors(self, names: list[str], now: float) -> list[tuple[float, float]]:
-        """`posterior` of each, as it stands now, without a call for each."""
+        """Return each arm's current (alpha, beta). It inlines `posterior` for speed."""
         fade = self.idle_fade(now)
         return [
             (arm.prior[0] + fade * arm.evidence.successes, arm.prior[1] + fade * arm.evidence.failures)

@@ -1,4 +1,4 @@
-"""What an arm did over time, in a bounded number of buckets, so that a chart costs the same at any age."""
+"""An arm's activity over time, in a bounded number of buckets, so that a chart costs the same at any age."""
 
 from msgspec import Struct
 
@@ -14,7 +14,7 @@ def wider(width: int) -> int:
 
 
 class Timeline(Struct, array_like=True):
-    """`whole` covers everything, in buckets that widen as it ages. `recent` keeps the latest busy week in detail."""
+    """`whole` covers all time, in buckets that widen as it grows. `recent` keeps the last active week in detail."""
 
     width: int = 1
     whole: Cells = {}
@@ -32,18 +32,18 @@ class Timeline(Struct, array_like=True):
                 cell[2] += total
                 cell[3] += spend
         if len(self.whole) > MOST_BUCKETS or len(self.recent) > RECENT_BUCKETS:
-            self._bound()
+            self._limit_buckets()
 
     def at_width(self, width: int) -> Cells:
         return _summed([(number * self.width // width, cell) for number, cell in self.whole.items()])
 
-    def take_over(self, other: "Timeline") -> None:
+    def merge_from(self, other: "Timeline") -> None:
         width = max(self.width, other.width)
         self.whole, self.width = _summed([*self.at_width(width).items(), *other.at_width(width).items()]), width
         self.recent = _summed([*self.recent.items(), *other.recent.items()])
-        self._bound()
+        self._limit_buckets()
 
-    def _bound(self) -> None:
+    def _limit_buckets(self) -> None:
         while len(self.whole) > MOST_BUCKETS:
             self.whole, self.width = self.at_width(wider(self.width)), wider(self.width)
         for number in sorted(self.recent)[:-RECENT_BUCKETS]:

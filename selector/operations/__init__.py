@@ -1,1 +1,1 @@
-"""What a bandit can be asked. Each file has one topic's requests, replies and handlers; `table.py` lists them."""
+"""The operations on a bandit. Each module has one topic's requests, replies and handlers; `table.py` lists them."""

@@ -1,4 +1,4 @@
-"""Putting many grades right at once, for the day a grader turns out to have been broken."""
+"""`amend`: regrade or retract many sessions at once, for example after a grader turns out to be broken."""
 
 import math
 from collections import Counter
@@ -17,9 +17,9 @@ from selector.model.state import State
 from selector.operations.endings import arms_of, grade_session, grades_of, known_session, void_session
 from selector.operations.messages import Change, Reply, check_grades
 
-_SAMPLE = 10
+_SAMPLE_SIZE = 10
 
-Correction = tuple[Session, dict[str, float]]  # the grades that the session should have; none retracts it
+Correction = tuple[Session, dict[str, float]]  # a session and its new grades; empty grades retract it
 
 
 class Amend(Change):
@@ -57,26 +57,28 @@ class Amended(Reply):
 
 
 def amend(tx: Transaction, request: Amend) -> Amended:
-    corrections = list(_listed(tx, request.grades) if request.grades is not None else _matching(tx, request))
-    tx = tx if request.apply else tx.rehearsal()
+    corrections = list(
+        _corrections_by_id(tx, request.grades) if request.grades is not None else _corrections_by_filter(tx, request)
+    )
+    tx = tx if request.apply else tx.dry_run()
     before = tx.posteriors(tx.state.arms)
-    results = {session.id: _correct(tx, session, grades) for session, grades in corrections}
+    results = {session.id: _apply_correction(tx, session, grades) for session, grades in corrections}
     counts = Counter(results.values())
     return Amended(
         applied=request.apply,
         regraded=counts["amended"] + counts["graded"],
         retracted=counts["retracted"],
         unchanged=counts["unchanged"],
-        sample=[session_id for session_id, result in results.items() if result != "unchanged"][:_SAMPLE],
-        arms={arm: shift for arm, shift in tx.shifts(before).items() if _moved(shift.before, shift.after)},
+        sample=[session_id for session_id, result in results.items() if result != "unchanged"][:_SAMPLE_SIZE],
+        arms={arm: shift for arm, shift in tx.shifts(before).items() if _has_changed(shift.before, shift.after)},
     )
 
 
-def _moved(before: Posterior, after: Posterior) -> bool:
+def _has_changed(before: Posterior, after: Posterior) -> bool:
     return not (math.isclose(before.alpha, after.alpha) and math.isclose(before.beta, after.beta))
 
 
-def _correct(tx: Transaction, session: Session, grades: dict[str, float]) -> str:
+def _apply_correction(tx: Transaction, session: Session, grades: dict[str, float]) -> str:
     if grades:
         return grade_session(tx, session, grades, amend=True).result
     if session.status is not SessionStatus.GRADED:
@@ -84,13 +86,13 @@ def _correct(tx: Transaction, session: Session, grades: dict[str, float]) -> str
     return void_session(tx, session, "bad-grade", amend=True).result
 
 
-def _listed(tx: Transaction, grades: dict[str, float | None]) -> Iterator[Correction]:
+def _corrections_by_id(tx: Transaction, grades: dict[str, float | None]) -> Iterator[Correction]:
     for session_id, grade in grades.items():
         session = known_session(tx, session_id)
         yield session, {} if grade is None else dict.fromkeys(arms_of(tx.state, session), grade)
 
 
-def _matching(tx: Transaction, request: Amend) -> Iterator[Correction]:
+def _corrections_by_filter(tx: Transaction, request: Amend) -> Iterator[Correction]:
     state = tx.state
     arms = _chosen_arms(state, request)
     since = parse_moment(request.since, tx.now) if request.since is not None else -math.inf

@@ -34,7 +34,7 @@ class RetireArms(ArmsChange):
 
 
 class RestoreArms(ArmsChange):
-    """Pick retired arms again, with the evidence that they kept."""
+    """Make retired arms active again, with the evidence that they had."""
 
 
 class ResetArms(ArmsChange):
@@ -42,7 +42,7 @@ class ResetArms(ArmsChange):
 
 
 class AliasArm(Change):
-    """Make one name stand for an arm. If the name is an arm itself, its evidence is merged in."""
+    """Make a name an alias of an arm. If the name is itself an arm, its evidence is merged into that arm."""
 
     alias: str
     arm: str
@@ -52,7 +52,7 @@ class AliasArm(Change):
 
 
 class LimitArm(Change):
-    """Limit an arm to some contexts (`only`) or bar it from some (`never`). `clear` first drops its limits."""
+    """Limit an arm to some contexts (`only`) or exclude it from some (`never`). `clear` first removes its limits."""
 
     arm: str
     only: dict[str, list[str]] = {}
@@ -114,6 +114,7 @@ def limit_arm(tx: Transaction, request: LimitArm) -> Changed:
 
 
 def fade(tx: Transaction, event: Decayed | Reset) -> Changed:
+    """Emit a one-off decay or a reset, and report how the posteriors changed."""
     before = tx.posteriors(event.arms)
     tx.emit(event)
     return Changed([summarise(event)], tx.shifts(before))
@@ -124,14 +125,14 @@ def known_arms(state: State, names: list[str]) -> list[str]:
 
 
 def _with_merged(active: list[str], alias: str, arm: str) -> list[str]:
-    """The merged arm is active if either of the two was."""
+    """Return the list with `alias` replaced by `arm`, so that the merged arm is listed if either of the two was."""
     if arm in active:
         return [name for name in active if name != alias]
     return [arm if name == alias else name for name in active]
 
 
 def _with_member_merged(pool: Any, alias: str, arm: str) -> Any:
-    """A pool as it is written: a table, or only its members."""
+    """Apply a merge to a pool's members. The pool is as the user wrote it: a table, or only a list of members."""
     if isinstance(pool, list):
         return _with_merged(pool, alias, arm)
     return pool | {"members": _with_merged(pool["members"], alias, arm)}

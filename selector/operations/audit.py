@@ -1,4 +1,4 @@
-"""`audit`, with the reports that are kept and the findings that are silenced."""
+"""`audit` and `silence`: run the checks, record and list their reports, and silence findings."""
 
 from itertools import islice, takewhile
 
@@ -21,11 +21,11 @@ EDITS_NOTED_FOR = 7 * DAY
 
 
 class Audit(Request):
-    """Run every check. It changes nothing."""
+    """Run every health check and return the findings. This changes nothing."""
 
 
 class RecordAudit(Change):
-    """Keep an audit's findings as a report, and call the hooks for those that are new or have cleared."""
+    """Store an audit's findings as a report, and call the hooks for those that are new or have cleared."""
 
     findings: list[Finding]
     silenced: list[Finding] = []
@@ -36,7 +36,7 @@ class RecordAudit(Change):
 
 
 class GetReports(Request):
-    """The latest reports that were kept, oldest first."""
+    """List the latest stored audit reports, oldest first."""
 
     limit: int = 20
 
@@ -45,7 +45,7 @@ class GetReports(Request):
 
 
 class SilenceCheck(Change):
-    """Silence a check, or its finding on one arm, until a time or for a duration. `clear` lifts that."""
+    """Silence a check, or its finding on one arm, until a time or for a duration. `clear` lifts the silence."""
 
     check: str
     arm: str | None = None
@@ -87,12 +87,13 @@ class Reports(Reply):
 
 def audit(tx: Transaction, request: Audit) -> AuditReport:
     state, stored = tx.state, tx.inspect_storage()
-    replayable = all(finding.arm is not None for finding in stored)  # or else the events cannot be judged either
+    replayable = all(finding.arm is not None for finding in stored)  # ledger-wide damage makes the events unreliable
     return report(state, [*stored, *run_checks(subject_of(tx) if replayable else Subject(state, tx.now))], tx.now)
 
 
 def subject_of(tx: Transaction) -> Subject:
-    state, samples = tx.state, _samples(tx)
+    """Gather what the checks need: the recent grades, the drops in them, and recent settings changes."""
+    state, samples = tx.state, _recent_samples(tx)
     latest = takewhile(
         lambda event: event.at > tx.now - EDITS_NOTED_FOR, tx.history.latest(state.seq + 1, (Configured,))
     )
@@ -101,17 +102,18 @@ def subject_of(tx: Transaction) -> Subject:
 
 
 def report(state: State, findings: list[Finding], now: float) -> AuditReport:
-    heard, silenced = [], []
+    """Build a report that separates the active findings from the silenced ones."""
+    active, silenced = [], []
     for finding in findings:
         if silence := next((each for each in state.silences if each.covers(finding, now)), None):
             silenced.append(SilencedFinding(finding, silence.reason, iso(silence.until)))
         else:
-            heard.append(finding)
-    return AuditReport(at=iso(now), findings=heard, silenced=silenced)
+            active.append(finding)
+    return AuditReport(at=iso(now), findings=active, silenced=silenced)
 
 
 def record_audit(tx: Transaction, request: RecordAudit) -> KeptReport:
-    """A finding is raised when it is first seen, and cleared when it is gone. Silencing it does neither."""
+    """Record a report. A finding is raised when first seen and cleared when gone; silencing it does neither."""
     state = tx.state
     known, found = ({each.identity: each for each in findings} for findings in (state.findings, request.findings))
     gone = [finding for identity, finding in known.items() if identity not in found]
@@ -123,12 +125,12 @@ def record_audit(tx: Transaction, request: RecordAudit) -> KeptReport:
         silenced=[finding for finding in gone if finding.identity in silenced],
     )
     tx.emit(event)
-    return _kept(event)
+    return _stored_report(event)
 
 
 def reports(tx: Transaction, request: GetReports) -> Reports:
     events = islice(tx.history.latest(types=(Audited,)), request.limit)
-    return Reports([_kept(event) for event in events if isinstance(event, Audited)][::-1])
+    return Reports([_stored_report(event) for event in events if isinstance(event, Audited)][::-1])
 
 
 def silence(tx: Transaction, request: SilenceCheck) -> Changed:
@@ -147,9 +149,9 @@ def _check_name(check: str) -> None:
         raise Refused(f"the check {validation.quoted(check)} is unknown{validation.suggest(check, CHECK_NAMES)}")
 
 
-def _samples(tx: Transaction) -> list[Sample]:
+def _recent_samples(tx: Transaction) -> list[Sample]:
     return recent_grades(tx.state, tx.counted(tx.history.latest(tx.state.seq + 1, (Graded, Voided, Staged))))
 
 
-def _kept(event: Audited) -> KeptReport:
+def _stored_report(event: Audited) -> KeptReport:
     return KeptReport(event.seq, iso(event.at), event.findings, event.raised, event.cleared)

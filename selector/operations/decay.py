@@ -25,7 +25,7 @@ class RuleChange(Change):
 
 
 class SetDecay(RuleChange):
-    """Change the decay rule, from now on."""
+    """Change the decay rule from now on. Existing evidence keeps its current weight."""
 
     def verify(self) -> None:
         if not self.names_rule:
@@ -55,7 +55,7 @@ def write_decay(tx: Transaction, rule: Decay) -> Changed:
 
 
 def chosen_decay(settings: Settings, request: RuleChange) -> Decay:
-    """What the request leaves out stays as it was, where the new scope has a use for it."""
+    """Return the rule that the request asks for. Omitted values stay as they were, if the new scope uses them."""
     old = settings.decay
     given = {key: getattr(request, key) for key in old.__struct_fields__ if getattr(request, key) is not None}
     if request.half_life is None and old.rate is not None:

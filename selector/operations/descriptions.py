@@ -1,4 +1,4 @@
-"""Events as people and scripts read them."""
+"""Formats events as log entries, with a summary for people and details for scripts."""
 
 from typing import Any, assert_never
 
@@ -36,9 +36,9 @@ from selector.model.events import (
     session_of,
     type_of,
 )
-from selector.model.rests import spoken
+from selector.model.rests import describe_scope
 
-_PRIVATE = (
+_OMITTED_FROM_DETAILS = (
     "reported",
     "blames",
     "type",
@@ -67,7 +67,7 @@ class LogEntry(Record):
 
 
 def entry(event: Event) -> LogEntry:
-    details = {key: value for key, value in msgspec.to_builtins(event).items() if key not in _PRIVATE}
+    details = {key: value for key, value in msgspec.to_builtins(event).items() if key not in _OMITTED_FROM_DETAILS}
     if isinstance(event, Configured):
         details["settings"]["audit"] = msgspec.to_builtins(event.settings.audit.public())
         harnesses = {name: harness.public() for name, harness in event.settings.harnesses.items()}
@@ -84,7 +84,7 @@ def entry(event: Event) -> LogEntry:
 
 
 def arms_in(event: Event) -> list[str]:
-    """The arms that an event is about."""
+    """Return the arms that an event is about."""
     if isinstance(event, Graded | Voided | Expired):
         outcomes = (event.outcome if isinstance(event, Graded) else None, event.replaces)
         credited = [credit.arm for outcome in outcomes if outcome for credit in outcome.credits]
@@ -101,15 +101,15 @@ def summarise(event: Event) -> str:
         case Graded():
             return _summarise_grade(event)
         case Voided():
-            return f"{event.reason}{f'; took back {_grades(event.replaces)}' if event.replaces else ''}"
+            return f"{event.reason}{f'; took back {_describe_grades(event.replaces)}' if event.replaces else ''}"
         case Expired():
             return f"no grade came in time for {listed(event.picked)}"
         case Finished():
-            return "; ".join([f"its harness ended, at {_cost(event)}", *_remarks(event)])
+            return "; ".join([f"its harness ended, at {_describe_cost(event)}", *_remarks(event)])
         case Blocked():
-            return f"{spoken(event.scope)} rests until {iso(event.until)} ({event.reason})"
+            return f"{describe_scope(event.scope)} rests until {iso(event.until)} ({event.reason})"
         case Unblocked():
-            return f"ended the rest of {listed(map(spoken, event.scopes))}"
+            return f"ended the rest of {listed(map(describe_scope, event.scopes))}"
         case Configured():
             return listed(event.changes, "; ") or "the settings were reworded, and mean the same"
         case Decayed():
@@ -153,12 +153,12 @@ def summarise(event: Event) -> str:
 
 
 def _summarise_grade(event: Graded) -> str:
-    notes = [_grades(event.outcome)]
+    notes = [_describe_grades(event.outcome)]
     if event.outcome.cost is not None:
-        notes.append(f"cost {_cost(event.outcome)}")
+        notes.append(f"cost {_describe_cost(event.outcome)}")
     notes += _remarks(event.outcome)
     if event.replaces:
-        notes.append(f"amends {_grades(event.replaces)}")
+        notes.append(f"amends {_describe_grades(event.replaces)}")
     elif event.outcome.imported:
         notes.append(f"imported from {event.origin}, with no probability" if event.origin else "imported")
     elif not event.picked:
@@ -170,12 +170,12 @@ def _summarise_grade(event: Graded) -> str:
     return "; ".join(notes)
 
 
-def _cost(told: Outcome | Finished) -> str:
-    return "an unknown cost" if told.cost is None else f"${told.cost:,.2f}" + " (estimated)" * told.estimated
+def _describe_cost(result: Outcome | Finished) -> str:
+    return "an unknown cost" if result.cost is None else f"${result.cost:,.2f}" + " (estimated)" * result.estimated
 
 
-def _remarks(told: Outcome | Finished) -> list[str]:
-    return ["was denied a tool"] * told.denied + [f"answered by {told.served}"] * bool(told.served)
+def _remarks(result: Outcome | Finished) -> list[str]:
+    return ["was denied a tool"] * result.denied + [f"answered by {result.served}"] * bool(result.served)
 
 
 def _outcome_details(outcome: Outcome) -> dict[str, Any]:
@@ -191,5 +191,5 @@ def _outcome_details(outcome: Outcome) -> dict[str, Any]:
     }
 
 
-def _grades(outcome: Outcome) -> str:
+def _describe_grades(outcome: Outcome) -> str:
     return listed(f"{credit.grade:g} for {credit.arm}" for credit in outcome.credits)

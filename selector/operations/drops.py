@@ -14,7 +14,7 @@ class ChangeView(Record):
 
 
 def changes(state: State) -> list[ChangeView]:
-    """The latest drop that was detected in each active arm, oldest first."""
+    """Return the latest drop that was detected in each active arm, oldest first."""
     found = [(name, regime) for name in state.settings.arms if (regime := state.arms[name].regime)]
     return [
         ChangeView(

@@ -1,4 +1,4 @@
-"""How a session ends, for all the operations that end one: graded, voided or expired, and corrected afterwards."""
+"""Grades, voids and expires sessions. Every operation that ends a session or corrects its ending uses this module."""
 
 from statistics import mean
 from typing import Any, NamedTuple
@@ -15,13 +15,21 @@ from selector.model.posteriors import Shift
 from selector.model.sessions import Session
 from selector.model.state import State
 from selector.operations.messages import Reply
-from selector.operations.rests import back_at, back_off, counts_as_failure, rest, said_of, scopes_after, trip_if_due
+from selector.operations.rests import (
+    back_off,
+    counts_as_failure,
+    describe_rests,
+    end_of_rests,
+    rest,
+    scopes_affected,
+    trip_if_due,
+)
 
 
 class Receipt(Reply):
     """How a session ended. `result` is graded, amended, voided, retracted, pending, or unchanged for a repeat.
 
-    `until` is when the rests that `resting` lists are all over.
+    `resting` describes the rests that now apply, and `until` is when the last of them ends.
     """
 
     id: str
@@ -32,13 +40,13 @@ class Receipt(Reply):
 
 
 class Extras(NamedTuple):
-    """What may come with a grade."""
+    """The optional data that may come with a grade."""
 
     context: Context
     cost: float | None
     metrics: dict[str, float]
     origin: str = ""
-    estimated: bool = False  # of `cost`
+    estimated: bool = False  # whether `cost` was estimated from token counts
 
 
 NO_EXTRAS = Extras({}, None, {})
@@ -61,7 +69,7 @@ def overdue(state: State, now: float) -> list[str]:
 
 
 def expire(tx: Transaction) -> None:
-    """Stop waiting for overdue grades. No posterior moves, and a grade that comes later still counts."""
+    """Expire the sessions whose grades are overdue. No posterior changes, and a late grade still counts."""
     for session_id in overdue(tx.state, tx.now):
         tx.emit(Expired(id=session_id, picked=tx.state.pending[session_id].arms, was="pending"))
 
@@ -77,7 +85,7 @@ def known_session(tx: Transaction, session_id: str) -> Session:
 
 
 def grades_of(state: State, outcome: Outcome) -> dict[str, float]:
-    """A session's grades, under today's names for its arms. Arms that were merged since have the mean of theirs."""
+    """Return a session's grades by current arm name. Arms that have since been merged get the mean of their grades."""
     grades: dict[str, list[float]] = {}
     for credit in outcome.credits:
         grades.setdefault(state.follow(credit.arm, credit.place.seq)[0], []).append(credit.grade)
@@ -85,18 +93,18 @@ def grades_of(state: State, outcome: Outcome) -> dict[str, float]:
 
 
 def arms_of(state: State, session: Session) -> list[str]:
-    """The arms that ran, as far as anyone has said."""
+    """Return the arms that ran, according to the grade, or else the harness's report, or else the pick."""
     if session.outcome:
         return list(grades_of(state, session.outcome))
     if session.report and session.report.ran:
         return [state.follow(session.report.ran, session.report.seq)[0]]
-    return _picked(state, session)
+    return _picked_arms(state, session)
 
 
 def grade_session(
     tx: Transaction, session: Session, grades: dict[str, float], amend: bool, extras: Extras = NO_EXTRAS
 ) -> Receipt:
-    """Record the grades. What the caller leaves out stays as the session had it."""
+    """Record the grades. Whatever the caller omits keeps the value that the session already had."""
     state, old, decision = tx.state, session.outcome, session.decision
     context = overlay(old.context if old else decision.context if decision else {}, extras.context)
     check_context_size(context)
@@ -126,7 +134,7 @@ def grade_session(
         denied=bool(known and known.denied),
         served=known.served if known and list(grades) == arms_of(state, session) else "",
     )
-    tx.emit(Graded(**_undoing(state, session), outcome=outcome, origin=extras.origin))
+    tx.emit(Graded(**_undo_fields(state, session), outcome=outcome, origin=extras.origin))
     return Receipt(session.id, "amended" if replaces else "graded", tx.shifts(before))
 
 
@@ -141,21 +149,22 @@ def void_session(
     whole_account: bool = False,
     backoff: bool = False,
 ) -> Receipt:
-    """With `until`, what failed rests until then. Without it, nobody knows for how long, so its breaker counts it.
+    """Void a session, and rest what failed or count the failure toward its circuit breaker.
 
-    With `backoff`, `until` is only a guess: the breaker counts it too, and each repeat rests longer.
+    With `until`, what failed rests until then. Without it, the outage's length is unknown, so the breaker counts it.
+    With `backoff`, `until` is only a guess: the breaker counts the failure too, and each repeat rests longer.
     """
     state, repeat = tx.state, session.void_reason == reason
     before, pending = tx.posteriors(arms_of(state, session)), state.pending.get(session.id)
     replaces = session.outcome if session.status is SessionStatus.GRADED else None
     if (replaces or session.status is SessionStatus.VOIDED) and not (amend or repeat):
         raise _conflict(state, session, command("void", session.id, "--reason", reason, "--amend"))
-    # It is the pick that must rest, since picking it again would lead to the same substitute.
-    failed = list(before) if session.outcome else _picked(state, session)
-    scopes = scopes_after(state, failed, reason, whole_account and reason == "rate-limit")
+    # Rest the picked arm even if another one answered, since picking it again would lead to the same substitute.
+    failed = list(before) if session.outcome else _picked_arms(state, session)
+    scopes = scopes_affected(state, failed, reason, whole_account and reason == "rate-limit")
     blames = scopes if pending and (until is None or backoff) and counts_as_failure(state, reason) else []
     if not repeat:
-        tx.emit(Voided(**_undoing(state, session), reason=reason, blames=blames, origin=origin))
+        tx.emit(Voided(**_undo_fields(state, session), reason=reason, blames=blames, origin=origin))
     for scope in scopes:
         if until is not None and pending and blames:
             back_off(tx, scope, pending.number, until, reason)
@@ -164,28 +173,28 @@ def void_session(
         elif pending and blames:
             trip_if_due(tx, scope, pending.number, reason)
     result = "unchanged" if repeat else "retracted" if replaces else "voided"
-    return Receipt(session.id, result, tx.shifts(before), said_of(tx, scopes), back_at(tx, scopes))
+    return Receipt(session.id, result, tx.shifts(before), describe_rests(tx, scopes), end_of_rests(tx, scopes))
 
 
-def _undoing(state: State, session: Session) -> dict[str, Any]:
-    """The fields by which an ending undoes the session's last one."""
+def _undo_fields(state: State, session: Session) -> dict[str, Any]:
+    """Return the event fields that let a new ending undo the session's previous one."""
     return {
         "id": session.id,
-        "picked": _picked(state, session),
-        "was": session.standing,
+        "picked": _picked_arms(state, session),
+        "was": session.stored_status,
         "replaces": session.outcome if session.status is SessionStatus.GRADED else None,
         "began": session.decision.at if session.decision and session.status is SessionStatus.EXPIRED else 0.0,
         "reported": session.reported,
     }
 
 
-def _picked(state: State, session: Session) -> list[str]:
+def _picked_arms(state: State, session: Session) -> list[str]:
     decision = session.decision
     return [state.follow(arm, decision.seq)[0] for arm in decision.arms] if decision else []
 
 
 def _credits(state: State, grades: dict[str, float], old: Outcome | None, occurred: float) -> list[Credit]:
-    """A grade for an arm that the session had before takes the old one's place. Any other gets a new place."""
+    """Build the credits. An arm that the session already graded keeps its position, and any other gets a new one."""
     credits, placed = [], set()
     for credit in old.credits if old else ():
         if (name := state.follow(credit.arm, credit.place.seq)[0]) in grades:

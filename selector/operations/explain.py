@@ -1,4 +1,4 @@
-"""Why a session got its arm, and why an arm stands where it does."""
+"""`explain`: why a session got its arm, or how an arm came to have its posterior and its probability."""
 
 from selector.base.errors import NotFound
 from selector.base.records import Record
@@ -17,7 +17,7 @@ from selector.operations.status import ArmView, arm_views, memory_days
 from selector.selection.budget import budgets
 from selector.selection.exploration import needs
 
-_LOSSES: dict[Loss, str] = {
+_LOSS_DESCRIPTIONS: dict[Loss, str] = {
     "per-arm": "faded as its own later grades came (per-arm decay)",
     "global": "faded as sessions of any arm were graded (global decay)",
     "time": "faded with time",
@@ -26,24 +26,27 @@ _LOSSES: dict[Loss, str] = {
     "retracted": "were taken back",
     "earlier": "were gone before this ledger took the evidence over",
 }
-_STATUSES = {
+_STATUS_DESCRIPTIONS = {
     SessionStatus.PENDING: "It is waiting for its grade.",
     SessionStatus.EXPIRED: "No grade came in time. It counts for nothing, and a grade would still be taken.",
 }
 
 
 class Explain(Request):
-    """Why a session got its arm, or why an arm stands where it does."""
+    """Explain why a session got its arm, or why an arm is or is not being picked.
+
+    `subject` is a session id or an arm's name.
+    """
 
     subject: str
 
 
 class SessionStory(Record):
     id: str
-    standing: str
+    standing: str  # the session's status
     decision: Decision | None
     left_out: dict[str, str]
-    weights: dict[str, float]  # what its grade weighs today, in each arm that holds it
+    weights: dict[str, float]  # the current weight of its grade in each arm that holds it
     events: list[LogEntry]
 
 
@@ -58,7 +61,7 @@ class ArmStory(Record):
 
 
 class Explanation(Reply):
-    """`summary` says it in sentences. One of `session` and `arm` has the figures."""
+    """`summary` is the explanation in sentences. Either `session` or `arm` has the figures."""
 
     summary: list[str]
     session: SessionStory | None = None
@@ -87,7 +90,9 @@ def explain_session(tx: Transaction, session: Session) -> Explanation:
             weights[arm] = weights.get(arm, 0.0) + weight
             summary.append(f"Its grade of {credit.grade:g} weighs {weight:.3g} in the posterior of {arm} today.")
     else:
-        summary.append(_STATUSES.get(session.status, f"It was voided ({session.void_reason}), and moves no posterior."))
+        summary.append(
+            _STATUS_DESCRIPTIONS.get(session.status, f"It was voided ({session.void_reason}), and moves no posterior.")
+        )
     story = SessionStory(
         id=session.id,
         standing=session.status.value,
@@ -104,50 +109,52 @@ def _explain_arm(tx: Transaction, name: str) -> Explanation:
     arm, view = state.arms[name], views[name]
     lost = dict(arm.lost)
     lost["time"] = lost.get("time", 0.0) + arm.evidence.weight - view.evidence
-    lost = {cause: lost[cause] for cause in _LOSSES if lost.get(cause, 0.0) > 1e-9}
+    lost = {cause: lost[cause] for cause in _LOSS_DESCRIPTIONS if lost.get(cause, 0.0) > 1e-9}
     received = view.rewards + arm.retracted
     days = memory_days(state, arm.traffic, tx.now)
     summary = [f"{name} received {counted(received, 'grade')} and keeps {view.evidence:,.1f} observations' worth."]
-    summary += [f"{weight:,.2f} {_LOSSES[cause]}." for cause, weight in lost.items()]
+    summary += [f"{weight:,.2f} {_LOSS_DESCRIPTIONS[cause]}." for cause, weight in lost.items()]
     if days is not None:
         summary.append(f"Under decay {state.settings.decay}, it remembers about {days:,.1f} days at today's traffic.")
     if view.pending or view.ungraded:
         counts = ", ".join(f"{n:,} {why}" for why, n in {"pending": view.pending, **view.ungraded}.items() if n)
         summary.append(f"Of its {counted(view.selections, 'pick')}, these have no grade: {counts}.")
-    summary += _prospects(tx, name, views)
+    summary += _selection_reasons(tx, name, views)
     shown = {str(cause): weight for cause, weight in lost.items()}
     return Explanation(summary, arm=ArmStory(name, view, state.settings.decay, received, view.evidence, shown, days))
 
 
-def _prospects(tx: Transaction, name: str, views: dict[str, ArmView]) -> list[str]:
-    """Why the arm is being picked, or is not."""
+def _selection_reasons(tx: Transaction, name: str, views: dict[str, ArmView]) -> list[str]:
+    """Return sentences that say why the arm is or is not being picked."""
     state, view = tx.state, views[name]
     if view.state == "retired":
         return [f"It is retired, and so never picked. To pick it again: {command('arms', 'restore', name)}"]
-    said = [f"It is {state.settings.limits[name]}."] if name in state.settings.limits else []
-    said += [f"It is an exploration target: {need.detail}." for need in needs(tx) if need.arm == name]
+    sentences = [f"It is {state.settings.limits[name]}."] if name in state.settings.limits else []
+    sentences += [f"It is an exploration target: {need.detail}." for need in needs(tx) if need.arm == name]
     if view.barred:
-        said.append(f"It is {view.barred}, and so not picked.")
+        sentences.append(f"It is {view.barred}, and so not picked.")
     if view.resting:
-        said.append(f"It is {view.resting}.")
+        sentences.append(f"It is {view.resting}.")
     if view.cost and view.cost > (most := min((b.allowance for b in budgets(state, tx.now)), default=view.cost)):
-        said.append(f"It costs about {dollars(view.cost)} a session, and the budget allows {dollars(most)}.")
+        sentences.append(f"It costs about {dollars(view.cost)} a session, and the budget allows {dollars(most)}.")
     if view.belief and view.belief.why:
-        said.append(
+        sentences.append(
             f"The policy believes {view.belief.mean:.2f}, and its own posterior {view.mean:.2f}: {view.belief.why}."
         )
     if view.ordered:
-        said.append(f"By `selector explore`, it gets the next {counted(view.ordered, 'session')} that it may run.")
+        sentences.append(f"By `selector explore`, it gets the next {counted(view.ordered, 'session')} that it may run.")
     if given_up(state.arms[name]):
-        said.append(f"Its last {state.arms[name].fruitless:,} picks brought no grade, so it is not force-explored.")
+        sentences.append(
+            f"Its last {state.arms[name].fruitless:,} picks brought no grade, so it is not force-explored."
+        )
     belief = tx.policy.reason(state, name, {}, tx.now)
-    said.append(f"With no context, its chance of the next pick is {view.chance:.1%}: {belief}.")
+    sentences.append(f"With no context, its chance of the next pick is {view.chance:.1%}: {belief}.")
     if view.barred:
-        return said
+        return sentences
     leader = max(state.settings.arms, key=lambda arm: views[arm].p_best)
     if view.p_best >= views[leader].p_best:
-        return [*said, f"No arm is likelier to be the best ({view.p_best:.0%})."]
+        return [*sentences, f"No arm is likelier to be the best ({view.p_best:.0%})."]
     verdict = "clearly ahead" if view.p_best < 0.01 else "ahead, but this arm may yet be the better"
     ahead = views[leader].belief
     worth = f"thought to be worth {ahead.worth:.2f}" if ahead else f"with a mean of {views[leader].mean:.2f}"
-    return [*said, f"{leader}, {worth}, is {verdict}."]
+    return [*sentences, f"{leader}, {worth}, is {verdict}."]

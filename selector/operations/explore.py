@@ -1,4 +1,4 @@
-"""`explore`: give an arm the next sessions."""
+"""`explore`: force the next sessions onto one arm."""
 
 from selector.base.errors import Refused
 from selector.base.wording import command
@@ -11,7 +11,7 @@ MAX_ORDER = 100_000
 
 
 class Explore(Change):
-    """Give an arm the next sessions for which it is eligible. 0 calls that off."""
+    """Give an arm the next sessions for which it is eligible. Set `sessions` to 0 to cancel."""
 
     arm: str
     sessions: int = 10

@@ -1,4 +1,4 @@
-"""The ledger as a table: a row for each arm of each session, as it stands today."""
+"""Exports the ledger as a table, with a row for each arm of each session and all corrections applied."""
 
 from collections.abc import Iterator
 from itertools import islice, takewhile
@@ -16,7 +16,7 @@ from selector.operations.messages import Reply, Request
 
 
 class ExportSessions(Request):
-    """The sessions that began in the `limit` events after the one numbered `after`."""
+    """Export one page of sessions: those that began in the `limit` events after event number `after`."""
 
     after: int = 0
     limit: int = 5000
@@ -34,7 +34,7 @@ class SessionRow(Record):
     arm: str
     harness: str | None
     model: str | None
-    standing: str
+    standing: str  # the session's status, or the reason if it was voided
     grade: float | None
     cost: float | None
     source: str
@@ -68,16 +68,16 @@ def export_sessions(tx: Transaction, request: ExportSessions) -> SessionRows:
 
 
 def _rows(tx: Transaction, start: Selected | Graded) -> Iterator[SessionRow]:
-    """An id that selected again after a void has a row for each of its decisions."""
+    """Yield the rows of the session that `start` began. An id selected again after a void has rows for each pick."""
     state, later = tx.state, (event for event in tx.events_of(start.id) if event.seq > start.seq)
     events = [start, *takewhile(lambda event: not isinstance(event, Selected), later)]
     session = fold(start.id, events)
     decision, outcome, known = session.decision, session.outcome, session.outcome or session.report
     grades = grades_of(state, outcome) if outcome and session.status is SessionStatus.GRADED else {}
-    chances: dict[str, float] = {}
-    for name, chance in decision.probabilities.items() if decision else ():
+    probabilities: dict[str, float] = {}
+    for name, probability in decision.probabilities.items() if decision else ():
         arm = state.follow(name, start.seq)[0]
-        chances[arm] = chances.get(arm, 0.0) + chance
+        probabilities[arm] = probabilities.get(arm, 0.0) + probability
     picks = [state.follow(name, start.seq)[0] for name in decision.arms] if decision else []
     ends = [event.at for event in events if isinstance(event, EndEvent) and event.earlier_status.awaits_grade]
     for arm in arms_of(state, session):
@@ -86,17 +86,17 @@ def _rows(tx: Transaction, start: Selected | Graded) -> Iterator[SessionRow]:
             iso(outcome.occurred if outcome else start.at),
             arm,
             *split_arm(arm),
-            standing=session.standing,
+            standing=session.stored_status,
             grade=grades.get(arm),
             cost=known.cost if known else None,
             source="selected" if decision else "imported" if outcome and outcome.imported else "observed",
-            probability=chances[arm] if arm in picks else None,
+            probability=probabilities[arm] if arm in picks else None,
             picked=arm if arm in picks else next(iter(picks), None),
             policy=decision.policy if decision else None,
             forced=decision.forced is not None if decision else None,
             ended=iso(ends[-1]) if ends else None,
             context=dict(outcome.context if outcome else decision.context if decision else {}),
             metrics=dict(known.metrics) if known else {},
-            probabilities=chances or None,
+            probabilities=probabilities or None,
             cost_estimated=known.estimated if known and known.cost is not None else None,
         )

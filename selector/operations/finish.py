@@ -1,4 +1,4 @@
-"""The end of a session as a launcher sees it: what it cost, and a grade, an outage or neither."""
+"""`finish`: a launcher's report that a session has ended, with its cost and either a grade, a failure or neither."""
 
 from selector.base import validation
 from selector.base.errors import Conflict, Refused
@@ -33,12 +33,12 @@ def _check_quotas(quotas: list[QuotaReport]) -> None:
 
 
 class Finish(Change):
-    """End a session with a grade, or a reason to void it. With neither, keep its cost for the grade to come.
+    """End a session with a grade, or with a reason to void it. With neither, record its cost and await the grade.
 
-    `picked` is the arm that the decision named. With it, the call is refused if the id has gone to another arm since.
-    `served` is the model that answered. `estimated` marks the cost, and `denied` says that a tool was refused.
-    `quotas` are the shares of a subscription that the harness says are used.
-    With `whole_account`, a rate limit rests the whole harness. With `backoff`, each repeat lengthens the rest.
+    `picked` is the arm that the decision named. If it is given, the call is refused when the id has since gone to
+    another arm. `served` is the model that answered. `estimated` marks the cost as an estimate, and `denied` says that
+    a tool was refused. `quotas` are the shares of a subscription that the harness reports as used. With
+    `whole_account`, a rate limit rests the whole harness. With `backoff`, each repeat lengthens the rest.
     """
 
     id: str
@@ -75,8 +75,8 @@ def finish(tx: Transaction, request: Finish) -> Receipt:
             f"session {session.id!r} was selected again, and went to {session.decision.arms[0]}, so this ending is not"
             f" its own. To count it apart: {command('observe', request.picked or '', 'GRADE')}"
         )
-    report = _report(tx, session, request)
-    receipt = _end(tx, session, request, until, report is not None)
+    report = _record_report(tx, session, request)
+    receipt = _end_session(tx, session, request, until, report is not None)
     if report and report.ran:
         receipt.warnings.append(
             f"{request.served} answered in place of {report.picked[0]}, so the session is credited to {report.ran}"
@@ -89,7 +89,7 @@ def finish(tx: Transaction, request: Finish) -> Receipt:
     return receipt
 
 
-def _end(tx: Transaction, session: Session, request: Finish, until: float | None, reported: bool) -> Receipt:
+def _end_session(tx: Transaction, session: Session, request: Finish, until: float | None, reported: bool) -> Receipt:
     arms = arms_of(tx.state, session)
     if request.grade is not None:
         extras = Extras({}, request.cost, dict(request.metrics), estimated=request.estimated)
@@ -112,8 +112,8 @@ def _end(tx: Transaction, session: Session, request: Finish, until: float | None
     return receipt
 
 
-def _report(tx: Transaction, session: Session, request: Finish) -> Finished | None:
-    """Record what the harness said, unless the ending holds it all. The first report stands: a repeat counts once."""
+def _record_report(tx: Transaction, session: Session, request: Finish) -> Finished | None:
+    """Record the harness's report, unless the grade or void covers all of it. Only a session's first report counts."""
     if session.report or not session.decision or not session.status.awaits_grade:
         return None
     picked, ran, served = arms_of(tx.state, session), "", ""

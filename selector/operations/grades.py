@@ -13,7 +13,7 @@ from selector.operations.messages import Change, Grade, RawContext, check_grades
 
 
 class Reward(Change):
-    """Grade a session that was selected: one grade, or one for each arm."""
+    """Grade a session that was selected, with one grade or with one for each arm."""
 
     id: str
     grade: Grade
@@ -50,7 +50,7 @@ class Observe(Change):
 
 
 class Void(Change):
-    """End a session without a grade. With `amend`, take its grade back. With `until`, rest what failed."""
+    """End a session without a grade. `amend` retracts an existing grade, and `until` pauses what failed until then."""
 
     id: str
     reason: VoidReason

@@ -1,4 +1,4 @@
-"""Learning from past sessions: staged in short commits, and then made to count in one."""
+"""Imports past sessions and priors. Sessions are staged in short commits, and then activated in a single one."""
 
 import math
 from collections import Counter
@@ -30,7 +30,7 @@ MAX_WORTH = 1e6
 
 
 class PastSession(Struct, omit_defaults=True, forbid_unknown_fields=True):
-    """With no `grades` it teaches nothing, and takes back a grade that an earlier import gave it."""
+    """A session to import. With no `grades` it adds nothing, and retracts any grade from an earlier import."""
 
     id: str
     grades: dict[str, float] = {}
@@ -59,10 +59,11 @@ def _check_sessions(sessions: list[PastSession], limit: int) -> None:
 
 
 class StageHistory(Change):
-    """Stage the next past sessions, in time order. They count for nothing until import/activate.
+    """Stage the next chunk of past sessions, in time order. They have no effect until import/activate.
 
-    `batch` is that of the last reply. `snapshot` says what to do with those that an imported snapshot may hold.
-    `digest` is that of a file whose sessions have nothing to be known by, so that a copy of it is noticed.
+    `batch` comes from the previous reply. `snapshot` says what to do with sessions that an imported snapshot may
+    already include. `digest` is the hash of a file whose sessions have no ids or times, and is used to detect a copy of
+    that file.
     """
 
     sessions: list[PastSession]
@@ -78,12 +79,12 @@ class StageHistory(Change):
 
 
 class ActivateHistory(Change):
-    """Make a staged batch count, all at once, along with the sessions that staging found changed."""
+    """Apply a staged batch atomically, along with corrections to the sessions that staging reported as changed."""
 
     origin: str
     batch: int = 0
     changed: list[PastSession] = []
-    replace: list[str] = []  # arms whose snapshots make way
+    replace: list[str] = []  # arms whose snapshots this history replaces
     digest: str = ""
 
     def verify(self) -> None:
@@ -93,7 +94,7 @@ class ActivateHistory(Change):
 
 
 class SetPriors(Change):
-    """Give arms a prior that is `worth` so many sessions at these mean grades. It replaces their earlier one."""
+    """Replace arms' priors with these mean grades, each weighted as `worth` sessions."""
 
     means: dict[str, float]
     worth: float
@@ -134,11 +135,11 @@ def stage_history(tx: Transaction, request: StageHistory) -> StagedHistory:
         session = tx.session(past.id)
         if session.status is not SessionStatus.UNKNOWN:
             _check_same_session(state, session, past, request.origin)
-            if _differs(state, session, past):
+            if _has_changed(state, session, past):
                 reply.changed.append(past.id)
             else:
                 reply.known += bool(past.grades)
-        elif (overlap := _overlap(state, past)) and request.snapshot == "keep":
+        elif (overlap := _arms_with_overlapping_snapshot(state, past)) and request.snapshot == "keep":
             reply.in_snapshot += 1
         elif past.grades:
             reply.replace += [arm for arm in overlap if arm not in reply.replace]
@@ -151,7 +152,7 @@ def stage_history(tx: Transaction, request: StageHistory) -> StagedHistory:
             reply.batch = state.seq
         staged = _current_stage(state, reply.batch)
         for past in fresh:
-            tx.emit(_staged(staged, past))
+            tx.emit(_staged_event(staged, past))
     return reply
 
 
@@ -164,7 +165,7 @@ def activate_history(tx: Transaction, request: ActivateHistory) -> ActivatedHist
         _check_ids_still_free(tx, request.batch)
     for past in request.changed:
         _resolve_arms(state, past)
-    changed = [(each, past) for past in request.changed if _differs(state, each := tx.session(past.id), past)]
+    changed = [(each, past) for past in request.changed if _has_changed(state, each := tx.session(past.id), past)]
     changes = _add_arms(tx, [*staged.arms, *(arm for _, past in changed for arm in past.grades)])
     before = tx.posteriors(sorted(state.arms))
     if request.batch:
@@ -177,7 +178,7 @@ def activate_history(tx: Transaction, request: ActivateHistory) -> ActivatedHist
         )
         tx.emit(event)
         changes.append(summarise(event))
-    results = Counter(_correct(tx, session, past, request.origin) for session, past in changed)
+    results = Counter(_apply_correction(tx, session, past, request.origin) for session, past in changed)
     regraded, retracted = results["graded"] + results["amended"], results["retracted"]
     changes += [
         f"{verb} {counted(n, 'session')}" for verb, n in (("regraded", regraded), ("retracted", retracted)) if n
@@ -187,7 +188,7 @@ def activate_history(tx: Transaction, request: ActivateHistory) -> ActivatedHist
 
 
 def set_priors(tx: Transaction, request: SetPriors) -> Changed:
-    tx = tx.rehearsal() if request.preview else tx
+    tx = tx.dry_run() if request.preview else tx
     state, worth = tx.state, request.worth
     priors = {
         state.settings.aliases.get(name, name): (1 + worth * mean, 1 + worth * (1 - mean))
@@ -203,7 +204,7 @@ def set_priors(tx: Transaction, request: SetPriors) -> Changed:
 
 
 def _add_arms(tx: Transaction, names: Iterable[str]) -> list[str]:
-    """Those that the bandit has never had. A retired arm takes its history and stays retired."""
+    """Add the arms that the bandit has never had. A retired arm receives its history but stays retired."""
     new = [name for name in dict.fromkeys(names) if name not in tx.state.arms]
     return edit(tx, arms=[*tx.state.settings.arms, *new]).changes if new else []
 
@@ -224,7 +225,7 @@ def _current_stage(state: State, batch: int) -> StagedImport:
     return state.stage
 
 
-def _staged(staged: StagedImport, past: PastSession) -> Staged:
+def _staged_event(staged: StagedImport, past: PastSession) -> Staged:
     turns = {arm: staged.arms[arm].turns if arm in staged.arms else 0 for arm in past.grades}
     return Staged(
         id=past.id,
@@ -238,8 +239,8 @@ def _staged(staged: StagedImport, past: PastSession) -> Staged:
     )
 
 
-def _differs(state: State, session: Session, past: PastSession) -> bool:
-    """Held against what a file last said, so that a mend by hand outlasts the next import of the same file."""
+def _has_changed(state: State, session: Session, past: PastSession) -> bool:
+    """Whether the session differs from what was last imported, so that a manual fix survives importing a file again."""
     if session.filed is None:
         return bool(past.grades) and session.status.awaits_grade
     if not isinstance(session.filed, Graded):
@@ -253,7 +254,7 @@ def _differs(state: State, session: Session, past: PastSession) -> bool:
     )
 
 
-def _correct(tx: Transaction, session: Session, past: PastSession, origin: str) -> str:
+def _apply_correction(tx: Transaction, session: Session, past: PastSession, origin: str) -> str:
     if not past.grades:
         return void_session(tx, session, "bad-grade", True, origin=origin).result
     dropped = dict.fromkeys(session.outcome.context, "") if session.outcome and session.outcome.imported else {}
@@ -261,8 +262,8 @@ def _correct(tx: Transaction, session: Session, past: PastSession, origin: str) 
     return grade_session(tx, session, past.grades, True, extras).result
 
 
-def _overlap(state: State, past: PastSession) -> list[str]:
-    """The session's arms whose imported snapshots may already hold it."""
+def _arms_with_overlapping_snapshot(state: State, past: PastSession) -> list[str]:
+    """Return the session's arms whose imported snapshots may already include it."""
     arms = [name for name in past.grades if name in state.arms and state.arms[name].inherited]
     began = math.floor(past.occurred or 0.0)  # a snapshot may give its time in whole seconds
     return [name for name in arms if began <= state.arms[name].inherited_until]
@@ -293,7 +294,7 @@ def _check_no_copy(state: State, request: StageHistory) -> None:
 
 
 def _check_same_session(state: State, session: Session, past: PastSession, origin: str) -> None:
-    """Two files that each number their rows from 1 would otherwise regrade each other's sessions."""
+    """Refuse an id that another file used for a different session, as when two files both number their rows from 1."""
     filed = session.filed
     if not isinstance(filed, Graded) or not filed.outcome.imported or filed.origin == origin:
         return
@@ -309,7 +310,7 @@ def _check_same_session(state: State, session: Session, past: PastSession, origi
 
 
 def _check_ids_still_free(tx: Transaction, batch: int) -> None:
-    """A live session may have taken an id since it was staged."""
+    """Refuse the batch if a live session has taken one of its ids since it was staged."""
     for live in takewhile(lambda event: event.seq > batch, tx.history.latest(types=(Selected, Graded))):
         session_id = session_of(live) or ""
         if any(isinstance(event, Staged) and event.batch == batch for event in tx.history.session(session_id)):

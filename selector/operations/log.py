@@ -20,7 +20,7 @@ _TYPES = [type_of(kind) for kind in get_args(Event) if kind is not Staged]
 
 
 class GetLog(Request):
-    """The latest events that match, oldest first. `before` is an event's number, for paging back."""
+    """List the latest matching events, oldest first. To page back, pass an event's number as `before`."""
 
     limit: int = 20
     id: str | None = None

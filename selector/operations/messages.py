@@ -60,7 +60,7 @@ class Reply(Record, kw_only=True):
 
 
 class Changed(Reply):
-    """What a change of arms or decay did: nothing, if `changes` is empty."""
+    """The reply to a change of arms or settings. `changes` is empty if nothing changed."""
 
     changes: list[str]
     arms: dict[str, Shift] = {}

@@ -13,11 +13,11 @@ from selector.selection.exploration import needs
 
 
 class GetPlateau(Request):
-    """Whether the bandit is learning, has converged, is on a plateau or is declining."""
+    """Report whether the bandit is learning, has converged, is on a plateau or is declining."""
 
 
 class Plateau(Reply):
-    """`needs` says why each of the `targets` is one. With `exploring`, force-explore takes them up by itself."""
+    """`needs` says why each of the `targets` needs exploring. `exploring` is true if that happens automatically."""
 
     state: Phase
     evidence: str
@@ -33,9 +33,9 @@ def plateau(tx: Transaction, request: GetPlateau) -> Plateau:
 
 
 def plateau_of(tx: Transaction, subject: Subject) -> Plateau:
-    state, wanting = tx.state, needs(tx)
-    targets = [need.arm for need in wanting]
+    state, arm_needs = tx.state, needs(tx)
+    targets = [need.arm for need in arm_needs]
     verdict = judge(state, subject.samples, subject.drops, targets, tx.now)
     return Plateau(
-        verdict.state, verdict.evidence, targets, verdict.leader, wanting, state.settings.explore.auto, changes(state)
+        verdict.state, verdict.evidence, targets, verdict.leader, arm_needs, state.settings.explore.auto, changes(state)
     )

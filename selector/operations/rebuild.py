@@ -1,4 +1,4 @@
-"""Replaying the ledger: as it was recorded, or as if another decay rule had always applied."""
+"""`rebuild`: replay the ledger, either as recorded or as if another decay rule had always applied."""
 
 import sys
 from collections.abc import Iterable
@@ -41,13 +41,13 @@ def replay(events: Iterable[Event], rule: Decay | None = None) -> State:
 
 
 def rebuild(tx: Transaction, request: Rebuild) -> Replayed:
-    """Resets, merges, amendments and one-off decay are replayed where they happened. Past picks stand."""
+    """Recompute the arms. Resets, merges, amendments and one-off decay are replayed in order; past picks are kept."""
     former = tx.state.settings.decay
     rule = chosen_decay(tx.state.settings, request) if request.names_rule else None
     before = tx.posteriors(sorted(tx.state.arms))
     replayed = replay(tx.history.events(), rule)
     pass_time(replayed, tx.now)
-    tx = tx if request.apply else tx.rehearsal()
+    tx = tx if request.apply else tx.dry_run()
     warnings = write_decay(tx, rule).warnings if rule and rule != former else []
     tx.emit(Rebuilt(rule=rule, arms=replayed.arms, merges=replayed.merges, rounds=replayed.rounds))
     after = tx.posteriors(before)

@@ -1,4 +1,4 @@
-"""The request of `recover`. Its work is on the files themselves, in service/recovery.py."""
+"""The request for `recover`. Its handler works on the files themselves, so it is in service/recovery.py."""
 
 from typing import Literal
 
@@ -6,6 +6,6 @@ from selector.operations.messages import Request
 
 
 class Recover(Request):
-    """Choose which file to believe, when bandit.json and the ledger disagree."""
+    """Choose which file to trust when bandit.json and the ledger disagree."""
 
     source: Literal["json", "ledger"]

@@ -1,4 +1,4 @@
-"""Resting arms: by hand, after an outage, and by the breaker."""
+"""Starts, ends and lists rests: the pauses that follow a manual block, an outage or a tripped circuit breaker."""
 
 from selector.base import validation
 from selector.base.errors import NotFound, Refused
@@ -8,13 +8,13 @@ from selector.base.validation import quoted, suggest
 from selector.engine.transaction import Transaction
 from selector.model.availability import resting_arms, resting_scopes, usage_of, why_resting
 from selector.model.events import Blocked, Unblocked, VoidReason
-from selector.model.rests import FAILURES, USUAL_REST, account_scopes, scopes_hit, scopes_of, spoken
+from selector.model.rests import FAILURES, USUAL_REST, account_scopes, describe_scope, scopes_hit, scopes_of
 from selector.model.state import State
 from selector.operations.messages import Change, Changed
 
 
 class RestView(Record):
-    """`kind` is arm, harness or pool. With no `until`, its breaker is open and its next session is a probe."""
+    """A paused arm, harness or pool, as `kind` says. With no `until`, its breaker is open and awaits a probe."""
 
     kind: str
     name: str
@@ -45,7 +45,7 @@ class PoolView(Record):
 
 
 class Block(Change):
-    """Rest an arm, a harness or a pool, for a duration or until a time. It never shortens a rest."""
+    """Pause an arm, a harness or a pool for a duration or until a time. This never shortens an existing pause."""
 
     name: str
     until: str
@@ -56,22 +56,22 @@ class Block(Change):
 
 
 class Unblock(Change):
-    """End the rest of an arm, a harness or a pool and of the arms in it, and close their breakers."""
+    """Resume an arm, a harness or a pool, including the arms in it, and close their circuit breakers."""
 
     name: str
 
 
 def block(tx: Transaction, request: Block) -> Changed:
-    scopes, until = _named(tx.state, request.name), parse_deadline(request.until, tx.now)
+    scopes, until = _scopes_named(tx.state, request.name), parse_deadline(request.until, tx.now)
     if until <= tx.now:
         raise Refused(f"{iso(until)} has passed; give a later time, or a duration such as 2h")
     for scope in scopes:
         rest(tx, scope, until, request.reason)
-    return Changed(said_of(tx, scopes))
+    return Changed(describe_rests(tx, scopes))
 
 
 def unblock(tx: Transaction, request: Unblock) -> Changed:
-    state, scopes = tx.state, _named(tx.state, request.name)
+    state, scopes = tx.state, _scopes_named(tx.state, request.name)
     covered = _arms_under(state, scopes)
     scopes += [f"arm:{arm}" for arm in covered if f"arm:{arm}" not in scopes]
     lifted = [s for s in scopes if s in state.breakers or (s in state.rests and state.rests[s].until > tx.now)]
@@ -79,7 +79,7 @@ def unblock(tx: Transaction, request: Unblock) -> Changed:
         tx.emit(Unblocked(scopes=lifted, arms=_arms_under(state, lifted)))
     still = resting_arms(state, tx.now)
     return Changed(
-        [f"{spoken(scope)} rests no more" for scope in lifted],
+        [f"{describe_scope(scope)} rests no more" for scope in lifted],
         warnings=[f"{arm} is still {why_resting(*still[arm])}" for arm in covered if arm in still][:8],
     )
 
@@ -91,19 +91,19 @@ def rest(tx: Transaction, scope: str, until: float, reason: str, tripped: bool =
         tx.emit(Blocked(scope=scope, until=until, reason=reason, tripped=tripped, arms=arms))
 
 
-def scopes_after(state: State, arms: list[str], reason: VoidReason, whole_account: bool) -> list[str]:
+def scopes_affected(state: State, arms: list[str], reason: VoidReason, whole_account: bool) -> list[str]:
     pools, active = state.settings.pools, state.settings.arms
     hit = (account_scopes(pools, arm, active) if whole_account else scopes_hit(pools, arm, reason) for arm in arms)
     return list(dict.fromkeys(scope for scopes in hit for scope in scopes))
 
 
 def counts_as_failure(state: State, reason: VoidReason) -> bool:
-    """Where several arms are active at once, a failure is no sign against any one of them."""
+    """Whether breakers count this void. In a many-of bandit they do not, since no single arm can be blamed."""
     return reason in FAILURES and state.settings.kind == "one-of" and state.settings.breaker.failures > 0
 
 
 def trip_if_due(tx: Transaction, scope: str, number: int, reason: VoidReason) -> None:
-    """After a failure of pick `number`. Sessions that were under way when it tripped do not trip it again."""
+    """Trip the breaker if pick `number` was one failure too many, unless that pick came before the last trip."""
     rule, breaker = tx.state.settings.breaker, tx.state.breakers[scope]
     if breaker.failures >= rule.failures and number > breaker.tripped:
         pause = min(parse_duration(rule.backoff) * 2 ** min(breaker.trips, 40), parse_duration(rule.longest))
@@ -111,9 +111,9 @@ def trip_if_due(tx: Transaction, scope: str, number: int, reason: VoidReason) ->
 
 
 def back_off(tx: Transaction, scope: str, number: int, until: float, reason: VoidReason) -> None:
-    """Rest until then after a first failure, and twice as long after each probe that fails too."""
+    """Rest the scope until `until` after a first failure, and twice as long after each probe that also fails."""
     breaker, longest = tx.state.breakers[scope], parse_duration(tx.state.settings.breaker.longest)
-    if number <= breaker.tripped:  # it was under way at the last failure
+    if number <= breaker.tripped:  # the session began before the last trip
         rest(tx, scope, until, reason)
         return
     longer = max(min(USUAL_REST * 2 ** min(breaker.trips, 40), longest) - USUAL_REST, 0.0)
@@ -121,18 +121,18 @@ def back_off(tx: Transaction, scope: str, number: int, until: float, reason: Voi
     rest(tx, scope, until + longer, why, tripped=True)
 
 
-def back_at(tx: Transaction, scopes: list[str]) -> str | None:
+def end_of_rests(tx: Transaction, scopes: list[str]) -> str | None:
     now = resting_scopes(tx.state, tx.now)
     return max((iso(now[scope].until) for scope in scopes if scope in now), default=None)
 
 
-def said_of(tx: Transaction, scopes: list[str]) -> list[str]:
+def describe_rests(tx: Transaction, scopes: list[str]) -> list[str]:
     now = resting_scopes(tx.state, tx.now)
-    return [f"{spoken(s)} rests until {iso(now[s].until)} ({now[s].reason})" for s in scopes if s in now]
+    return [f"{describe_scope(s)} rests until {iso(now[s].until)} ({now[s].reason})" for s in scopes if s in now]
 
 
 def rest_views(state: State, now: float) -> list[RestView]:
-    """The soonest back first. A breaker that waits for a probe comes last, with no `until`."""
+    """List the rests, the soonest to end first. A breaker that awaits a probe comes last, with no `until`."""
     resting: dict[str, tuple[str, str | None]] = {
         scope: (each.reason, iso(each.until)) for scope, each in resting_scopes(state, now).items()
     }
@@ -167,8 +167,8 @@ def _arms_under(state: State, scopes: list[str]) -> list[str]:
     return [arm for arm in state.settings.arms if not wanted.isdisjoint(scopes_of(state.settings.pools, arm))]
 
 
-def _named(state: State, name: str) -> list[str]:
-    """Every arm, harness and pool of this name."""
+def _scopes_named(state: State, name: str) -> list[str]:
+    """Return the scope of every arm, harness and pool with this name. Raises `NotFound` if there is none."""
     known = {scope for arm in state.arms for scope in scopes_of(state.settings.pools, arm)}
     wanted = f"arm:{state.settings.aliases.get(name, name)}", f"harness:{name}", f"pool:{name}"
     if scopes := [scope for scope in wanted if scope in known]:

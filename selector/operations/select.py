@@ -18,7 +18,7 @@ from selector.selection.stages import run_stages
 class Select(Change):
     """Pick the arm for a session. Asking again with the same id returns the same decision.
 
-    `launcher` names who is going to run it. While the session is pending, another launcher gets a conflict.
+    `launcher` identifies who will run the session. While it is pending, a different launcher gets a conflict.
     """
 
     id: str | None = None
@@ -39,7 +39,7 @@ class Select(Change):
 
 
 class Decision(Reply):
-    """A pick. With several arms, `arm` is the likeliest of them, and probabilities are chances of inclusion."""
+    """A pick. With several arms, `arm` is the most probable one, and the probabilities are those of inclusion."""
 
     id: str
     arm: str
@@ -56,11 +56,11 @@ class Decision(Reply):
 
 
 def select(tx: Transaction, request: Select) -> Decision:
-    tx = tx.rehearsal() if request.preview else tx
+    tx = tx.dry_run() if request.preview else tx
     context = {key: value for key, value in clean_context(request.context).items() if value}
     session = tx.session(request.id or tx.new_id(request.key))
     if session.decision and not (session.status is SessionStatus.VOIDED and request.id):
-        return _repeated(session, session.decision, request)
+        return _repeat_decision(session, session.decision, request)
     if session.status is SessionStatus.GRADED:
         raise Conflict(f"session {session.id!r} was already observed and graded; give this session another id")
     if request.count > 1 and tx.state.settings.kind == "one-of":
@@ -82,9 +82,9 @@ def select(tx: Transaction, request: Select) -> Decision:
     return decision_of(event)
 
 
-def _repeated(session: Session, decision: Selected, request: Select) -> Decision:
-    is_anothers = request.launcher and decision.launcher not in ("", request.launcher)
-    if is_anothers and session.status is SessionStatus.PENDING:
+def _repeat_decision(session: Session, decision: Selected, request: Select) -> Decision:
+    has_other_launcher = request.launcher and decision.launcher not in ("", request.launcher)
+    if has_other_launcher and session.status is SessionStatus.PENDING:
         fix = command("void", session.id, "--reason", "cancelled")
         raise Conflict(f"session {session.id!r} is being run from elsewhere. If that run has died: {fix}")
     return decision_of(decision)

@@ -1,4 +1,4 @@
-"""Changes of settings, whether they come from selector.toml or from a command."""
+"""Applies a change of settings, whether it comes from selector.toml or from a command."""
 
 from collections.abc import Iterator
 from typing import Literal
@@ -20,17 +20,17 @@ from selector.policies import POLICIES, policy_warning
 
 
 def configure(tx: Transaction, written: Written, source: Literal["file", "command"] = "command") -> Changed:
-    """Take `written` as the bandit's settings from now on."""
+    """Validate `written` and make it the bandit's settings from now on."""
     state = tx.state
     if state.seq and written == state.written:
         return Changed([])
     settings = resolve(written, POLICIES, (state.written, state.settings) if state.seq else None)
     _check_names(state, settings)
     if any(entry.reader is not None for entry in settings.harnesses.values()):
-        from selector.harnesses import check_readers  # only then, since every direct call would pay for the import
+        from selector.harnesses import check_readers  # imported lazily, since it would slow down every direct call
 
         check_readers(settings.harnesses)
-    changes = list(_changes(state, settings)) if state.seq else [_creation(settings)]
+    changes = list(_describe_changes(state, settings)) if state.seq else [_describe_creation(settings)]
     warning = decay_warning(settings) if settings.decay != state.settings.decay else None
     ledger = "" if state.seq else tx.new_id(None)
     named = {*settings.arms, *settings.aliases}
@@ -59,7 +59,7 @@ def edit(tx: Transaction, **changes: object) -> Changed:
 
 
 def _check_names(state: State, settings: Settings) -> None:
-    """A typo in the aliases, limits or pools would otherwise do nothing, and say nothing."""
+    """Refuse unknown names in aliases, limits and pools, where a typo would otherwise be silently ignored."""
     known = {*state.arms, *settings.arms} - settings.aliases.keys()
     named = [(("aliases", alias), arm) for alias, arm in settings.aliases.items()]
     for path, arm in named + [(("limits", arm), arm) for arm in settings.limits]:
@@ -72,11 +72,11 @@ def _check_names(state: State, settings: Settings) -> None:
             raise BadSetting(("pools", name, "members"), problem)
 
 
-def _creation(settings: Settings) -> str:
+def _describe_creation(settings: Settings) -> str:
     return f"made a {settings.kind} bandit with {counted(len(settings.arms), 'arm')} and decay {settings.decay}"
 
 
-def _changes(state: State, new: Settings) -> Iterator[str]:
+def _describe_changes(state: State, new: Settings) -> Iterator[str]:
     old = state.settings
     were_active, are_named = set(old.arms), {*new.arms, *new.aliases}
     for arm in new.arms:

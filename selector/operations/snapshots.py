@@ -1,4 +1,4 @@
-"""Taking over another tool's posteriors, and handing ours out."""
+"""Imports, exports and audits snapshots, which are posteriors without their history."""
 
 from hashlib import sha256
 from typing import Literal
@@ -30,12 +30,12 @@ class Exported(Reply):
 
 
 class ImportSnapshot(Change):
-    """Take over another tool's posteriors. `impossible` says what to do with evidence that cannot be real."""
+    """Import another tool's posteriors. `impossible` says what to do with evidence that exceeds an arm's grades."""
 
     snapshot: Snapshot
     origin: str
     impossible: Literal["reset", "rescale", "keep"] | None = None
-    rename_contexts: bool = False  # take the latest import over again, if its contexts' keys now have other names
+    rename_contexts: bool = False  # repeat the latest import if its context keys have been renamed
 
     def verify(self) -> None:
         validation.check_text("the origin", self.origin)
@@ -49,27 +49,27 @@ class ImportSnapshot(Change):
 
 
 class ExportSnapshot(Request):
-    """The posteriors, with the counts that other tools' files need."""
+    """Export the posteriors, with the counts that other tools' files need."""
 
 
 def audit_snapshot(snapshot: Snapshot, path: str, kind: Kind, now: float) -> AuditReport:
-    """The checks that need no history, on a file alone."""
-    arms = {name: _arm(given, None, now) for name, given in snapshot.arms.items()}
+    """Audit a snapshot file on its own, with the checks that need no history."""
+    arms = {name: _arm_from_snapshot(given, None, now) for name, given in snapshot.arms.items()}
     state = State(at=now, settings=Settings(arms=list(arms), kind=kind, decay=Decay("none")), arms=arms)
     return report(state, run_checks(Subject(state, now, file=path)), now)
 
 
 def import_snapshot(tx: Transaction, request: ImportSnapshot) -> Changed:
     state, snapshot = tx.state, request.snapshot
-    digest = sha256(msgspec.json.encode(_content(snapshot), order="sorted")).hexdigest()[:16]
+    digest = sha256(msgspec.json.encode(_identifying_content(snapshot), order="sorted")).hexdigest()[:16]
     renaming = request.rename_contexts and [digest] == state.imports[-1:]
     if digest in state.imports and not (renaming and snapshot.context_keys != state.context_keys):
         return Changed([])
     arms: dict[str, Arm] = {}
     for name, given in snapshot.arms.items():
-        arm = _arm(given, request.impossible, tx.now)
-        arms.setdefault(state.settings.aliases.get(name, name), Arm(added=tx.now)).take_over(arm)
-    poisoned = check_possible(snapshot, request.impossible)
+        arm = _arm_from_snapshot(given, request.impossible, tx.now)
+        arms.setdefault(state.settings.aliases.get(name, name), Arm(added=tx.now)).merge_from(arm)
+    invalid = check_possible(snapshot, request.impossible)
     _check_no_overlap(state, arms)
     new = [name for name in arms if name not in state.arms]
     changes = edit(tx, arms=[*state.settings.arms, *new]).changes if new else []
@@ -79,19 +79,19 @@ def import_snapshot(tx: Transaction, request: ImportSnapshot) -> Changed:
     keys = snapshot.context_keys
     tx.emit(Restored(arms=arms, sessions=sessions, origin=request.origin, digest=digest, context_keys=keys))
     changes.append(f"took over the evidence of {counted(len(arms), 'arm')} from {request.origin}")
-    changes += [f"{name} had impossible evidence: {request.impossible}" for name in poisoned]
+    changes += [f"{name} had impossible evidence: {request.impossible}" for name in invalid]
     return Changed(changes, tx.shifts(before))
 
 
 def check_possible(snapshot: Snapshot, remedy: str | None) -> list[str]:
-    """The arms with impossible evidence, which are refused unless the user has said what to do with them."""
-    poisoned = [name for name, given in snapshot.arms.items() if any(map(impossible, map(_evidence, given.cells)))]
-    if poisoned and remedy is None:
+    """Return the arms with impossible evidence. Raises `Refused` if there are any and no remedy was chosen."""
+    invalid = [name for name, given in snapshot.arms.items() if any(map(impossible, map(_evidence, given.cells)))]
+    if invalid and remedy is None:
         raise Refused(
-            f"impossible evidence in {listed(poisoned)}: its updates cannot have given it (`selector audit FILE` has"
+            f"impossible evidence in {listed(invalid)}: its updates cannot have given it (`selector audit FILE` has"
             " the figures). Say what to do: --impossible reset (start it afresh), rescale (keep its mean) or keep."
         )
-    return poisoned
+    return invalid
 
 
 def export_snapshot(tx: Transaction, request: ExportSnapshot) -> Exported:
@@ -108,13 +108,16 @@ def export_snapshot(tx: Transaction, request: ExportSnapshot) -> Exported:
     return Exported(Snapshot(arms, state.sessions, list(state.context_keys), state.created, state.at))
 
 
-def _content(snapshot: Snapshot) -> object:
-    """What makes it the same file, whatever its contexts' keys were named."""
+def _identifying_content(snapshot: Snapshot) -> object:
+    """Return the parts of a snapshot that identify it, regardless of how its context keys are named."""
     return {name: arm.whole for name, arm in snapshot.arms.items()}, snapshot.sessions
 
 
 def _check_no_overlap(state: State, arms: dict[str, Arm]) -> None:
-    """A later snapshot replaces an earlier one. Over grades of our own it would lose some, or count some twice."""
+    """Refuse a snapshot for arms that were graded here, since it would lose or double-count some grades.
+
+    Replacing an earlier snapshot is allowed.
+    """
     learned = [
         name for name in arms if name in state.arms and state.arms[name].evidence.grades > state.arms[name].inherited
     ]
@@ -129,15 +132,15 @@ def _evidence(cell: Cell) -> Evidence:
     return Evidence.of_posterior(cell.alpha - 1, cell.beta - 1, cell.grades, cell.wins, cell.last)
 
 
-def _arm(given: ArmSnapshot, remedy: str | None, now: float) -> Arm:
+def _arm_from_snapshot(given: ArmSnapshot, remedy: str | None, now: float) -> Arm:
     if remedy == "reset" and any(impossible(_evidence(cell)) for cell in given.cells):
         return Arm(added=now)
-    evidence = _mended(_evidence(given.whole), remedy)
-    contexts = {key: _mended(_evidence(cell), remedy) for key, cell in given.contexts.items() if cell.grades}
+    evidence = _repaired(_evidence(given.whole), remedy)
+    contexts = {key: _repaired(_evidence(cell), remedy) for key, cell in given.contexts.items() if cell.grades}
     return Arm.inheriting(evidence, contexts, now, selections=evidence.grades, grade_sum=evidence.wins)
 
 
-def _mended(evidence: Evidence, remedy: str | None) -> Evidence:
+def _repaired(evidence: Evidence, remedy: str | None) -> Evidence:
     if remedy is None or not impossible(evidence):
         return evidence
     successes, failures = max(evidence.successes, 0.0), max(evidence.failures, 0.0)

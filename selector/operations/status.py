@@ -10,7 +10,7 @@ from selector.config.settings import Kind, Limit, decay_warning
 from selector.engine.transaction import Transaction
 from selector.model.arms import Arm, Traffic
 from selector.model.availability import resting_arms, why_resting
-from selector.model.eligibility import broken_guardrail, unbarred
+from selector.model.eligibility import arms_within_guardrails, broken_guardrail
 from selector.model.measures import COST
 from selector.model.posteriors import ArmBelief, Posterior
 from selector.model.state import State
@@ -25,7 +25,7 @@ from selector.selection.stages import next_probabilities
 
 
 class GetStatus(Request):
-    """Every arm's posterior and counts."""
+    """Get every arm's posterior and counts, along with the budgets, pools and paused arms."""
 
 
 class ContextView(Posterior):
@@ -53,8 +53,8 @@ class ArmView(Record):
     state: str  # active or retired
     interval: tuple[float, float]  # 90% credible
     p_best: float
-    chance: float
-    evidence: float
+    chance: float  # the probability of getting the next pick, with no context
+    evidence: float  # the effective sample size
     pending: int
     ordered: int  # forced sessions still to come
     ungraded: dict[str, int]
@@ -62,14 +62,14 @@ class ArmView(Record):
     last_graded: str | None
     spend: float
     uncosted: int
-    cost: float | None  # the mean of those reported, after decay
+    cost: float | None  # the decayed mean of the reported costs
     metrics: dict[str, MetricView]
-    barred: str | None  # by a guardrail
+    barred: str | None  # the guardrail that it breaks, if any
     resting: str | None
     belief: ArmBelief | None
     prior: tuple[float, float]
     contexts: dict[str, ContextView]
-    spend_estimated: float = 0.0  # the part of `spend` that was worked out from tokens
+    spend_estimated: float = 0.0  # the part of `spend` that was estimated from token counts
 
 
 class Status(Reply):
@@ -91,7 +91,7 @@ class Status(Reply):
 
 
 def frontier(views: dict[str, ArmView]) -> list[FrontierPoint]:
-    """The arms on offer that no other beats on both cost and grade, cheapest first."""
+    """Return the Pareto frontier of cost and grade among the active arms that break no guardrail, cheapest first."""
     points = [
         FrontierPoint(name, view.cost, view.belief.mean if view.belief else view.mean)
         for name, view in views.items()
@@ -128,13 +128,15 @@ def status_view(tx: Transaction, with_contexts: bool) -> Status:
         resting=rest_views(state, tx.now),
         pools=pool_views(state, tx.now),
         changes=changes(state),
-        warnings=[each for each in (decay_warning(settings), policy_warning(settings), _unpriced(state)) if each]
+        warnings=[
+            each for each in (decay_warning(settings), policy_warning(settings), _missing_costs_warning(state)) if each
+        ]
         + unused_table_warnings(settings.harnesses, state.arms),
     )
 
 
 def memory_days(state: State, own_traffic: Traffic, now: float) -> float | None:
-    """Days until a grade weighs 1/e, at today's traffic. None if nothing is being forgotten."""
+    """Return the days until a grade's weight falls to 1/e at the current traffic, or None if nothing decays."""
     decay = state.settings.decay
     traffic = own_traffic if decay.scope == "per-arm" else state.traffic
     pace = decay.per_grade * traffic.per_day(now, state.created) + decay.per_second * DAY
@@ -142,12 +144,12 @@ def memory_days(state: State, own_traffic: Traffic, now: float) -> float | None:
 
 
 def arm_views(tx: Transaction, with_contexts: bool = True) -> dict[str, ArmView]:
-    """Every arm, by name. `chance` is that of the next pick of one arm, with no context."""
+    """Return a view of every arm, by name."""
     state = tx.state
     names, fade = sorted(state.arms), state.idle_fade(tx.now)
     intervals = beta_intervals(posteriors(state, names, tx.now))
-    p_best, believed = _chance_of_best(tx), tx.policy.beliefs(state, tx.now)
-    chance = next_probabilities(tx, {})
+    p_best, beliefs = _probability_of_best(tx), tx.policy.beliefs(state, tx.now)
+    next_pick = next_probabilities(tx, {})
     resting = resting_arms(state, tx.now)
     views = {}
     for (name, posterior), (low, high) in zip(tx.posteriors(names).items(), intervals, strict=True):
@@ -162,7 +164,7 @@ def arm_views(tx: Transaction, with_contexts: bool = True) -> dict[str, ArmView]
             state="active" if name in p_best else "retired",
             interval=(round(low, 4), round(high, 4)),
             p_best=round(p_best.get(name, 0.0), 4),
-            chance=round(chance.get(name, 0.0), 4),
+            chance=round(next_pick.get(name, 0.0), 4),
             evidence=posterior.evidence,
             pending=arm.pending,
             ordered=state.orders.get(name, 0),
@@ -176,7 +178,7 @@ def arm_views(tx: Transaction, with_contexts: bool = True) -> dict[str, ArmView]
             metrics=_metric_views(arm),
             barred=broken_guardrail(state, name),
             resting=why_resting(*resting[name]) if name in resting else None,
-            belief=believed.get(name),
+            belief=beliefs.get(name),
             prior=arm.prior,
             contexts={key: _context_view(arm, key, fade) for key in sorted(arm.contexts if with_contexts else ())},
         )
@@ -194,7 +196,7 @@ def _metric_views(arm: Arm) -> dict[str, MetricView]:
     return {name: MetricView(m.mean, (m.scatter / m.weight) ** 0.5, m.weight) for name, m in measures.items()}
 
 
-def _unpriced(state: State) -> str | None:
+def _missing_costs_warning(state: State) -> str | None:
     settings = state.settings
     priced = settings.cost_weight or settings.budget.daily is not None or settings.budget.monthly is not None
     if priced and state.rounds and not any(arm.costed for arm in state.arms.values()):
@@ -202,8 +204,8 @@ def _unpriced(state: State) -> str | None:
     return None
 
 
-def _chance_of_best(tx: Transaction) -> dict[str, float]:
-    """For each active arm, with cost and metrics weighed in. An arm that a guardrail bars has none."""
-    contenders = unbarred(tx.state)
-    chances = tx.policy.chance_of_best(tx.state, contenders, tx.now).tolist() if contenders else []
-    return dict.fromkeys(tx.state.settings.arms, 0.0) | dict(zip(contenders, chances, strict=True))
+def _probability_of_best(tx: Transaction) -> dict[str, float]:
+    """Return each active arm's probability of being best, counting cost and metrics. It is 0 if a guardrail bars it."""
+    contenders = arms_within_guardrails(tx.state)
+    probabilities = tx.policy.probability_of_best(tx.state, contenders, tx.now).tolist() if contenders else []
+    return dict.fromkeys(tx.state.settings.arms, 0.0) | dict(zip(contenders, probabilities, strict=True))

@@ -1,4 +1,4 @@
-"""Which arm ran, when the model that answered is not the one that was picked."""
+"""Works out which arm ran when the model that answered is not the one that was picked."""
 
 from selector.base.model_names import answers_to, provider_of, same_model, split_effort
 from selector.base.names import harness_of, split_arm
@@ -7,7 +7,7 @@ from selector.model.state import State
 
 
 def arm_that_ran(state: State, picked: str, served: str) -> str | None:
-    """The arm of that model with the pick's harness, provider and effort: the pick itself, another, or None."""
+    """Return the arm for the `served` model with the pick's harness, provider and effort, or None if there is none."""
     if any(answers_to(name, served) for name in _model_names(state, picked)):
         return picked
     siblings = [
@@ -32,6 +32,6 @@ def _effort(arm: str) -> str | None:
 
 
 def _model_names(state: State, arm: str) -> tuple[str, str]:
-    """The model as the arm spells it, and as its harness is given it."""
+    """Return the model's name as the arm spells it, and as it is passed to the harness."""
     model = split_arm(arm)[1] or ""
     return split_effort(model)[0], launch_entry(state.settings.harnesses, arm).model_name(model)

@@ -1,4 +1,4 @@
-"""Each operation, defined once. HTTP routes, the OpenAPI document and direct calls all come from this table."""
+"""The table of operations, from which the HTTP routes, the OpenAPI document and direct calls are all generated."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -41,10 +41,10 @@ class Operation:
     name: str
     request: type[Request]
     reply: type[Reply]
-    handler: Handler | None  # None where the work is on the files themselves
-    admin: bool = False  # needs the greater token
+    handler: Handler | None  # None if the operation works on the files themselves
+    admin: bool = False  # needs the admin token
     edits_settings: bool = False
-    long: bool = False  # a read that may walk the whole ledger, and so is kept out of the writer's way
+    long: bool = False  # a read that may scan the whole ledger, and so must not block the writer
 
     @property
     def reads_only(self) -> bool:
@@ -77,15 +77,15 @@ class Operation:
                 if str(error).endswith(f"`$.{field.name}`") and isinstance(fields, dict):
                     word = fields[field.name]
                     raise Refused(
-                        f"the {field.name} {quoted(word)} is unknown{suggest(word, _words(field.type))}"
+                        f"the {field.name} {quoted(word)} is unknown{suggest(word, _literal_choices(field.type))}"
                     ) from None
             problem = str(error)[:300].replace("`$.", "`")
             raise Refused(f"bad {self.name} request: {problem}. Its fields are {', '.join(known)}.") from None
 
 
-def _words(kind: object) -> list[str]:
-    """The choices of a Literal, which may be optional."""
-    return [kind] if isinstance(kind, str) else [word for part in get_args(kind) for word in _words(part)]
+def _literal_choices(kind: object) -> list[str]:
+    """Return the choices of a Literal type, which may be optional."""
+    return [kind] if isinstance(kind, str) else [word for part in get_args(kind) for word in _literal_choices(part)]
 
 
 def _define(name: str, handler: Handler, **traits: bool) -> Operation:

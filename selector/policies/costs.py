@@ -1,4 +1,4 @@
-"""What a session of each arm is expected to cost, and to score on each further metric."""
+"""Estimates each arm's cost per session, and its mean on each other metric."""
 
 from typing import NamedTuple
 
@@ -8,34 +8,34 @@ from selector.model.measures import CENT, COST
 from selector.model.state import State
 from selector.policies.base import Floats
 
-_BORROWED = 0.3  # sessions' worth of the other arms' typical figure
-_SKEWED_FOR = 200.0  # sessions over which an arm's plain mean takes over from its mean logarithm
-_VARIATION = 0.2  # the squared relative error of one session's cost that is worth exploring for
+_PRIOR_WEIGHT = 0.3  # pseudo-observations of the typical arm's value
+_PLAIN_MEAN_SESSIONS = 200.0  # the sample size at which the plain mean and the log-based estimate weigh the same
+_RELATIVE_VARIANCE = 0.2  # the squared relative error of one session's cost that is worth exploring for
 
 
-class Expected(NamedTuple):
-    """For every arm, in the order of `state.arms`."""
+class MetricEstimates(NamedTuple):
+    """Estimates of one quantity for every arm, in the order of `state.arms`."""
 
     means: Floats
     variances: Floats
-    known: Floats  # sessions' worth of reports
-    log_costs: Floats  # on a log scale, against the typical arm
+    known: Floats  # the effective number of reports
+    log_costs: Floats  # on a log scale, relative to the typical arm
 
 
-def _sums(state: State, name: str) -> Floats | None:
+def _measure_sums(state: State, name: str) -> Floats | None:
     rows = [arm.measures and arm.measure(name) for arm in state.arms.values()]
     if not any(rows):
         return None
     return np.array([(m.weight, m.total, m.scatter, m.logs) if m else (0.0, 0.0, 0.0, 0.0) for m in rows]).T
 
 
-def cost_beliefs(state: State) -> Expected | None:
-    """None until some cost has been reported. A prepaid arm is expected to cost nothing, whatever it reports.
+def cost_beliefs(state: State) -> MetricEstimates | None:
+    """Estimate each arm's cost, or return None if none was reported. A prepaid arm's expected cost is always zero.
 
-    Costs have a long tail, which makes the plain mean of a few of them wild. So at first an arm's mean logarithm is
-    used, raised by the gap between the two that all the arms show.
+    Costs have a long tail, so the plain mean of a few is unreliable. The estimate therefore starts from the arm's mean
+    log cost, corrected by the gap between the log of the mean and the mean log across all arms.
     """
-    if (sums := _sums(state, COST)) is None:
+    if (sums := _measure_sums(state, COST)) is None:
         return None
     weight, total, _, logs = sums
     known, divisor = weight > 0, np.maximum(weight, 1e-300)
@@ -43,32 +43,34 @@ def cost_beliefs(state: State) -> Expected | None:
     plain_log, freedom = np.log(plain), np.maximum(weight - 1, 0)
     typical = plain_log[known].mean()
     skew = freedom @ (plain_log - logs / divisor) / (freedom.sum() + 3)
-    own = weight / (weight + _BORROWED)
+    own = weight / (weight + _PRIOR_WEIGHT)
     by_mean, by_log = (np.exp(typical + own * (level - typical)) for level in (plain_log, logs / divisor + skew))
-    means = by_log + weight / (weight + _SKEWED_FOR) * (by_mean - by_log) - CENT
-    variances = _VARIATION * means**2 / (weight + _BORROWED)
-    # An arm that runs and never reports is not free, and running it more will not tell what it costs.
-    silent = ~known & np.array([arm.evidence.grades > 0 for arm in state.arms.values()])
-    means[silent], variances[silent] = plain[known].mean() - CENT, 0.0
-    if state.settings.prepays:
+    means = by_log + weight / (weight + _PLAIN_MEAN_SESSIONS) * (by_mean - by_log) - CENT
+    variances = _RELATIVE_VARIANCE * means**2 / (weight + _PRIOR_WEIGHT)
+    # An arm that runs but never reports a cost is not free, and exploring it will not reveal its cost.
+    never_reports = ~known & np.array([arm.evidence.grades > 0 for arm in state.arms.values()])
+    means[never_reports], variances[never_reports] = plain[known].mean() - CENT, 0.0
+    if state.settings.has_prepaid_pools:
         prepaid = np.array([state.settings.is_prepaid(arm) for arm in state.arms])
         means[prepaid] = variances[prepaid] = 0.0
-    return Expected(np.maximum(means, 0), variances, weight, 0.5 * (plain_log - typical) * weight / (weight + 1))
+    return MetricEstimates(np.maximum(means, 0), variances, weight, 0.5 * (plain_log - typical) * weight / (weight + 1))
 
 
-def metric_beliefs(state: State, name: str) -> Expected | None:
-    """An arm that has not reported the metric is taken for a typical one."""
-    if (sums := _sums(state, name)) is None:
+def metric_beliefs(state: State, name: str) -> MetricEstimates | None:
+    """Estimate each arm's mean on a metric. An arm that has not reported it is assumed to be typical."""
+    if (sums := _measure_sums(state, name)) is None:
         return None
     weight, total, scatter, _ = sums
     levels = total[weight > 0] / weight[weight > 0]
-    means = (total + _BORROWED * levels.mean()) / (weight + _BORROWED)
+    means = (total + _PRIOR_WEIGHT * levels.mean()) / (weight + _PRIOR_WEIGHT)
     noise = (scatter.sum() + levels.var()) / (np.maximum(weight - 1, 0).sum() + 1)
-    return Expected(means, np.where(weight > 0, noise / (weight + _BORROWED), 0.0), weight, np.zeros(len(weight)))
+    return MetricEstimates(
+        means, np.where(weight > 0, noise / (weight + _PRIOR_WEIGHT), 0.0), weight, np.zeros(len(weight))
+    )
 
 
-def side_value(state: State, costs: Expected | None) -> tuple[Floats, Floats] | None:
-    """What the weighted cost and metrics add to each arm's grade, and the variance of that."""
+def cost_and_metric_adjustment(state: State, costs: MetricEstimates | None) -> tuple[Floats, Floats] | None:
+    """Return what the weighted cost and metrics add to each arm's grade, and the variance of that adjustment."""
     settings = state.settings
     if not (settings.cost_weight or settings.metrics):
         return None

@@ -1,4 +1,4 @@
-"""Chances of being the best, by quadrature: exact to a few decimals, repeatable, and with no SciPy to import."""
+"""Computes the probability of being the best arm by quadrature: accurate to a few decimals, repeatable, no SciPy."""
 
 from functools import cache
 from itertools import compress
@@ -8,29 +8,29 @@ import numpy as np
 
 from selector.policies.base import Floats
 
-_MOST_POINTS = 8192
-_MOST_REDONE = 4  # rows, one by one; beyond that it is quicker to do all at once
-_MOST_TALLIES = 2**23  # numbers held at once while counting the rows above a point
+_MAX_POINTS = 8192
+_MAX_ROW_UPDATES = 4  # rows updated one by one; beyond that it is faster to recompute them all
+_MAX_TALLIES = 2**23  # numbers held at once while counting the rows above a point
 
 
 @cache
 def _angles(points: int) -> Floats:
-    """ln sin and ln cos at the middles of equal steps of the angle whose squared sine is the mean grade.
+    """Return ln sin and ln cos at the midpoints of an even grid of angles, where the mean grade is sin² of the angle.
 
-    In that angle a Beta's width depends only on its evidence, so equal steps suit means near 0 and 1 too.
+    On that scale a Beta's width depends only on its sample size, so an even grid also suits means near 0 and 1.
     """
     angle = (np.arange(points) + 0.5) * (np.pi / 2 / points)
     return np.log([np.sin(angle), np.cos(angle)])
 
 
 def beta_masses(posteriors: Floats, fineness: int = 1) -> Floats:
-    """One row of probability masses for each (alpha, beta) row, on a grid that resolves the narrowest of them."""
-    return _masses(posteriors, _points(float(posteriors.sum(axis=1).max()), fineness))
+    """Return a row of probability masses for each (alpha, beta) row, on a grid fine enough for the narrowest."""
+    return _masses(posteriors, _grid_size(float(posteriors.sum(axis=1).max()), fineness))
 
 
-def _points(most_evidence: float, fineness: int = 1) -> int:
+def _grid_size(most_evidence: float, fineness: int = 1) -> int:
     wanted = int(8 * fineness * most_evidence**0.5)
-    return min(max(1 << wanted.bit_length(), 64 * fineness), _MOST_POINTS)
+    return min(max(1 << wanted.bit_length(), 64 * fineness), _MAX_POINTS)
 
 
 def _masses(posteriors: Floats, points: int) -> Floats:
@@ -43,23 +43,23 @@ def _masses(posteriors: Floats, points: int) -> Floats:
 
 
 class BetaRace:
-    """`chance_of_top` of `beta_masses`, for one call after another: only the rows that have changed are redone."""
+    """Computes `chance_of_top(beta_masses(...))` incrementally, updating only the rows changed since the last call."""
 
     def __init__(self) -> None:
         self._posteriors: list[tuple[float, float]] = []
         self._below = self._hazards = np.empty((0, 0))
 
     def probabilities(self, posteriors: list[tuple[float, float]]) -> Floats:
-        points = _points(max([alpha + beta for alpha, beta in posteriors]))
+        points = _grid_size(max([alpha + beta for alpha, beta in posteriors]))
         same_grid = self._below.shape == (len(posteriors), points)
         changed = list(compress(range(len(posteriors)), map(ne, posteriors, self._posteriors)))
-        if same_grid and len(changed) <= _MOST_REDONE:
+        if same_grid and len(changed) <= _MAX_ROW_UPDATES:
             for row in changed:
-                self._below[row], self._hazards[row] = _standing(_masses(np.array(posteriors[row]), points))
+                self._below[row], self._hazards[row] = _cdf_and_hazard(_masses(np.array(posteriors[row]), points))
         else:
-            self._below, self._hazards = _standing(_masses(np.array(posteriors), points))
+            self._below, self._hazards = _cdf_and_hazard(_masses(np.array(posteriors), points))
         self._posteriors = posteriors
-        return _chance_of_best(self._below, self._hazards)
+        return _probability_of_best(self._below, self._hazards)
 
 
 def beta_intervals(posteriors: Floats, level: float = 0.9) -> list[tuple[float, float]]:
@@ -71,8 +71,8 @@ def beta_intervals(posteriors: Floats, level: float = 0.9) -> list[tuple[float, 
     return [(float(low), float(high)) for low, high in bounds]
 
 
-def bell_masses(means: Floats, deviations: Floats) -> Floats:
-    """Masses of normal beliefs, by the logistic curve that is within 0.01 of their distribution function."""
+def normal_masses(means: Floats, deviations: Floats) -> Floats:
+    """Return masses for normal distributions, using a logistic curve that is within 0.01 of the normal CDF."""
     lead, steps = int((means - deviations).argmax()), np.linspace(-6, 6, 64)
     wide = np.linspace(means[lead] - 6 * deviations[lead], (means + 6 * deviations).max(), 64)
     edges = np.sort(np.concatenate([wide, means[lead] + steps * deviations[lead]]))
@@ -82,36 +82,36 @@ def bell_masses(means: Floats, deviations: Floats) -> Floats:
 
 
 def chance_of_top(masses: Floats, count: int = 1) -> Floats:
-    """Each row's chance that its draw is among the `count` highest. Rows are masses on one rising grid."""
-    below, hazards = _standing(masses)
+    """Return each row's probability of being among the `count` highest draws. Rows are masses on one rising grid."""
+    below, hazards = _cdf_and_hazard(masses)
     if count == 1:
-        return _chance_of_best(below, hazards)
+        return _probability_of_best(below, hazards)
     return capped((masses * _few_above(below, count)).sum(axis=1), count)
 
 
-def _standing(masses: Floats) -> tuple[Floats, Floats]:
-    """At each point, a row's chance of drawing below it, and its mass over that chance."""
+def _cdf_and_hazard(masses: Floats) -> tuple[Floats, Floats]:
+    """Return each row's CDF at every grid point, and its reversed hazard rate (mass divided by CDF)."""
     below = np.add.accumulate(masses, axis=-1)
     below -= 0.5 * masses
     return below, masses / below
 
 
-def _chance_of_best(below: Floats, hazards: Floats) -> Floats:
+def _probability_of_best(below: Floats, hazards: Floats) -> Floats:
     probabilities: Floats = hazards.dot(np.multiply.reduce(below))
     probabilities /= np.add.reduce(probabilities)
     return probabilities
 
 
-def chance_within(masses: Floats, tolerance: float) -> Floats:
-    """Each row of `beta_masses`' chance that no other row draws more than `tolerance` above it."""
+def probability_within(masses: Floats, tolerance: float) -> Floats:
+    """For each row of `beta_masses`, return the probability that no other row draws over `tolerance` above it."""
     points = np.exp(2 * _angles(masses.shape[1])[0])
     below = np.array([np.interp(points + tolerance, points, row.cumsum() - row / 2, right=1) for row in masses])
     probabilities: Floats = (masses / below) @ below.prod(axis=0)
     return probabilities
 
 
-def lead_within(masses: Floats, shifts: Floats, tolerance: float) -> tuple[int, float]:
-    """With each row of `beta_masses` moved by its shift: the one with the highest mean, and its `chance_within`."""
+def leader_within(masses: Floats, shifts: Floats, tolerance: float) -> tuple[int, float]:
+    """Shift each row of `beta_masses`, and return the row with the highest mean and its `probability_within`."""
     points = np.exp(2 * _angles(masses.shape[1])[0])
     lead = int((masses @ points + shifts).argmax())
     bars = points + shifts[lead] + tolerance
@@ -120,15 +120,15 @@ def lead_within(masses: Floats, shifts: Floats, tolerance: float) -> tuple[int, 
 
 
 def _few_above(below: Floats, count: int) -> Floats:
-    """For each row and point, the chance that fewer than `count` of the other rows draw above the point."""
+    """For each row and point, return the probability that fewer than `count` other rows draw above the point."""
     expected = (1 - below).sum(axis=0)
     result = np.tile((expected < count).astype(float), (len(below), 1))
-    # Further than this from its mean, the number of rows above is as good as never found (Bernstein's inequality).
-    reach = 8 * abs(below * (1 - below)).sum(axis=0) ** 0.5 + 20
-    in_doubt = np.flatnonzero(abs(expected - count) < reach)
-    width = max(_MOST_TALLIES // (len(below) * count), 1)
-    for start in range(0, len(in_doubt), width):
-        points = in_doubt[start : start + width]
+    # The number of rows above a point is almost never further than this from its mean (Bernstein's inequality).
+    margin = 8 * abs(below * (1 - below)).sum(axis=0) ** 0.5 + 20
+    uncertain = np.flatnonzero(abs(expected - count) < margin)
+    width = max(_MAX_TALLIES // (len(below) * count), 1)
+    for start in range(0, len(uncertain), width):
+        points = uncertain[start : start + width]
         result[:, points] = _few_above_exactly(below[:, points], count)
     return result
 
@@ -152,7 +152,7 @@ def _few_above_exactly(below: Floats, count: int) -> Floats:
 
 
 def capped(probabilities: Floats, count: int) -> Floats:
-    """Scale to a sum of `count` with none above 1."""
+    """Scale the probabilities so that they sum to `count` and none exceeds 1."""
     certain = np.zeros(len(probabilities), dtype=bool)
     while True:
         rest = probabilities[~certain].sum()

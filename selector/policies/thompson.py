@@ -1,6 +1,6 @@
-"""Thompson sampling (Thompson, 1933): pick each arm as often as it is likely to be the best.
+"""Thompson sampling (Thompson, 1933): pick each arm with the probability that it is the best.
 
-This is the textbook rule on each arm's whole posterior. It looks at neither the context nor the cost.
+This is the textbook rule on each arm's overall posterior. It ignores both the context and the cost.
 """
 
 from typing import ClassVar
@@ -45,7 +45,7 @@ class Thompson:
     def beliefs(self, state: State, now: float) -> dict[str, ArmBelief]:
         return {}
 
-    def chance_of_best(self, state: State, arms: list[str], now: float) -> Floats:
+    def probability_of_best(self, state: State, arms: list[str], now: float) -> Floats:
         return chance_of_top(beta_masses(posteriors(state, arms, now), 4))
 
     def fit(self, state: State) -> Calibration | None:

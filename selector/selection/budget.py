@@ -1,4 +1,4 @@
-"""The two stages that keep to a budget, so that the money lasts to the end of the day or month."""
+"""The two stages that enforce a budget, so that the money lasts to the end of the day or month."""
 
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
@@ -16,16 +16,22 @@ from selector.policies.base import Floats
 from selector.policies.costs import cost_beliefs
 from selector.selection.pick import Pick
 
-_DAYS_OF_HABIT = 7
+_FORECAST_DAYS = 7
 _HOURS = np.arange(24)
-_RESERVE = 0.5  # standard deviations of the number of sessions to come: a refused session earns nothing
-_CAUTION = 1.5  # an arm needs this many times its cost's variance over its mean to be spare
-_BARGAIN = 0.2  # of the typical cost is hoped of an untried arm, or a tight budget would never find the cheap ones
-_FLOOR = 0.001  # of the chance stays as the policy had it, so that no eligible arm's is zero
+_RESERVE = 0.5  # a safety margin, in standard deviations of the sessions to come, since a refused session earns nothing
+_RISK_FACTOR = 1.5  # an arm is safe if the spare budget is this many times the variance-to-mean ratio of its cost
+_OPTIMISTIC_COST_SHARE = (
+    0.2  # an untried arm gets an optimistic cost of a fifth, or a tight budget would never find the cheap arms
+)
+_FLOOR = 0.001  # the share of probability left as the policy set it, so that no eligible arm has zero
 
 
 class BudgetView(Record):
-    """`expected` is for sessions that are pending or reported no cost. `allowance` is for each one to come."""
+    """One budget's status, in dollars.
+
+    `expected` is the estimated cost of sessions that are pending or reported no cost. `allowance` is what each
+    remaining session may cost on average.
+    """
 
     period: str
     limit: float
@@ -46,7 +52,7 @@ def budgets(state: State, now: float) -> list[BudgetView]:
     costs = _expected_costs(state)
     views = []
     for period in _periods(state, now):
-        spent, unknown = _used(state, costs, period.start, period.end)
+        spent, unknown = _spending(state, costs, period.start, period.end)
         waiting = (each for each in state.pending.values() if each.at >= period.start and not each.priced)
         unknown += sum(costs[arm] for each in waiting for arm in each.arms)
         to_come = max(_sessions_to_come(state, costs, now, period.end), 0.0)
@@ -58,7 +64,7 @@ def budgets(state: State, now: float) -> list[BudgetView]:
 
 
 def keep_affordable_arms(pick: Pick) -> None:
-    """Work out the allowance for a session. Once a budget is spent, only prepaid arms are left."""
+    """Set the pick's allowance. Once a budget is spent, keep only prepaid arms, or raise `TryLater` if none."""
     state = pick.tx.state
     if state.settings.budget.daily is None and state.settings.budget.monthly is None:
         return
@@ -81,58 +87,64 @@ def keep_affordable_arms(pick: Pick) -> None:
 
 
 def pace_budget(pick: Pick) -> None:
-    """Move the pick to cheaper arms if it would cost more than the allowance. Automatic exploration then waits."""
-    if pick.allowance is None or pick.count > 1 or (pick.forcing and pick.forcing.cause != "auto"):
+    """Shift probability to cheaper arms if the expected cost exceeds the allowance, skipping automatic exploration."""
+    if pick.allowance is None or pick.count > 1 or (pick.exploration and pick.exploration.cause != "auto"):
         return
-    if cheaper := _paced(pick.tx, pick.overall_probabilities, pick.context, pick.allowance):
-        pick.probabilities, pick.forcing, pick.is_over_budget = cheaper, None, True
+    if cheaper := _within_allowance(pick.tx, pick.overall_probabilities, pick.context, pick.allowance):
+        pick.probabilities, pick.exploration, pick.is_over_budget = cheaper, None, True
 
 
 def sessions_until(state: State, now: float, end: float) -> float:
-    """How many are likely to start from now to then."""
+    """Estimate how many sessions will start between `now` and `end`."""
     return _sessions_to_come(state, _expected_costs(state), now, end)
 
 
-def _paced(tx: Transaction, probabilities: dict[str, float], context: Context, limit: float) -> dict[str, float] | None:
-    """The best chances whose expected cost is within the limit, or None if these already are."""
+def _within_allowance(
+    tx: Transaction, probabilities: dict[str, float], context: Context, limit: float
+) -> dict[str, float] | None:
+    """Return the best probabilities whose expected cost is within the limit, or None if the given ones already are."""
     arms, expected = list(probabilities), _expected_costs(tx.state)
-    costs, usual = np.array([expected[arm] for arm in arms]), np.array(list(probabilities.values()))
-    safe = _surprises(tx.state, arms) * _CAUTION <= _spare(tx, float(costs.min()))
+    costs, current = np.array([expected[arm] for arm in arms]), np.array(list(probabilities.values()))
+    safe = _cost_dispersions(tx.state, arms) * _RISK_FACTOR <= _spare_budget(tx, float(costs.min()))
     safe |= costs == costs.min()
-    if (usual @ costs <= limit and usual[~safe].sum() < 0.01) or costs.min() == costs.max():
+    if (current @ costs <= limit and current[~safe].sum() < 0.01) or costs.min() == costs.max():
         return None
     best, upper_bounds = np.zeros(len(arms)), tx.policy.estimates(tx.state, arms, context, tx.now).upper_bounds
     untried = np.array([not (arm.evidence.grades or arm.pending) for arm in map(tx.state.arms.__getitem__, arms)])
-    best[safe] = _best_mix(upper_bounds[safe], np.where(untried, _BARGAIN * costs, costs)[safe], limit)
-    return dict(zip(arms, (best + _FLOOR * (usual - best)).tolist(), strict=True))
+    best[safe] = _best_mix(upper_bounds[safe], np.where(untried, _OPTIMISTIC_COST_SHARE * costs, costs)[safe], limit)
+    return dict(zip(arms, (best + _FLOOR * (current - best)).tolist(), strict=True))
 
 
-def _surprises(state: State, arms: list[str]) -> Floats:
-    """Each arm's variance of cost over its mean, in dollars. Costs have a long tail, and one session can end a day."""
+def _cost_dispersions(state: State, arms: list[str]) -> Floats:
+    """Return the variance-to-mean ratio of each arm's cost, in dollars. One outlier can use up a day's budget."""
     measures = [None if state.settings.is_prepaid(arm) else state.arms[arm].measure(COST) for arm in arms]
     return np.array([each.scatter / each.total if each and each.total > 0 else 0.0 for each in measures])
 
 
-def _spare(tx: Transaction, least: float) -> float:
-    """The dollars that would be left over if every session to come cost `least`."""
+def _spare_budget(tx: Transaction, least: float) -> float:
+    """Return the dollars that would be left if every remaining session cost `least`."""
     views = [view for view in budgets(tx.state, tx.now) if view.allowance > 0]
     spare = [(view.limit - view.spent - view.expected) * (1 - least / view.allowance) for view in views]
     return max(min(spare, default=np.inf), 0.0)
 
 
 def _best_mix(worth: Floats, costs: Floats, limit: float) -> Floats:
-    """The linear programme's answer: one arm within the limit, or one within and one beyond that average to it."""
+    """Maximise expected worth with the expected cost within the limit.
+
+    This linear programme's solution is one arm within the limit, or a cheap and an expensive arm whose mix costs
+    exactly the limit.
+    """
     within = costs <= max(limit, costs.min())
-    cheap, dear = np.flatnonzero(within), np.flatnonzero(~within & (worth > worth[within].max()))
+    cheap, expensive = np.flatnonzero(within), np.flatnonzero(~within & (worth > worth[within].max()))
     mix = np.zeros(len(costs))
-    if not len(dear) or limit < costs.min():
+    if not len(expensive) or limit < costs.min():
         mix[within & (worth == worth[within].max())] = 1
         return mix / float(mix.sum())
-    shares = (limit - costs[cheap, None]) / (costs[dear] - costs[cheap, None])
-    values = worth[cheap, None] + shares * (worth[dear] - worth[cheap, None])
+    shares = (limit - costs[cheap, None]) / (costs[expensive] - costs[cheap, None])
+    values = worth[cheap, None] + shares * (worth[expensive] - worth[cheap, None])
     for low, high in zip(*np.nonzero(values == values.max()), strict=True):
         mix[cheap[low]] += 1 - shares[low, high]
-        mix[dear[high]] += shares[low, high]
+        mix[expensive[high]] += shares[low, high]
     return mix / float(mix.sum())
 
 
@@ -141,14 +153,14 @@ def _expected_costs(state: State) -> dict[str, float]:
     return dict(zip(state.arms, costs.means.tolist(), strict=True)) if costs else dict.fromkeys(state.arms, 0.0)
 
 
-def _used(state: State, costs: dict[str, float], start: float, end: float) -> tuple[float, float]:
-    """The dollars reported, and those expected of the sessions that ended and reported none."""
+def _spending(state: State, costs: dict[str, float], start: float, end: float) -> tuple[float, float]:
+    """Return the dollars reported, and the estimated cost of the sessions that ended without reporting one."""
     days = [day for number, day in state.days.items() if start <= number * DAY < end]
     typical = sum(costs.values()) / len(costs)
     unpriced = (each for day in days for each in day.unpriced.items() if not state.settings.is_prepaid(each[0]))
     unknown = sum(costs.get(arm, typical) * count for arm, count in unpriced)
     spent = sum(day.spent for day in days)
-    if state.settings.prepays:
+    if state.settings.has_prepaid_pools:
         spent -= sum(cost for day in days for arm, cost in day.spent_by.items() if state.settings.is_prepaid(arm))
     return max(spent, 0.0), unknown
 
@@ -165,7 +177,7 @@ def _periods(state: State, now: float) -> list[Period]:
 
 
 def _sessions_to_come(state: State, costs: dict[str, float], now: float, end: float) -> float:
-    """Going by the same hours of the last few days, or in a bandit's first 24 hours by its pace so far."""
+    """Forecast the sessions until `end` from the same hours of recent days, or on day one from the rate so far."""
     today, hour = int(now // DAY), now % DAY / 3600
     busy = [number for number, day in state.days.items() if any(day.picks)]
     if not busy:
@@ -176,31 +188,31 @@ def _sessions_to_come(state: State, costs: dict[str, float], now: float, end: fl
     pace = sum(sum(state.days[number].picks) for number in busy) / max(now - began, 3600)
     if now - began < DAY:
         return pace * (end - now)
-    days = range(max(first, today - _DAYS_OF_HABIT), today + 1)
+    days = range(max(first, today - _FORECAST_DAYS), today + 1)
     picks = np.array([state.days[n].picks if n in state.days else [0] * 24 for n in days], dtype=float)
-    # An hour before the first pick, or after the money ran out, says nothing of how many sessions were wanted.
+    # Hours before the first pick, or after the money ran out, say nothing about demand.
     opens = [first_hour if n == first else 0 for n in days]
-    closes = [_open_until(state, costs, n) for n in days[:-1]] + [int(hour)]
-    watched = (np.array(opens)[:, None] <= _HOURS) & (np.array(closes)[:, None] > _HOURS)
-    watched[-1] &= ~watched[:-1].any(axis=0)  # today only stands in for what no other day saw
-    seen = watched.sum(axis=0)
-    habit = (picks * watched).sum(axis=0) / np.maximum(seen, 1)
-    habit[seen == 0] = habit[seen > 0].mean() if seen.any() else pace * 3600
-    by_now, by_end = (_usual_by(habit, moment - today * DAY) for moment in (now, end))
-    rest_of_today = (min(by_end, habit.sum()) - by_now) * (picks[-1].sum() + 10) / (by_now + 10)
-    return float(rest_of_today + max(by_end - habit.sum(), 0.0))
+    closes = [_hour_budget_ran_out(state, costs, n) for n in days[:-1]] + [int(hour)]
+    observed = (np.array(opens)[:, None] <= _HOURS) & (np.array(closes)[:, None] > _HOURS)
+    observed[-1] &= ~observed[:-1].any(axis=0)  # use today only for hours that no other day covers
+    seen = observed.sum(axis=0)
+    hourly = (picks * observed).sum(axis=0) / np.maximum(seen, 1)
+    hourly[seen == 0] = hourly[seen > 0].mean() if seen.any() else pace * 3600
+    by_now, by_end = (_cumulative_sessions(hourly, moment - today * DAY) for moment in (now, end))
+    rest_of_today = (min(by_end, hourly.sum()) - by_now) * (picks[-1].sum() + 10) / (by_now + 10)
+    return float(rest_of_today + max(by_end - hourly.sum(), 0.0))
 
 
-def _usual_by(habit: Floats, seconds: float) -> float:
-    """The sessions from a midnight to so many seconds later, given those of each hour."""
+def _cumulative_sessions(hourly: Floats, seconds: float) -> float:
+    """Return the expected sessions in the first `seconds` after a midnight, given the count for each hour."""
     days, hours = divmod(seconds / 3600, 24)
-    return float(days * habit.sum() + habit[: int(hours)].sum() + habit[int(hours)] * (hours % 1))
+    return float(days * hourly.sum() + hourly[: int(hours)].sum() + hourly[int(hours)] * (hours % 1))
 
 
-def _open_until(state: State, costs: dict[str, float], day: int) -> int:
-    """The hour in which a budget ran out on that day, or 24."""
+def _hour_budget_ran_out(state: State, costs: dict[str, float], day: int) -> int:
+    """Return the hour in which a budget ran out on that day, or 24 if none did."""
     periods = _periods(state, day * DAY)
-    if all(sum(_used(state, costs, each.start, (day + 1) * DAY)) < each.limit for each in periods):
+    if all(sum(_spending(state, costs, each.start, (day + 1) * DAY)) < each.limit for each in periods):
         return 24
     picks = state.days[day].picks if day in state.days else []
     return max((hour for hour, count in enumerate(picks) if count), default=0)

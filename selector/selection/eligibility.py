@@ -1,4 +1,4 @@
-"""The stage that finds the arms which may run now, in this context, and which the caller wants."""
+"""The stage that keeps the arms that may run now, in this context, and that the request allows."""
 
 import math
 
@@ -18,16 +18,16 @@ def keep_eligible_arms(pick: Pick) -> None:
     wanted -= set(map(state.known_arm, pick.exclude))
     pick.arms = [arm for arm in pick.arms if arm in wanted]
     if not pick.arms:
-        raise _none_available(pick, wanted)
+        raise _no_arm_error(pick, wanted)
 
 
-def _none_available(pick: Pick, wanted: set[str]) -> TryLater:
+def _no_arm_error(pick: Pick, wanted: set[str]) -> TryLater:
     state = pick.tx.state
     causes = [f"{arm} is {pick.left_out.get(arm, 'retired')}" for arm in sorted(wanted)[:8]]
     resting = resting_arms(state, pick.tx.now)
     ends = [resting[arm][1].until for arm in eligible(state, pick.context)[0] if arm in wanted]
-    back = iso(math.ceil(min(ends))) if ends else None
-    fix = f"The first is back at {back}; see" if back else "Widen the request, or see"
+    available_at = iso(math.ceil(min(ends))) if ends else None
+    fix = f"The first is back at {available_at}; see" if available_at else "Widen the request, or see"
     return TryLater(
         f"no arm is available: {'; '.join(causes) or 'the request leaves out every arm'}. {fix} `selector status`."
-    ).until(back)
+    ).until(available_at)

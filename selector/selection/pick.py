@@ -1,4 +1,4 @@
-"""A pick in the making: what the caller asked for, and what the stages have worked out so far."""
+"""A pick in progress: the caller's request, and what the stages have computed so far."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -16,14 +16,14 @@ Probabilities = dict[str, float]
 
 
 class ForcedExploration(NamedTuple):
-    """With a chance of `share`, one of the session's arms is drawn from `weights` in place of the policy's."""
+    """With probability `share`, one of the session's arms is drawn from `weights` instead of by the policy."""
 
     share: float
     weights: dict[str, float]
     cause: ForcedBy
 
     def forced(self, probabilities: Probabilities, count: int) -> Probabilities:
-        """Each arm's chance of inclusion in a forced session."""
+        """Return each arm's inclusion probability, given that the session is forced."""
         total = sum(self.weights.values())
         vector = {arm: self.weights.get(arm, 0.0) / total + p * (count - 1) / count for arm, p in probabilities.items()}
         if count == 1:
@@ -31,7 +31,7 @@ class ForcedExploration(NamedTuple):
         return dict(zip(vector, capped(np.array(list(vector.values())), count).tolist(), strict=True))
 
     def blend(self, probabilities: Probabilities, count: int) -> Probabilities:
-        """Each arm's true chance, forced or not."""
+        """Return each arm's overall inclusion probability, across forced and unforced sessions."""
         forced = self.forced(probabilities, count)
         return {arm: min(p + self.share * (forced[arm] - p), 1.0) for arm, p in probabilities.items()}
 
@@ -46,25 +46,25 @@ class Pick:
     only: Sequence[str] | None = None
     exclude: Sequence[str] = ()
     force_explore: bool = False
-    arms: list[str] = field(default_factory=list)  # those that may be picked
-    left_out: dict[str, str] = field(default_factory=dict)  # why each of the others may not
+    arms: list[str] = field(default_factory=list)  # the arms that may be picked
+    left_out: dict[str, str] = field(default_factory=dict)  # why each other arm may not be
     probabilities: Probabilities = field(default_factory=dict)  # before any forced exploration
-    forcing: ForcedExploration | None = None
+    exploration: ForcedExploration | None = None
     allowance: float | None = None  # the dollars that a session may cost on average, under a budget
     is_over_budget: bool = False  # the budget has moved the probabilities toward cheaper arms
 
     @property
     def overall_probabilities(self) -> Probabilities:
         """Each arm's true probability of being picked, which is what the ledger records."""
-        return self.forcing.blend(self.probabilities, self.count) if self.forcing else self.probabilities
+        return self.exploration.blend(self.probabilities, self.count) if self.exploration else self.probabilities
 
     def draw(self) -> tuple[list[str], ForcedBy | None]:
         """Draw the arms. Also returns what forced the first of them, if anything did."""
         rng = self.tx.rng
-        # Tossing for the forced part first, and then drawing within the part, is one draw from the blend of the two.
-        if not (self.forcing and rng.random() < self.forcing.share):
+        # Deciding first whether to force, and then drawing, is equivalent to one draw from the blended probabilities.
+        if not (self.exploration and rng.random() < self.exploration.share):
             return draw(self.probabilities, self.count, rng), None
-        targets = self.forcing.weights
-        arms = draw(self.forcing.forced(self.probabilities, self.count), self.count, rng)
+        targets = self.exploration.weights
+        arms = draw(self.exploration.forced(self.probabilities, self.count), self.count, rng)
         arms.sort(key=lambda arm: arm not in targets)
-        return arms, self.forcing.cause if arms[0] in targets else None
+        return arms, self.exploration.cause if arms[0] in targets else None

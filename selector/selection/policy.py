@@ -9,7 +9,7 @@ def ask_policy(pick: Pick) -> None:
 
 
 def policy_probabilities(pick: Pick, arms: list[str]) -> Probabilities:
-    """What the policy would give these arms if there were no others."""
+    """Return the probabilities that the policy would give these arms if there were no others."""
     if pick.count >= len(arms):
         return dict.fromkeys(arms, 1.0)
     tx = pick.tx

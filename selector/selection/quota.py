@@ -13,19 +13,19 @@ def pace_quotas(pick: Pick) -> None:
 
 
 def _within_quotas(pick: Pick) -> Probabilities:
-    """Mix in what the policy would pick without a pool, just enough to keep each pool to its share."""
+    """Keep each pool within its share, by mixing in just enough of what the policy would pick without that pool."""
     state, arms, probabilities = pick.tx.state, pick.arms, pick.probabilities
-    shares = _shares(state, pick.tx.now)
+    shares = _affordable_shares(state, pick.tx.now)
     mixed, left = dict.fromkeys(arms, 0.0), 1.0
     while True:
         members = {name: [arm for arm in arms if state.settings.pools[name].holds(arm)] for name in shares}
         drawn = {name: sum(probabilities[arm] for arm in held) for name, held in members.items()}
-        # With no arm outside a pool, holding back would leave the session with nothing to run on.
+        # A pool that holds every remaining arm is not limited, since the session would have nothing else to run on.
         room = {name: shares[name] / drawn[name] for name in shares if drawn[name] and len(members[name]) < len(arms)}
         tightest = min(room, key=room.__getitem__, default=None)
         part = left if tightest is None else min(left, max(room[tightest], 1e-3 * left))
-        for arm, chance in probabilities.items():
-            mixed[arm] += part * chance
+        for arm, probability in probabilities.items():
+            mixed[arm] += part * probability
         if tightest is None or part == left:
             return mixed
         left -= part
@@ -34,10 +34,10 @@ def _within_quotas(pick: Pick) -> Probabilities:
         probabilities = policy_probabilities(pick, arms)
 
 
-def _shares(state: State, now: float) -> dict[str, float]:
-    """The part of the sessions to come in its period that each pool can still pay for.
+def _affordable_shares(state: State, now: float) -> dict[str, float]:
+    """Return the share of its period's remaining sessions that each pool can still cover.
 
-    A pool with no allowance of its own goes by the tightest quota that its harness has reported.
+    A pool with no configured allowance uses the tightest quota that its harness has reported.
     """
     shares = {}
     for name, pool in state.settings.pools.items():

@@ -28,7 +28,7 @@ def run_stages(pick: Pick) -> Pick:
 
 
 def next_probabilities(tx: Transaction, context: Context) -> Probabilities:
-    """The probabilities that the next pick of one arm would have. Empty if no arm is available."""
+    """Return the probabilities that the next single-arm pick would have, or nothing if no arm is available."""
     try:
         return run_stages(Pick(tx, context)).overall_probabilities
     except TryLater:

@@ -1,4 +1,4 @@
-"""The only code that changes a bandit. It is deterministic, so a ledger always adds up to the same state."""
+"""Applies one event to the state. This is deterministic, so replaying a ledger always gives the same state."""
 
 from copy import deepcopy
 from typing import assert_never
@@ -41,7 +41,7 @@ from selector.model.regimes import Watch
 from selector.model.state import Pending, State
 from selector.policies import POLICIES
 
-_UPSETS_THE_FIT = frozenset((Configured, Decayed, Reset, Restored, Rebuilt, Imported, PriorsSet))
+_INVALIDATES_FIT = frozenset((Configured, Decayed, Reset, Restored, Rebuilt, Imported, PriorsSet))
 
 
 def apply(state: State, event: Event) -> None:
@@ -50,20 +50,20 @@ def apply(state: State, event: Event) -> None:
     if isinstance(event, EndEvent):
         spending.note_spending(state, event)
         usage.note_ending(state, event)
-    elif type(event) in _UPSETS_THE_FIT:
+    elif type(event) in _INVALIDATES_FIT:
         state.unfitted += outcomes.REFIT
     match event:
         case Selected():
             _select(state, event)
         case Graded():
             _undo_ending(state, event)
-            _absorb(state, event.outcome, event.seq)
+            _add_grades(state, event.outcome, event.seq)
         case Voided():
             _undo_ending(state, event)
-            _leave_ungraded(state, event, event.reason)
+            _count_ungraded(state, event, event.reason)
         case Expired():
             _undo_ending(state, event)
-            _leave_ungraded(state, event, "expired")
+            _count_ungraded(state, event, "expired")
         case Finished():
             spending.note_report(state, event)
             usage.note_finish(state, event)
@@ -74,9 +74,9 @@ def apply(state: State, event: Event) -> None:
         case Configured():
             _configure(state, event)
         case Decayed():
-            _fade_by_hand(state, event.arms, Decay("per-arm", event.rate).per_grade, "by-hand")
+            _decay_manually(state, event.arms, Decay("per-arm", event.rate).per_grade, "by-hand")
         case Reset():
-            _fade_by_hand(state, event.arms, WIPE, "reset")
+            _decay_manually(state, event.arms, WIPE, "reset")
             for name in event.arms:
                 state.arms[name].regime, state.arms[name].watch = None, Watch()
                 state.arms[name].runs = CrashCounts()
@@ -97,9 +97,9 @@ def apply(state: State, event: Event) -> None:
         case Calibrated():
             state.calibration, state.unfitted = event.calibration, 0
         case DriftDetected():
-            outcomes.shift(state, event)
+            outcomes.apply_drift(state, event)
         case ExplorationOrdered():
-            _order(state, event.arms[0], event.sessions)
+            _set_forced_sessions(state, event.arms[0], event.sessions)
         case Audited():
             state.audited, state.findings = event.at, event.findings + event.silenced
         case Silenced():
@@ -126,19 +126,19 @@ def _select(state: State, event: Selected) -> None:
         state.arms[event.arms[0]].forced += 1
     for name in event.arms:
         if event.forced == "ordered":
-            _order(state, name, state.orders.get(name, 0) - 1)
+            _set_forced_sessions(state, name, state.orders.get(name, 0) - 1)
         state.arms[name].selections += 1
         state.arms[name].pending += 1
 
 
-def _order(state: State, name: str, sessions: int) -> None:
+def _set_forced_sessions(state: State, name: str, sessions: int) -> None:
     state.orders.pop(name, None)
     if sessions > 0:
         state.orders[name] = sessions
 
 
-def _absorb(state: State, outcome: Outcome, seq: int) -> None:
-    """Decay first, then add. An amended grade keeps its old place, and so decays nothing a second time."""
+def _add_grades(state: State, outcome: Outcome, seq: int) -> None:
+    """Apply decay, and then add the grades. An amended grade keeps its position, so it causes no second decay."""
     decay = state.settings.decay
     if outcome.credits[0].place.rounds > state.rounds:
         state.rounds += 1
@@ -196,16 +196,17 @@ def _count_ending(state: State, event: EndEvent) -> None:
         if event.earlier_status is SessionStatus.PENDING:
             holder.endings.add(heard=type(event) is not Expired)
         else:
-            holder.endings.hear_late()
+            holder.endings.count_late_ending()
     reason = event.reason if isinstance(event, Voided) else None
     for arm in arms if event.earlier_status is SessionStatus.PENDING else ():
-        # Undone at once if this arm gets the grade, and not if another ran in its place. A rate limit will pass.
+        # This is reset if the arm gets the grade, but not if another arm ran instead. Rate limits are temporary, so
+        # they do not count.
         arm.fruitless += reason != "rate-limit"
         if reason == "crash":
             arm.runs.add(crashed=True)
 
 
-def _leave_ungraded(state: State, event: EndEvent, reason: str) -> None:
+def _count_ungraded(state: State, event: EndEvent, reason: str) -> None:
     for name in event.picked:
         state.arms[name].tally_ungraded(reason, 1)
 
@@ -214,11 +215,11 @@ def _configure(state: State, event: Configured) -> None:
     if event.ledger:
         state.ledger, state.created = event.ledger, event.at
     if (event.settings.decay, event.settings.aliases) != (state.settings.decay, state.settings.aliases):
-        state.stage = None  # its sums were made under the old ones
+        state.stage = None  # the staged sums assumed the old decay rule and aliases
     if (event.settings.permissions, event.settings.harnesses) != (state.settings.permissions, state.settings.harnesses):
         usage.forget_denials(state)
     state.settings, state.written = event.settings, event.written
-    if not POLICIES[event.settings.policy].detects_drops:  # it would never end a drop that an earlier policy saw
+    if not POLICIES[event.settings.policy].detects_drops:  # this policy would never clear an earlier drop
         state.calibration = None
         for arm in state.arms.values():
             arm.regime, arm.watch = None, Watch()
@@ -228,12 +229,12 @@ def _configure(state: State, event: Configured) -> None:
     for alias, name in event.settings.aliases.items():
         if alias in state.arms:
             _merge(state, alias, name)
-    state.orders = {name: owed for name, owed in state.orders.items() if name in event.settings.arms}
+    state.orders = {name: remaining for name, remaining in state.orders.items() if name in event.settings.arms}
     usage.follow_settings(state)
 
 
 def _new_arm(state: State) -> Arm:
-    """Its clock starts at what it would read by now, which a replay under one rule relies on."""
+    """Create an arm whose decay clock reads as if it had always existed. A replay under one rule relies on that."""
     clock = state.settings.decay.clock_at(0, state.rounds, state.at - state.created)
     return Arm(added=state.at, evidence=Evidence(clock=clock))
 
@@ -241,8 +242,8 @@ def _new_arm(state: State) -> Arm:
 def _restore(state: State, event: Restored) -> None:
     for name, given in event.arms.items():
         arm = state.arms.setdefault(name, _new_arm(state))
-        arm.disinherit()
-        arm.take_over(given)
+        arm.discard_snapshot()
+        arm.merge_from(given)
         arm.prior = given.prior
     state.inherited, state.stage = state.inherited + event.sessions, None
     state.imports = [*state.imports, event.digest] if event.digest else state.imports
@@ -252,15 +253,15 @@ def _restore(state: State, event: Restored) -> None:
 def _merge(state: State, alias: str, name: str) -> None:
     old, arm = state.arms.pop(alias), state.arms[name]
     outcomes.merge_regimes(arm, old)
-    arm.take_over(old)
+    arm.merge_from(old)
     state.arrivals.pop(alias, None)
-    _order(state, name, state.orders.get(name, 0) + state.orders.pop(alias, 0))
+    _set_forced_sessions(state, name, state.orders.get(name, 0) + state.orders.pop(alias, 0))
     state.merges.append(Merge(state.seq, alias, name, arm.clock - old.clock))
     for pending in state.pending.values():
         pending.arms = [name if picked == alias else picked for picked in pending.arms]
 
 
-def _fade_by_hand(state: State, names: list[str], step: float, cause: Loss) -> None:
+def _decay_manually(state: State, names: list[str], step: float, cause: Loss) -> None:
     for name in names:
         state.arms[name].fade(step, cause)
         state.arms[name].by_hand += step

@@ -1,4 +1,4 @@
-"""The parts of `apply` that bring history in. model/batches.py says how."""
+"""Applies the events that stage and activate an import. model/batches.py explains the method."""
 
 import math
 
@@ -18,7 +18,7 @@ def stage(state: State, event: Staged) -> None:
     share = None if event.cost is None else event.cost / len(event.grades)
     for name, grade, turn in event.grades:
         arm = staged.arms.get(name) or staged.arms.setdefault(name, Arm(added=staged.began))
-        _age(arm, decay, 1, decay.clock_at(turn, staged.rounds, 0.0) - arm.clock)
+        _advance(arm, decay, 1, decay.clock_at(turn, staged.rounds, 0.0) - arm.clock)
         arm.count(grade, context, weight, 1, event.occurred)
         arm.count_measures(share, event.metrics, weight, 1)
         arm.timeline.add(event.occurred, sessions=1.0, spend=share or 0.0)
@@ -29,24 +29,24 @@ def activate(state: State, event: Imported) -> None:
     staged, decay = state.stage or StagedImport(0, 0.0), state.settings.decay
     for name in event.replaced:
         state.inherited = max(state.inherited - state.arms[name].inherited, 0)
-        state.arms[name].disinherit()
+        state.arms[name].discard_snapshot()
     places = {}
     for name, arm in state.arms.items():
         new = staged.arms.get(name)
         turns = new.turns if new else 0
         if new:
             places[name] = Place(event.seq, arm.clock, arm.turns, state.rounds, arm.by_hand)
-        _age(arm, decay, turns, decay.clock_at(turns, staged.rounds, 0.0))
+        _advance(arm, decay, turns, decay.clock_at(turns, staged.rounds, 0.0))
         if new:
-            _age(new, decay, 0, decay.clock_at(turns, staged.rounds, event.at - staged.began) - new.clock)
-            arm.take_over(new)
+            _advance(new, decay, 0, decay.clock_at(turns, staged.rounds, event.at - staged.began) - new.clock)
+            arm.merge_from(new)
             arm.fruitless = arm.forced = 0
     state.batches[staged.batch] = ImportBatch(event.origin, event.digest, event.at, decay, places)
     state.rounds, state.stage = state.rounds + staged.rounds, None
 
 
-def _age(arm: Arm, decay: Decay, turns: int, step: float) -> None:
-    """Make way for so many more grades of the arm's own, while its clock moves on by `step`."""
+def _advance(arm: Arm, decay: Decay, turns: int, step: float) -> None:
+    """Add `turns` to the arm's count of grades, and advance its decay clock by `step`."""
     arm.turns += turns
     if decay.scope != "none":
         arm.fade(step, decay.scope)

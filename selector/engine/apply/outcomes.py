@@ -1,26 +1,26 @@
-"""The part of `apply` that adds a grade with its cost and metrics, and watches for a drop."""
+"""Adds a grade with its cost and metrics to an arm, and updates the arm's drop detector."""
 
 from selector.model.arms import Arm
 from selector.model.events import Credit, DriftDetected, Outcome
 from selector.model.regimes import Regime, Watch
 from selector.model.state import State
 
-REFIT = 1000  # more changes than any calibration lasts for
+REFIT = 1000  # adding this to `State.unfitted` always triggers a refit
 
 
 def watch_for_drop(state: State, arm: Arm, credit: Credit, context: str) -> None:
-    """Call it before a new grade is added, so that the grade is held against the level before it."""
+    """Update the drop detector. Call this before adding the grade, so that it is compared with the earlier level."""
     if calibration := state.calibration:
         weight, total = arm.level(calibration, state.rounds)
         noise = calibration.noise_of(arm.evidence.weight, arm.evidence.successes)
-        net = credit.grade - calibration.ease(context)
+        net = credit.grade - calibration.context_effect(context)
         arm.watch = arm.watch.after(net, total / (weight or 1), weight, noise, state.seq)
 
 
 def count_outcome(
     state: State, arm: Arm, credit: Credit, outcome: Outcome, context: str, weight: float, sign: int
 ) -> None:
-    """Put a grade in (sign 1) or take it out (sign -1), with all that came with it."""
+    """Add a grade (sign 1) or remove it (sign -1), along with its cost and metrics."""
     arm.count(credit.grade, context, weight, sign, outcome.occurred)
     if outcome.cost is not None or outcome.metrics:
         share = None if outcome.cost is None else outcome.cost / len(outcome.credits)
@@ -28,15 +28,18 @@ def count_outcome(
         if share and outcome.estimated:
             arm.estimated += sign * share
     if arm.regime and credit.place.seq >= arm.regime.seq and not outcome.imported:
-        ease = state.calibration.ease(context) if state.calibration else 0.0
-        arm.regime.count(credit.grade - ease, weight, sign, credit.place.rounds, arm.clock)
+        context_effect = state.calibration.context_effect(context) if state.calibration else 0.0
+        arm.regime.count(credit.grade - context_effect, weight, sign, credit.place.rounds, arm.clock)
     if sign < 0:
         arm.watch = Watch()
     state.unfitted += 1 if sign > 0 else REFIT
 
 
 def merge_regimes(arm: Arm, old: Arm) -> None:
-    """Call it before the evidence is added up. A drop outlives a renaming; in a mixed record it is sought anew."""
+    """Carry a detected drop over a rename, or restart detection if both arms have grades.
+
+    Call this before merging the evidence.
+    """
     if not old.evidence.grades:
         return
     arm.regime, arm.watch = (None, Watch()) if arm.evidence.grades else (old.regime, old.watch)
@@ -44,7 +47,7 @@ def merge_regimes(arm: Arm, old: Arm) -> None:
         arm.regime.clock += arm.clock - old.clock
 
 
-def shift(state: State, event: DriftDetected) -> None:
+def apply_drift(state: State, event: DriftDetected) -> None:
     arm = state.arms[event.arms[0]]
     if event.change == "dropped":
         watch = arm.watch

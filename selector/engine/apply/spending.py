@@ -1,4 +1,4 @@
-"""The part of `apply` that counts picks and dollars, for budgets and timelines."""
+"""Counts picks and spending, for budgets and timelines."""
 
 from selector.base.times import DAY
 from selector.model.days import day_of
@@ -22,7 +22,7 @@ def note_pick(state: State, event: Selected) -> None:
 
 
 def note_spending(state: State, event: EndEvent) -> None:
-    """Call it before the ending is applied. Taking a grade back does not take the money back."""
+    """Update spending for a session's ending, before the ending is applied. Retracting a grade refunds nothing."""
     if isinstance(event, Expired):
         if not state.pending[event.id].priced:
             _spend(state, state.pending[event.id].at, event.picked, None, 1)
@@ -32,14 +32,13 @@ def note_spending(state: State, event: EndEvent) -> None:
         outcome = event.outcome
         if COST in event.reported and outcome.credits[0].place.rounds > state.rounds:
             _spend(state, outcome.occurred, event.picked, event.reported[COST], -1)
-        for name in (
-            _ran(state, outcome) if event.earlier_status is SessionStatus.UNKNOWN else ()
-        ):  # observed, and so not counted as a pick
+        # An observed session was never picked, so the timeline has not counted it yet.
+        for name in _credited_arms(state, outcome) if event.earlier_status is SessionStatus.UNKNOWN else ():
             state.arms[name].timeline.add(outcome.occurred, sessions=1.0)
         if old := event.replaces:
-            _spend(state, old.occurred, _ran(state, old), old.cost, -1)
+            _spend(state, old.occurred, _credited_arms(state, old), old.cost, -1)
         if old or outcome.credits[0].place.rounds > state.rounds:
-            _spend(state, outcome.occurred, _ran(state, outcome), outcome.cost, 1)
+            _spend(state, outcome.occurred, _credited_arms(state, outcome), outcome.cost, 1)
 
 
 def note_report(state: State, event: Finished) -> None:
@@ -51,7 +50,7 @@ def note_report(state: State, event: Finished) -> None:
             _spend(state, event.began, event.picked, None, -1)
 
 
-def _ran(state: State, outcome: Outcome) -> list[str]:
+def _credited_arms(state: State, outcome: Outcome) -> list[str]:
     return [state.follow(credit.arm, credit.place.seq)[0] for credit in outcome.credits]
 
 

@@ -1,4 +1,4 @@
-"""The parts of `apply` that keep rests, breakers and the use of pools."""
+"""Updates rests, circuit breakers and pool usage."""
 
 from selector.config.pools import TOKENS
 from selector.model.availability import usage_of
@@ -17,7 +17,7 @@ def note_pick(state: State, event: Selected) -> None:
     for scope in _scopes(state, event.arms) if state.breakers else ():
         if (breaker := state.breakers.get(scope)) and breaker.trips:
             breaker.probe = event.id
-    _use(state, event.arms, event.at, 1, None)
+    _add_usage(state, event.arms, event.at, 1, None)
     for pool, windows in state.quotas.items():
         for quota in windows.values():
             quota.since += any(map(state.settings.pools[pool].holds, event.arms))
@@ -25,8 +25,8 @@ def note_pick(state: State, event: Selected) -> None:
 
 def note_finish(state: State, event: Finished) -> None:
     if event.sound:
-        _note_sound_start(state, event.id, event.picked)
-    _use(state, event.picked, event.began, 0, _reported_tokens(event.metrics))
+        _note_successful_start(state, event.id, event.picked)
+    _add_usage(state, event.picked, event.began, 0, _reported_tokens(event.metrics))
     for name, pool in state.settings.pools.items() if event.quotas else ():
         if any(map(pool.holds, event.picked)):
             windows = state.quotas.setdefault(name, {})
@@ -37,19 +37,19 @@ def note_finish(state: State, event: Finished) -> None:
 
 
 def note_ending(state: State, event: EndEvent) -> None:
-    """Call it before the ending is applied."""
+    """Update breakers and pool usage for a session's ending. Call this before the ending is applied."""
     if not (state.breakers or state.settings.pools or isinstance(event, Voided)):
         return
     if isinstance(event, Graded) and not event.outcome.imported:
         ran = [state.follow(credit.arm, credit.place.seq)[0] for credit in event.outcome.credits]
-        _note_sound_start(state, event.id, [arm for arm in ran if arm in event.picked])
-        _meter_grade(state, event, ran)
+        _note_successful_start(state, event.id, [arm for arm in ran if arm in event.picked])
+        _charge_graded_session(state, event, ran)
     elif isinstance(event, Voided) and event.earlier_status.awaits_grade:
         for scope in event.blames:
             breaker = state.breakers.setdefault(scope, Breaker())
             breaker.failures, breaker.failed = breaker.failures + 1, state.picks
         if _used_nothing(event.reason, event.reported):
-            _use(
+            _add_usage(
                 state,
                 event.picked,
                 state.pending[event.id].at if event.earlier_status is SessionStatus.PENDING else event.began,
@@ -62,7 +62,7 @@ def note_ending(state: State, event: EndEvent) -> None:
 
 
 def block(state: State, event: Blocked) -> None:
-    """A later block never shortens an earlier one."""
+    """Start or extend a rest, and record a breaker's trip. A later block never shortens an earlier one."""
     if event.until > state.rests.get(event.scope, Rest(0.0, "")).until:
         state.rests[event.scope] = Rest(event.until, event.reason)
     if event.tripped:
@@ -77,7 +77,10 @@ def unblock(state: State, scopes: list[str]) -> None:
 
 
 def follow_settings(state: State) -> None:
-    """Call it once aliases are merged. A merged arm rests as long as either did, and what is gone is forgotten."""
+    """Bring rests, breakers and usage in line with new settings. Call this after aliases are merged.
+
+    A merged arm keeps the longer of the two rests, and removed pools are forgotten.
+    """
     settings = state.settings
     for alias, arm in settings.aliases.items():
         state.breakers.pop(f"arm:{alias}", None)
@@ -92,7 +95,7 @@ def follow_settings(state: State) -> None:
 
 
 def forget_denials(state: State) -> None:
-    """With other permissions, a harness that rests because it was denied its tools deserves a new try."""
+    """Clear the rests and breakers caused by denied tools, since new permissions may have fixed them."""
     causes: list[tuple[str, Rest | Breaker]] = [*state.rests.items(), *state.breakers.items()]
     unblock(state, [scope for scope, cause in causes if cause.reason.startswith("denied")])
 
@@ -101,8 +104,8 @@ def _scopes(state: State, arms: list[str]) -> list[str]:
     return [scope for arm in arms for scope in scopes_of(state.settings.pools, arm)]
 
 
-def _note_sound_start(state: State, session_id: str, arms: list[str]) -> None:
-    """A session that was already under way at the last failure proves nothing about starting now."""
+def _note_successful_start(state: State, session_id: str, arms: list[str]) -> None:
+    """Close the arms' breakers, unless the session began before the last failure and so proves nothing."""
     if state.breakers and (pending := state.pending.get(session_id)):
         for scope in _scopes(state, arms):
             breaker = state.breakers.get(scope)
@@ -111,30 +114,30 @@ def _note_sound_start(state: State, session_id: str, arms: list[str]) -> None:
 
 
 def _reported_tokens(reported: dict[str, float]) -> float | None:
-    """A harness that never got an answer may report zero, which says nothing of a usual session."""
+    """Return the token count, or None for zero, which a harness may report when it never got an answer."""
     return reported.get(TOKENS) or None
 
 
-def _used_nothing(standing: str, reported: dict[str, float]) -> bool:
-    return standing in _USED_NOTHING and not _reported_tokens(reported)
+def _used_nothing(status: str, reported: dict[str, float]) -> bool:
+    return status in _USED_NOTHING and not _reported_tokens(reported)
 
 
-def _meter_grade(state: State, event: Graded, ran: list[str]) -> None:
-    """What really ran takes the place of the pick, or of what an earlier grade said."""
+def _charge_graded_session(state: State, event: Graded, ran: list[str]) -> None:
+    """Charge the pools of the arms that really ran, in place of the picked arms or those of an earlier grade."""
     began, tokens = event.outcome.occurred, event.outcome.metrics.get(TOKENS)
     if event.outcome.credits[0].place.rounds > state.rounds:
         counted = not _used_nothing(event.was, event.reported)
-        _use(state, event.picked, began, -counted, _reported_tokens(event.reported), -1)
-        _use(state, ran, began, 1, tokens)
+        _add_usage(state, event.picked, began, -counted, _reported_tokens(event.reported), -1)
+        _add_usage(state, ran, began, 1, tokens)
     elif old := event.replaces:
         before = [state.follow(credit.arm, credit.place.seq)[0] for credit in old.credits]
         if (before, old.metrics.get(TOKENS)) != (ran, tokens):
-            _use(state, before, began, -1, old.metrics.get(TOKENS), -1)
-            _use(state, ran, began, 1, tokens)
+            _add_usage(state, before, began, -1, old.metrics.get(TOKENS), -1)
+            _add_usage(state, ran, began, 1, tokens)
 
 
-def _use(state: State, arms: list[str], began: float, sessions: int, tokens: float | None, sign: int = 1) -> None:
-    """A session counts in the period in which it began. `sign` is that of its tokens."""
+def _add_usage(state: State, arms: list[str], began: float, sessions: int, tokens: float | None, sign: int = 1) -> None:
+    """Add sessions and tokens to the arms' pools, in the period when the session began. `sign` applies to tokens."""
     for name, pool in state.settings.pools.items():
         if pool.has_allowance and any(map(pool.holds, arms)):
             state.usage[name] = usage = usage_of(state, name, state.at)

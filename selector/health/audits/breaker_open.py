@@ -5,20 +5,20 @@ from collections.abc import Iterator
 from selector.base.wording import command
 from selector.health.subject import Subject
 from selector.model.findings import Finding
-from selector.model.rests import scopes_of, spoken
+from selector.model.rests import describe_scope, scopes_of
 
 
 def open_breakers(subject: Subject) -> Iterator[Finding]:
-    """One trip is a hiccup. This waits for a probe to fail too."""
+    """Report breakers that tripped more than once. A single trip may be transient, so a probe must fail too."""
     state = subject.state
     in_use = {scope for arm in state.settings.arms for scope in scopes_of(state.settings.pools, arm)}
     for scope, breaker in state.breakers.items():
         if breaker.trips > 1 and scope in in_use:
             kind, _, name = scope.partition(":")
             message = (
-                f"Sessions on {spoken(scope)} keep failing ({breaker.reason}), so it gets only one probe at a time."
-                " Most likely its login, its quota, its permissions or its installation needs you. A probe that runs"
-                " ends this; unblock it to end it sooner."
+                f"Sessions on {describe_scope(scope)} keep failing ({breaker.reason}), so it gets only one probe at"
+                " a time. Most likely its login, its quota, its permissions or its installation needs you."
+                " A probe that runs ends this; unblock it to end it sooner."
             )
             arm, shared = (name, None) if kind == "arm" else (None, name)
             fix = command("arms", "unblock", name)

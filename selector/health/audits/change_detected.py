@@ -1,4 +1,4 @@
-"""An arm whose grades the policy saw drop."""
+"""An arm in whose grades the policy detected a drop."""
 
 from collections.abc import Iterator
 
@@ -10,7 +10,7 @@ from selector.model.findings import Finding
 
 
 def detected_changes(subject: Subject) -> Iterator[Finding]:
-    """The policy acts on less evidence than `declining` needs, so this is only ever a note."""
+    """Report recent drops. The policy acts on less evidence than `declining` needs, so these are only notes."""
     state, declared = subject.state, {arm for drop in subject.drops for arm in drop.arms}
     for name in state.settings.arms:
         regime = state.arms[name].regime

@@ -6,7 +6,7 @@ from selector.base.wording import command
 from selector.health.subject import Subject
 from selector.model.findings import Finding
 
-_FEWEST_CRASHES = 4.5  # five, with a little decay
+_MIN_CRASHES = 4.5  # five, with a little decay
 _CRASH_SHARE = 0.2
 
 
@@ -15,7 +15,7 @@ def crashing_arms(subject: Subject) -> Iterator[Finding]:
     for name in state.settings.arms if state.settings.kind == "one-of" else ():
         runs = state.arms[name].runs
         sessions = runs.crashed + runs.graded
-        if runs.crashed >= _FEWEST_CRASHES and (rate := runs.crashed / sessions) >= _CRASH_SHARE:
+        if runs.crashed >= _MIN_CRASHES and (rate := runs.crashed / sessions) >= _CRASH_SHARE:
             message = (
                 f"{name} crashed in {rate:.0%} of about its last {sessions:,.0f} sessions. A crash is voided, so its"
                 f" mean of {subject.mean(name):.2f} tells only of the others. Most likely its harness or its set-up is"

@@ -11,19 +11,19 @@ from selector.model.findings import Finding
 def declines(subject: Subject) -> Iterator[Finding]:
     for drop in subject.drops:
         since = iso(drop.since)
-        said = f"Since {since}, {drop}, beyond noise and beyond any change in the mix of contexts."
+        lead = f"Since {since}, {drop}, beyond noise and beyond any change in the mix of contexts."
         figures = {"before": drop.before, "after": drop.after, "grades": drop.grades}
         if drop.harness:
             message = (
-                f"{said} Its arms fell together ({listed(drop.arms)}), so suspect the harness, or how the grader reads"
+                f"{lead} Its arms fell together ({listed(drop.arms)}), so suspect the harness, or how the grader reads"
                 " its transcripts, and not the models. If the grades are wrong, take them back."
             )
             fix = command("amend", "--harness", drop.harness, "--since", since, "--retract")
             yield Finding("harness-drop", "fault", None, message, fix, drop.harness, figures)
         elif drop.arm is None:
-            message = f"{said} Suspect the grader, or what all the arms share. If the grades are wrong, take them back."
+            message = f"{lead} Suspect the grader, or what all the arms share. If the grades are wrong, take them back."
             fix = command("amend", "--since", since, "--retract")
             yield Finding("declining", "fault", None, message, fix, figures=figures)
         elif drop.arm in subject.state.settings.arms:
-            message = f"{said} Most likely its model changed. The bandit is moving away; a reset starts it afresh."
+            message = f"{lead} Most likely its model changed. The bandit is moving away; a reset starts it afresh."
             yield Finding("declining", "note", drop.arm, message, command("arms", "reset", drop.arm), figures=figures)

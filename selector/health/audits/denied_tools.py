@@ -1,4 +1,4 @@
-"""A harness that is denied tools, and works anyway."""
+"""A harness that is denied tools but still completes its sessions."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ _LATEST = 100  # graded sessions
 
 
 def denied_tools(subject: Subject) -> Iterator[Finding]:
-    """A harness that often has to work around its permissions is graded at a disadvantage."""
+    """Report harnesses that were denied tools, since working around permissions can lower their grades."""
     state, by_harness = subject.state, defaultdict(list)
     for sample in subject.own_samples:
         by_harness[harness_of(sample.arm)].append(sample.outcome.denied)

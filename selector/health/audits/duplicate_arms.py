@@ -12,11 +12,11 @@ _DATE = re.compile(r"20\d{6}|latest")
 
 
 def duplicate_arms(subject: Subject) -> Iterator[Finding]:
-    """Two spellings of one name, or one name and the same with a vendor in front or a date behind."""
+    """Report arms whose names differ only in spelling, a vendor prefix or a date suffix."""
     state = subject.state
     first_of: dict[tuple[str, ...], str] = {}
     for name in state.settings.arms:
-        first_of.setdefault(_words(name), name)
+        first_of.setdefault(_name_parts(name), name)
     for name in state.settings.arms:
         twin = next((first_of[form] for form in _shorter_forms(name) if first_of.get(form, name) != name), None)
         if twin is None:
@@ -27,18 +27,18 @@ def duplicate_arms(subject: Subject) -> Iterator[Finding]:
             f"{minor} ({counts[0]:,} grades) and {major} ({counts[1]:,}) look like one arm under two names, which"
             " splits its evidence. A merge adds the evidence up and keeps one prior. If they do differ, silence this."
         )
-        # Filed under the longer name, which does not change as the counts do.
+        # The finding names the longer spelling, which stays the same as the counts change.
         yield Finding("duplicate-arms", "fault", name, message, command("arms", "alias", minor, major))
 
 
-def _words(arm: str) -> tuple[str, ...]:
-    """The harness as one word, and then the model's words and numbers."""
+def _name_parts(arm: str) -> tuple[str, ...]:
+    """Split a name into the harness, as one word, followed by the model's words and numbers."""
     harness, model = split_arm(arm.casefold())
     return "".join(re.findall(r"[^\W_]+", harness or "")), *re.findall(r"[^\W\d_]+|\d+|[+#]+", model or arm.casefold())
 
 
 def _shorter_forms(arm: str) -> Iterator[tuple[str, ...]]:
-    harness, *words = _words(arm)
+    harness, *words = _name_parts(arm)
     yield harness, *words
     if not harness:
         return

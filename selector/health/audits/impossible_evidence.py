@@ -1,4 +1,4 @@
-"""A posterior that holds more than its grades can have given."""
+"""A posterior that holds more evidence than its grades could have given it."""
 
 from collections.abc import Iterator
 
@@ -7,11 +7,11 @@ from selector.health.subject import Subject
 from selector.model.evidence import Evidence
 from selector.model.findings import Finding
 
-_SLACK = 2.0  # observations' worth that another tool's prior may add
+_SLACK = 2.0  # the pseudo-observations that another tool's prior may add
 
 
 def impossible(evidence: Evidence) -> bool:
-    """Each grade adds exactly 1 to alpha + beta, and decay only takes away."""
+    """Whether the evidence is negative or exceeds its grades. Each adds 1 to alpha + beta, and decay only subtracts."""
     return min(evidence.successes, evidence.failures) < -1e-9 or evidence.weight > evidence.grades + _SLACK
 
 

@@ -1,4 +1,4 @@
-"""Posteriors that hold less than their grades should have left, most often because of the decay rule."""
+"""Posteriors that hold less evidence than their grades should have left, most often because of the decay rule."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -11,9 +11,9 @@ from selector.health.exploration import enough_evidence
 from selector.health.subject import Subject
 from selector.model.findings import Finding, Severity
 
-FEWEST_GRADES = 10
-_FORGOTTEN = 0.5  # of what per-arm decay would have left
-_FORGOTTEN_HERE = 2 / 3  # in a bandit of ours, where that is known and not assumed
+MIN_GRADES = 10
+_FORGOTTEN_IN_FILE = 0.5  # the share of what per-arm decay would have left, below which evidence counts as forgotten
+_FORGOTTEN_IN_LEDGER = 2 / 3  # the same for this tool's own bandits, where that amount is known exactly
 _REBUILD = command("rebuild", "--decay", "per-arm", "--apply")
 
 
@@ -35,14 +35,16 @@ def forgotten_evidence(subject: Subject) -> Iterator[Finding]:
         arm, kept = state.arms[name], subject.kept(name)
         grades, usual = arm.evidence.grades, kept_per_arm(arm.evidence.grades, DEFAULT_RATE)
         due = usual if subject.file else min(arm.due * state.idle_fade(subject.now), grades)
-        if grades < FEWEST_GRADES or _sits_at_prior(subject, name):
+        if grades < MIN_GRADES or _sits_at_prior(subject, name):
             continue
-        if kept < (_FORGOTTEN if subject.file else _FORGOTTEN_HERE) * due and due >= FEWEST_GRADES / 2:
+        if kept < (_FORGOTTEN_IN_FILE if subject.file else _FORGOTTEN_IN_LEDGER) * due and due >= MIN_GRADES / 2:
             fix = command("import", subject.file) if subject.file else _REBUILD
-            yield _forgotten(subject, name, "fault", due, _global_decay(subject), fix)
-        elif arm.inherited and "reset" not in arm.lost and kept < min(enough_evidence(state), _FORGOTTEN * usual):
+            yield _forgotten_finding(subject, name, "fault", due, _global_decay_cause(subject), fix)
+        elif (
+            arm.inherited and "reset" not in arm.lost and kept < min(enough_evidence(state), _FORGOTTEN_IN_FILE * usual)
+        ):
             cause = "The rest was gone when it was imported, most likely to global decay, and no replay brings it back."
-            yield _forgotten(subject, name, "note", usual, cause, _explore(subject, name))
+            yield _forgotten_finding(subject, name, "note", usual, cause, _explore_command(subject, name))
 
 
 def inflated_posterior(subject: Subject) -> Iterator[Finding]:
@@ -50,7 +52,7 @@ def inflated_posterior(subject: Subject) -> Iterator[Finding]:
     for name in state.settings.arms:
         arm, kept, mean = state.arms[name], subject.kept(name), subject.mean(name)
         grades = arm.evidence.grades
-        if grades < 3 * FEWEST_GRADES or "reset" in arm.lost or kept > min(FEWEST_GRADES, grades / 10):
+        if grades < 3 * MIN_GRADES or "reset" in arm.lost or kept > min(MIN_GRADES, grades / 10):
             continue
         lifetime = arm.grade_sum / grades
         pulled = (arm.prior[0] + kept * lifetime) / (sum(arm.prior) + kept)
@@ -63,22 +65,28 @@ def inflated_posterior(subject: Subject) -> Iterator[Finding]:
             f" {kept:.1f} observations' worth, so the prior makes a poor arm look average, and it gets picked again."
         )
         scope, lost = state.settings.decay.scope, arm.lost.get("global", 0.0)
-        by_global = state.settings.kind == "one-of" and lost > (FEWEST_GRADES if scope == "global" else grades / 2)
+        by_global = state.settings.kind == "one-of" and lost > (MIN_GRADES if scope == "global" else grades / 2)
         by_design = not by_global and (scope in ("time", "global") or not arm.inherited)
-        fix = command("import", subject.file) if subject.file else _REBUILD if by_global else _explore(subject, name)
+        fix = (
+            command("import", subject.file)
+            if subject.file
+            else _REBUILD
+            if by_global
+            else _explore_command(subject, name)
+        )
         figures = {"mean": mean, "lifetime_mean": lifetime, "grades": grades, "kept": kept}
         yield Finding("inflated-posterior", "note" if by_design else "fault", name, message, fix, figures=figures)
 
 
 def frozen_posterior(subject: Subject) -> Iterator[Finding]:
-    """Grades come in, and the posterior does not follow them."""
+    """Report arms whose posterior does not follow their incoming grades."""
     state = subject.state
     weights, grades = defaultdict[str, float](float), defaultdict[str, list[float]](list)
     for sample in subject.samples:
         weights[sample.arm] += state.surviving(sample.credit, sample.outcome.occurred)[1]
         grades[sample.arm].append(sample.grade)
     for name in state.settings.arms:
-        evidence, mean, lately = state.arms[name].evidence, subject.mean(name), grades[name][-200:]
+        evidence, mean, recent = state.arms[name].evidence, subject.mean(name), grades[name][-200:]
         figures = {"evidence": evidence.weight, "grades": evidence.grades}
         if _sits_at_prior(subject, name):
             message = (
@@ -92,9 +100,9 @@ def frozen_posterior(subject: Subject) -> Iterator[Finding]:
                 f" {weights[name]:,.1f}. Grades reach the ledger and not the posterior."
             )
             yield Finding("frozen-posterior", "fault", name, message, command("rebuild", "--apply"), figures=figures)
-        elif evidence.weight >= 1000 and len(lately) == 200 and abs(fmean(lately) - mean) >= 0.15:
+        elif evidence.weight >= 1000 and len(recent) == 200 and abs(fmean(recent) - mean) >= 0.15:
             message = (
-                f"The last 200 grades of {name} average {fmean(lately):.2f}, and its posterior stays at {mean:.2f}:"
+                f"The last 200 grades of {name} average {fmean(recent):.2f}, and its posterior stays at {mean:.2f}:"
                 f" under decay {state.settings.decay}, {evidence.weight:,.0f} observations' worth hold it there."
             )
             scope = "per-arm" if state.settings.kind == "one-of" else "global"
@@ -103,15 +111,18 @@ def frozen_posterior(subject: Subject) -> Iterator[Finding]:
 
 
 def _sits_at_prior(subject: Subject, name: str) -> bool:
-    """Only decay over thousands of other arms' sessions could bring an arm back to the very digit."""
+    """Whether a file shows a recently graded arm exactly at its prior.
+
+    Decay could only do that over thousands of other arms' sessions.
+    """
     arms = subject.state.arms
     evidence = arms[name].evidence
     latest = max(arm.evidence.last or 0.0 for arm in arms.values())
-    untouched = evidence.grades >= FEWEST_GRADES and evidence.weight == 0
+    untouched = evidence.grades >= MIN_GRADES and evidence.weight == 0
     return bool(subject.file) and untouched and (evidence.last or latest) > latest - 86_400
 
 
-def _forgotten(subject: Subject, name: str, severity: Severity, due: float, cause: str, fix: str) -> Finding:
+def _forgotten_finding(subject: Subject, name: str, severity: Severity, due: float, cause: str, fix: str) -> Finding:
     state, kept = subject.state, subject.kept(name)
     grades, (alpha, beta) = state.arms[name].evidence.grades, state.posterior(name, state.idle_fade(subject.now))
     message = (
@@ -122,7 +133,7 @@ def _forgotten(subject: Subject, name: str, severity: Severity, due: float, caus
     return Finding("forgotten-evidence", severity, name, message, fix, figures=figures)
 
 
-def _global_decay(subject: Subject) -> str:
+def _global_decay_cause(subject: Subject) -> str:
     if not subject.file:
         return "The cause is global decay, under which every other arm's grades fade this one."
     total = sum(arm.evidence.weight for arm in subject.state.arms.values())
@@ -130,5 +141,5 @@ def _global_decay(subject: Subject) -> str:
     return f"The likely cause is global decay{sign}. (The file names no rate, so 0.99 is assumed.)"
 
 
-def _explore(subject: Subject, name: str) -> str:
+def _explore_command(subject: Subject, name: str) -> str:
     return command("explore", name, "--sessions", max(int(enough_evidence(subject.state) - subject.kept(name)), 0) + 2)

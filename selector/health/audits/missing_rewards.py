@@ -12,14 +12,14 @@ from selector.model.findings import Finding
 from selector.model.state import Pending
 
 _LATER_PICKS = 50  # a grade is not overdue before this many sessions have started since
-_FEWEST_MISSING = 10
+_MIN_MISSING = 10
 
 
 def never_graded(subject: Subject) -> Iterator[Finding]:
     state, overdue = subject.state, _by_arm(_overdue(subject))
     for name in state.settings.arms:
         arm = state.arms[name]
-        # Forced picks that are merely overdue have stopped the forcing too, since those pending count.
+        # Overdue forced picks also stop forced exploration, since pending sessions count toward an arm's need.
         if given_up(arm) or (arm.forced and given_up(arm, overdue[name])):
             count = arm.fruitless + overdue[name]
             ends = listed(f"{n:,} {why}" for why, n in {**arm.ungraded, "overdue": overdue[name]}.items() if n)
@@ -33,19 +33,19 @@ def never_graded(subject: Subject) -> Iterator[Finding]:
 
 
 def missing_rewards(subject: Subject) -> Iterator[Finding]:
-    """Sessions that were neither graded nor voided."""
+    """Report sessions that were neither graded nor voided."""
     state, late = subject.state, _overdue(subject)
     overdue = _by_arm(late)
     missing = {name: overdue[name] + arm.endings.unheard for name, arm in state.arms.items()}
     heard = {name: arm.endings.heard for name, arm in state.arms.items()}
 
     def finding(arm: str | None, lost: float, ended: float, cause: str) -> Iterator[Finding]:
-        if lost >= _FEWEST_MISSING and lost >= ended / 3:
+        if lost >= _MIN_MISSING and lost >= ended / 3:
             message = (
                 f"Of the latest sessions{f' of {arm}' if arm else ''}, about {lost:,.0f} in {lost + ended:,.0f} were"
                 f" never graded or voided, and so teach nothing. Most likely {cause}."
             )
-            fix = command("reward", _example(subject, arm), "GRADE")
+            fix = command("reward", _example_session_id(subject, arm), "GRADE")
             yield Finding("missing-rewards", "fault", arm, message, fix, figures={"missing": lost, "ended": ended})
 
     own = [
@@ -54,19 +54,21 @@ def missing_rewards(subject: Subject) -> Iterator[Finding]:
         for found in finding(name, missing[name], heard[name], "its launcher skips the reward call")
     ]
     blamed = {found.arm for found in own}
-    others_fine = sum(heard[name] - 3 * missing[name] for name in missing if name not in blamed) >= _FEWEST_MISSING
+    others_fine = sum(heard[name] - 3 * missing[name] for name in missing if name not in blamed) >= _MIN_MISSING
     # Arms that have not been picked since the grades stopped look fine too.
-    still_heard = not late or any(last.outcome.occurred > late[len(late) // 2].at for last in subject.samples[-1:])
-    if not (own and others_fine and still_heard):
+    grades_still_arrive = not late or any(
+        last.outcome.occurred > late[len(late) // 2].at for last in subject.samples[-1:]
+    )
+    if not (own and others_fine and grades_still_arrive):
         cause = "the reward call is not wired, fails unseen, or goes to another --state"
         yield from finding(None, len(late) + state.endings.unheard, state.endings.heard, cause)
     yield from own
 
 
 def _overdue(subject: Subject) -> list[Pending]:
-    """The pending sessions that have waited far longer than grades lately took."""
+    """Return the pending sessions that have waited far longer than recent grades took."""
     state = subject.state
-    cutoff = subject.now - _patience(subject.samples)
+    cutoff = subject.now - _grade_timeout(subject.samples)
     return [p for p in state.pending.values() if p.at <= cutoff and p.number <= state.picks - _LATER_PICKS]
 
 
@@ -74,8 +76,11 @@ def _by_arm(sessions: list[Pending]) -> Counter[str]:
     return Counter(arm for pending in sessions for arm in pending.arms)
 
 
-def _patience(samples: list[Sample]) -> float:
-    """Twice as long as nearly every grade took. One batch does not tell how often batches come, so allow a day."""
+def _grade_timeout(samples: list[Sample]) -> float:
+    """Return how long to wait for a grade: twice the 99th percentile of recent delays.
+
+    If the grades all came in one batch, the interval between batches is unknown, so a day is added.
+    """
     waited = [sample for sample in samples if sample.delay]
     if not waited:
         return 0.0
@@ -85,5 +90,5 @@ def _patience(samples: list[Sample]) -> float:
     return 2 * usual + DAY * one_batch
 
 
-def _example(subject: Subject, arm: str | None) -> str:
+def _example_session_id(subject: Subject, arm: str | None) -> str:
     return next((key for key, pending in subject.state.pending.items() if arm is None or arm in pending.arms), "ID")

@@ -9,13 +9,13 @@ from selector.model.findings import Finding
 
 
 def settings_changed(subject: Subject) -> Iterator[Finding]:
-    """An edit of the file can do these by accident, and they still stand."""
+    """Report recent file edits that retired an arm or changed the decay rule, if they are still in effect."""
     state, noted = subject.state, set()
     for edit in subject.edits:
-        said = f"An edit of selector.toml at {iso(edit.at)}"
+        prefix = f"An edit of selector.toml at {iso(edit.at)}"
         for arm in edit.retired:
             if arm in state.arms and arm not in state.settings.arms and arm not in noted and edit.source == "file":
-                message = f"{said} retired {arm}, which keeps its {state.arms[arm].evidence.grades:,} grades."
+                message = f"{prefix} retired {arm}, which keeps its {state.arms[arm].evidence.grades:,} grades."
                 yield Finding("settings-changed", "note", arm, message, command("arms", "restore", arm))
             noted.add(arm)
         if (old := edit.former_decay) and "" not in noted:
@@ -23,6 +23,6 @@ def settings_changed(subject: Subject) -> Iterator[Finding]:
             if edit.source == "file":
                 rest = ("--rate", old.rate) if old.rate else ("--half-life", old.half_life) if old.half_life else ()
                 message = (
-                    f"{said} changed the decay from {old} to {edit.settings.decay}. If that was not meant, undo it."
+                    f"{prefix} changed the decay from {old} to {edit.settings.decay}. If that was not meant, undo it."
                 )
                 yield Finding("settings-changed", "note", None, message, command("decay", "set", old.scope, *rest))

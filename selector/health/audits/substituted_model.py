@@ -13,7 +13,7 @@ _LATEST = 100  # graded sessions
 
 
 def substituted_models(subject: Subject) -> Iterator[Finding]:
-    """Grades that an arm holds although another model earned them, because that model is no arm."""
+    """Report arms that were credited with another model's grades, because that model is not an arm."""
     state, by_arm = subject.state, defaultdict(list)
     for sample in subject.own_samples:
         by_arm[sample.arm].append(sample.outcome.served)

@@ -1,4 +1,4 @@
-"""What the pooled model believes of each arm, as `status` shows it beside the arm's own posterior."""
+"""The pooled model's estimate of each arm, as `status` shows it next to the arm's own posterior."""
 
 from collections import Counter
 
@@ -9,23 +9,25 @@ from selector.model.posteriors import ArmBelief
 from selector.model.state import State
 from selector.policies.pooled.model import JointPosterior
 
-# Standard errors: a quarter more than a normal 90% interval has, as the spreads and the noise are estimates too.
-_NINETY = 1.25 * 1.645
-_WORTH_A_WORD = 0.02
+# In standard errors. It is 25% wider than a normal 90% interval, since the variances are estimates too.
+_INTERVAL_HALF_WIDTH = 1.25 * 1.645
+_MIN_DIFFERENCE = 0.02
 
 
 def arm_beliefs(state: State, joint: JointPosterior, now: float) -> dict[str, ArmBelief]:
-    shown, siblings = {}, _siblings(state)
+    beliefs, siblings = {}, _count_siblings(state)
     for name, row in joint.row.items():
-        mean, reach = float(joint.grades[row]), _NINETY * float(joint.variances[row]) ** 0.5
-        low, middle, high = (round(min(max(grade, 0.0), 1.0), 4) for grade in (mean - reach, mean, mean + reach))
-        worth = round(middle + (float(joint.side[0][row]) if joint.side else 0.0), 4)
-        shown[name] = ArmBelief(middle, (low, high), worth, _why(state, now, name, joint, siblings[name]))
-    return shown
+        mean, margin = float(joint.grades[row]), _INTERVAL_HALF_WIDTH * float(joint.variances[row]) ** 0.5
+        low, middle, high = (round(min(max(grade, 0.0), 1.0), 4) for grade in (mean - margin, mean, mean + margin))
+        worth = round(middle + (float(joint.adjustment[0][row]) if joint.adjustment else 0.0), 4)
+        beliefs[name] = ArmBelief(
+            middle, (low, high), worth, _explain_difference(state, now, name, joint, siblings[name])
+        )
+    return beliefs
 
 
-def _siblings(state: State) -> dict[str, int]:
-    """How many other graded arms share each arm's harness or its model."""
+def _count_siblings(state: State) -> dict[str, int]:
+    """Count, for each arm, the other graded arms that share its harness or its model."""
     graded = [split_arm(name) for name, arm in state.arms.items() if arm.evidence.grades and ":" in name]
     harnesses, models = Counter(harness for harness, _ in graded), Counter(model for _, model in graded)
     return {
@@ -34,24 +36,24 @@ def _siblings(state: State) -> dict[str, int]:
     }
 
 
-def _why(state: State, now: float, name: str, joint: JointPosterior, siblings: int) -> str | None:
-    """Why the belief differs from the arm's own posterior mean, where it does."""
+def _explain_difference(state: State, now: float, name: str, joint: JointPosterior, siblings: int) -> str | None:
+    """Explain why the estimate differs from the arm's own posterior mean, or return None if they are close."""
     arm, row = state.arms[name], joint.row[name]
     alpha, beta = state.posterior(name, state.idle_fade(now))
-    if abs(joint.grades[row] - alpha / (alpha + beta)) < _WORTH_A_WORD:
+    if abs(joint.grades[row] - alpha / (alpha + beta)) < _MIN_DIFFERENCE:
         return None
     if arm.regime:
         return f"it dropped from {arm.regime.before:.2f} at {iso(arm.regime.at)}, and only its grades since then count"
     weight, total, _ = arm.sums()
-    lenders = f"{counted(siblings, 'other arm')} with its harness or model" if siblings else "the other arms"
+    sources = f"{counted(siblings, 'other arm')} with its harness or model" if siblings else "the other arms"
     if weight < 1e-6:
-        return f"it has no evidence of its own, so it goes by {lenders}"
+        return f"it has no evidence of its own, so it goes by {sources}"
     raw, level = total / weight, float(joint.levels[row])
     causes = {
         f"its tasks were {'easier' if raw > level else 'harder'} than usual, by {abs(raw - level):.2f}": raw - level,
-        f"it borrows from {lenders}, as its own evidence is thin ({weight:.1f})": joint.grades[row] - level,
+        f"it borrows from {sources}, as its own evidence is thin ({weight:.1f})": joint.grades[row] - level,
         f"its grades average {raw:.2f}, and the Beta prior pulls its own posterior toward 0.5": raw
         - alpha / (alpha + beta),
     }
     largest = max(map(abs, causes.values()))
-    return "; ".join(cause for cause, size in causes.items() if abs(size) >= min(_WORTH_A_WORD, largest))
+    return "; ".join(cause for cause, size in causes.items() if abs(size) >= min(_MIN_DIFFERENCE, largest))

@@ -1,4 +1,4 @@
-"""Arms as sums of random effects: a harness's, a model's, two trends, and one of their own."""
+"""The random-effects model: an arm's mean is a sum of harness, model, trend and arm-specific effects."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -12,9 +12,9 @@ from selector.model.calibration import Calibration
 from selector.model.state import State
 from selector.policies.base import Floats
 
-# The prior spreads, as standard deviations, in units of `scale`.
+# The prior standard deviations of the effects, relative to the square root of `scale`.
 HARNESS, MODEL, ARM, TREND = 0.09, 0.33, 0.16, 0.23
-_LEAST_SCALE = 0.15  # however steady the grades, a newcomer may be quite different
+_MIN_SCALE = 0.15  # even if grades barely vary, a new arm may be quite different
 _OVERALL = (0.5, 0.09)  # the mean and variance of the level that all arms share
 TRENDS = 3  # by the arm's arrival, its model's arrival, and its cost
 FIXED = 1 + TRENDS
@@ -22,7 +22,10 @@ FIXED = 1 + TRENDS
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """A harness or a model gets a column once two arms share it. Until then its effect is part of the arm's own."""
+    """Which effects have columns. A harness or model gets one once two arms share it.
+
+    Until then its effect is part of the arm's own, and `lone_harness` or `lone_model` is 1 for that arm.
+    """
 
     harnesses: int
     models: int
@@ -38,17 +41,17 @@ class DesignMatrix(NamedTuple):
 class Fit(NamedTuple):
     effects: Floats
     covariance: Floats
-    borrowed: Floats  # each arm's mean, going by the shared effects alone
+    borrowed: Floats  # each arm's mean as predicted by the shared effects alone
     borrowed_variance: Floats
     own_variance: Floats
     means: Floats
     variances: Floats
-    trust: Floats  # in what is borrowed, as against the arm's own level
+    shrinkage: Floats  # the weight of `borrowed`, as opposed to the arm's own mean grade
 
 
 def scale(noise: float) -> float:
-    """The variance in whose units the prior spreads are given."""
-    return max(noise, _LEAST_SCALE**2)
+    """Return the variance that the prior variances are relative to."""
+    return max(noise, _MIN_SCALE**2)
 
 
 def uncalibrated() -> Calibration:
@@ -79,13 +82,13 @@ def _design(names: tuple[str, ...], ranks: tuple[int, ...], arrived: int) -> Des
         *(np.array(order) / arrived - 0.5 for order in (ranks, by_model)),
         np.zeros(len(names)),
     ]
-    by_harness, by_shared_model = _shared(harnesses), _shared(models)
+    by_harness, by_shared_model = _indicator_columns(harnesses), _indicator_columns(models)
     columns = np.column_stack([*fixed, by_harness, by_shared_model])
     lone = 1 - by_harness.sum(axis=1), 1 - by_shared_model.sum(axis=1)
     return DesignMatrix(columns, Layout(by_harness.shape[1], by_shared_model.shape[1], *lone))
 
 
-def _shared(labels: tuple[str | None, ...]) -> Floats:
+def _indicator_columns(labels: tuple[str | None, ...]) -> Floats:
     shared = sorted(label for label, count in Counter(labels).items() if label and count > 1)
     columns, number = np.zeros((len(labels), len(shared))), {label: n for n, label in enumerate(shared)}
     for row, label in enumerate(labels):
@@ -96,47 +99,62 @@ def _shared(labels: tuple[str | None, ...]) -> Floats:
 
 @lru_cache(maxsize=4)
 def _priors(layout: Layout, harness: float, model: float, arm: float, noise: float) -> tuple[Floats, Floats]:
-    """The variance that is each arm's own, and the precision matrix of the shared effects."""
+    """Return each arm's own prior variance, and the prior precision matrix of the shared effects."""
     shared = [_OVERALL[1], *[TREND**2 * scale(noise)] * TRENDS, *[harness] * layout.harnesses, *[model] * layout.models]
     return arm + harness * layout.lone_harness + model * layout.lone_model, np.diag(1 / np.array(shared))
 
 
 def fit(design: DesignMatrix, calibration: Calibration, precisions: Floats, levels: Floats) -> Fit:
-    """The Gaussian posterior, given each arm's own level and the precision of that.
+    """Return the Gaussian posterior, given each arm's own mean grade (`levels`) and the precision of that mean.
 
     On arrays this small, `dot` takes half the time of `@`.
     """
     columns = design.columns
     own, prior = _priors(design.layout, calibration.harness, calibration.model, calibration.arm, calibration.noise)
-    trust = np.reciprocal(1.0 + own * precisions)
-    weighted = columns.T * (precisions * trust)
+    shrinkage = np.reciprocal(1.0 + own * precisions)
+    weighted = columns.T * (precisions * shrinkage)
     information, pull = weighted.dot(columns) + prior, weighted.dot(levels)
     pull[0] += _OVERALL[0] / _OVERALL[1]
     covariance = np.linalg.inv(information).astype(np.float64, copy=False)
     effects = covariance.dot(pull)
-    borrowed, spread = columns.dot(effects), np.vecdot(columns.dot(covariance), columns)
-    return _blended(effects, covariance, borrowed, spread, own, trust, levels)
+    borrowed, borrowed_variance = columns.dot(effects), np.vecdot(columns.dot(covariance), columns)
+    return _shrunk_fit(effects, covariance, borrowed, borrowed_variance, own, shrinkage, levels)
 
 
 def refit(old: Fit, design: DesignMatrix, row: int, was: tuple[float, float], precision: float, levels: Floats) -> Fit:
-    """`fit`, when only one arm has changed from the precision and level that it `was` at (Sherman and Morrison)."""
-    trust, columns = old.trust.copy(), design.columns
-    before = was[0] * trust.item(row)
-    trust[row] = its_trust = 1 / (1 + old.own_variance.item(row) * precision)
-    added = precision * its_trust - before
-    pull = precision * its_trust * levels.item(row) - before * was[1]
+    """Update a fit after one arm has changed (Sherman-Morrison). `was` is that arm's earlier precision and level."""
+    shrinkage, columns = old.shrinkage.copy(), design.columns
+    before = was[0] * shrinkage.item(row)
+    shrinkage[row] = row_shrinkage = 1 / (1 + old.own_variance.item(row) * precision)
+    added = precision * row_shrinkage - before
+    pull = precision * row_shrinkage * levels.item(row) - before * was[1]
     direction = old.covariance.dot(columns[row])
     reach = columns.dot(direction)
     damping = 1 / (1 + added * reach.item(row))
     step, shrink = damping * (pull - added * old.borrowed.item(row)), damping * added
     effects, borrowed = old.effects + step * direction, old.borrowed + step * reach
     covariance = old.covariance - np.multiply.outer(shrink * direction, direction)
-    spread = old.borrowed_variance - shrink * reach * reach
-    return _blended(effects, covariance, borrowed, spread, old.own_variance, trust, levels)
+    borrowed_variance = old.borrowed_variance - shrink * reach * reach
+    return _shrunk_fit(effects, covariance, borrowed, borrowed_variance, old.own_variance, shrinkage, levels)
 
 
-def _blended(
-    effects: Floats, covariance: Floats, borrowed: Floats, spread: Floats, own: Floats, trust: Floats, levels: Floats
+def _shrunk_fit(
+    effects: Floats,
+    covariance: Floats,
+    borrowed: Floats,
+    borrowed_variance: Floats,
+    own: Floats,
+    shrinkage: Floats,
+    levels: Floats,
 ) -> Fit:
-    means = levels + trust * (borrowed - levels)
-    return Fit(effects, covariance, borrowed, spread, own, means, trust * (own + trust * spread), trust)
+    means = levels + shrinkage * (borrowed - levels)
+    return Fit(
+        effects,
+        covariance,
+        borrowed,
+        borrowed_variance,
+        own,
+        means,
+        shrinkage * (own + shrinkage * borrowed_variance),
+        shrinkage,
+    )
