@@ -43,7 +43,7 @@ def check_text(what: str, text: str, limit: int = MAX_NAME) -> str:
     if len(text) > limit:
         raise Refused(f"{what} has {len(text):,} characters, and the limit is {limit:,}; shorten it")
     if not text.isprintable() and any(unicodedata.category(char) in ("Cc", "Cs", "Zl", "Zp") for char in text):
-        raise Refused(f"{what} {quoted(text)} holds a control character or invalid UTF-8; remove it")
+        raise Refused(f"{what} {quoted(text)} contains a control character or invalid UTF-8; remove it")
     return text
 
 
@@ -81,7 +81,7 @@ def check_metric(name: str, value: float) -> None:
             f"{quoted(name)} cannot name a metric; cost has --cost and cost_weight, and no name ends in a space"
         )
     if not abs(value) <= MAX_METRIC:
-        raise Refused(f"{value!r} is no value for the metric {name}; give a number within ±{MAX_METRIC:.0e}")
+        raise Refused(f"{value!r} is not a valid value for the metric {name}; give a number within ±{MAX_METRIC:.0e}")
 
 
 def check_metrics(metrics: Mapping[str, float]) -> None:
@@ -100,7 +100,7 @@ def check_rate(rate: float) -> float:
 def check_probability(probability: float) -> float:
     if not 1e-100 < probability <= 1 + 1e-9:
         raise Refused(
-            f"the probability {probability!r} is outside (0, 1]; give the chance with which that arm was picked"
+            f"the probability {probability!r} is outside (0, 1]; give the probability with which that arm was picked"
         )
     return probability
 

@@ -109,7 +109,7 @@ def split_command(line: str) -> list[str]:
     try:
         return shlex.split(line)
     except ValueError:
-        raise Refused("the command has a quote that is not closed, or ends in a backslash; mend it") from None
+        raise Refused("the command has a quote that is not closed, or ends in a backslash; fix the quoting") from None
 
 
 def _duration_or_keyword(written: Mapping[str, object], key: str, word: str) -> str | None:

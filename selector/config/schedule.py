@@ -37,7 +37,7 @@ def next_due(schedule: str, last: float, zone: tzinfo = UTC) -> float:
             times = map(datetime.timestamp, CronSim(expression, datetime.fromtimestamp(last, zone)))
             return next(due for due in times if due > last)
         except (CronSimError, StopIteration) as error:
-            raise Refused(str(error).lower() or "it never comes") from None
+            raise Refused(str(error).lower() or "it is never due") from None
     except Refused as error:
         raise Refused(
             f"{quoted(schedule)} is not a schedule ({str(error).split(';')[0]}); write five cron fields such as"

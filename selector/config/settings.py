@@ -147,9 +147,9 @@ def decay_warning(settings: Settings) -> str | None:
         return None
     memory = 1 / (1 - rate)
     return (
-        f"global decay on a one-of bandit: every grade fades every arm, so all the arms share {memory:,.0f}"
-        f" observations' worth. An arm with 5% of the sessions keeps about {memory / 20:,.1f}, however many it has had,"
-        f" where per-arm decay lets it keep {memory:,.0f}. To mend: selector decay set per-arm"
+        f"global decay on a one-of bandit: every grade decays every arm, so all the arms share {memory:,.0f}"
+        f" effective observations. An arm with 5% of the sessions keeps about {memory / 20:,.1f}, however many it has"
+        f" had, where per-arm decay lets it keep {memory:,.0f}. To fix: selector decay set per-arm"
     )
 
 

@@ -35,9 +35,9 @@ class Diagnosis(NamedTuple):
 def judge(state: State, samples: list[Sample], drops: list[Drop], targets: list[str], now: float) -> Diagnosis:
     leader, confidence = _leader(state, samples, drops, now)
     tolerance, recent_samples = state.settings.explore.tolerance, samples[-RECENT_GRADES:]
-    within = f"{leader} is within {tolerance:g} of the best with a chance of {confidence:.0%}"
+    within = f"{leader} is within {tolerance:g} of the best with a probability of {confidence:.0%}"
     if serious := [drop for drop in drops if drop.share >= _LEADING_SHARE or leader in drop.arms]:
-        return Diagnosis("declining", f"On like tasks, {listed(map(str, serious), '; ')}.", leader)
+        return Diagnosis("declining", f"On similar tasks, {listed(map(str, serious), '; ')}.", leader)
     if POLICIES[state.settings.policy].seeks_best_arm and (stop := stopping(state, now)):
         return _diagnose_search(stop, tolerance)
     if len(samples) < MIN_GRADES:

@@ -95,7 +95,7 @@ def arms_in(event: Event) -> list[str]:
 def summarise(event: Event) -> str:
     match event:
         case Selected():
-            picks = listed(f"{arm} (chance {event.probabilities[arm]:.1%})" for arm in event.arms)
+            picks = listed(f"{arm} (probability {event.probabilities[arm]:.1%})" for arm in event.arms)
             verb = "forced" if event.forced else "picked"
             return f"{verb} {picks}{f' for {context_key(event.context)}' if event.context else ''}"
         case Graded():

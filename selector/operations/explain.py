@@ -18,17 +18,17 @@ from selector.selection.budget import budgets
 from selector.selection.exploration import needs
 
 _LOSS_DESCRIPTIONS: dict[Loss, str] = {
-    "per-arm": "faded as its own later grades came (per-arm decay)",
-    "global": "faded as sessions of any arm were graded (global decay)",
-    "time": "faded with time",
-    "by-hand": "went to `decay apply`",
-    "reset": "went to a reset",
+    "per-arm": "decayed as its own later grades arrived (per-arm decay)",
+    "global": "decayed as sessions of any arm were graded (global decay)",
+    "time": "decayed with time",
+    "by-hand": "were removed by `decay apply`",
+    "reset": "were removed by a reset",
     "retracted": "were taken back",
-    "earlier": "were gone before this ledger took the evidence over",
+    "earlier": "were lost before the evidence was imported",
 }
 _STATUS_DESCRIPTIONS = {
     SessionStatus.PENDING: "It is waiting for its grade.",
-    SessionStatus.EXPIRED: "No grade came in time. It counts for nothing, and a grade would still be taken.",
+    SessionStatus.EXPIRED: "No grade came in time. It affects no posterior, but a late grade would still be accepted.",
 }
 
 
@@ -112,7 +112,7 @@ def _explain_arm(tx: Transaction, name: str) -> Explanation:
     lost = {cause: lost[cause] for cause in _LOSS_DESCRIPTIONS if lost.get(cause, 0.0) > 1e-9}
     received = view.rewards + arm.retracted
     days = memory_days(state, arm.traffic, tx.now)
-    summary = [f"{name} received {counted(received, 'grade')} and keeps {view.evidence:,.1f} observations' worth."]
+    summary = [f"{name} received {counted(received, 'grade')} and keeps {view.evidence:,.1f} effective observations."]
     summary += [f"{weight:,.2f} {_LOSS_DESCRIPTIONS[cause]}." for cause, weight in lost.items()]
     if days is not None:
         summary.append(f"Under decay {state.settings.decay}, it remembers about {days:,.1f} days at today's traffic.")
@@ -148,13 +148,13 @@ def _selection_reasons(tx: Transaction, name: str, views: dict[str, ArmView]) ->
             f"Its last {state.arms[name].fruitless:,} picks brought no grade, so it is not force-explored."
         )
     belief = tx.policy.reason(state, name, {}, tx.now)
-    sentences.append(f"With no context, its chance of the next pick is {view.chance:.1%}: {belief}.")
+    sentences.append(f"With no context, its probability of getting the next pick is {view.chance:.1%}: {belief}.")
     if view.barred:
         return sentences
     leader = max(state.settings.arms, key=lambda arm: views[arm].p_best)
     if view.p_best >= views[leader].p_best:
         return [*sentences, f"No arm is likelier to be the best ({view.p_best:.0%})."]
-    verdict = "clearly ahead" if view.p_best < 0.01 else "ahead, but this arm may yet be the better"
+    verdict = "clearly ahead" if view.p_best < 0.01 else "ahead, but this arm may still turn out better"
     ahead = views[leader].belief
     worth = f"thought to be worth {ahead.worth:.2f}" if ahead else f"with a mean of {views[leader].mean:.2f}"
     return [*sentences, f"{leader}, {worth}, is {verdict}."]

@@ -73,7 +73,7 @@ def finish(tx: Transaction, request: Finish) -> Receipt:
     if session.decision and request.picked not in (None, *session.decision.arms):
         raise Conflict(
             f"session {session.id!r} was selected again, and went to {session.decision.arms[0]}, so this ending is not"
-            f" its own. To count it apart: {command('observe', request.picked or '', 'GRADE')}"
+            f" its own. To record it separately: {command('observe', request.picked or '', 'GRADE')}"
         )
     report = _record_report(tx, session, request)
     receipt = _end_session(tx, session, request, until, report is not None)
@@ -83,8 +83,8 @@ def finish(tx: Transaction, request: Finish) -> Receipt:
         )
     elif report and report.served:
         receipt.warnings.append(
-            f"{report.served} answered in place of {report.picked[0]}, which is credited all the same, since that"
-            " model is no arm with this harness and effort"
+            f"{report.served} answered in place of {report.picked[0]}, which is still credited, since that"
+            " model is not an arm with this harness and effort"
         )
     return receipt
 

@@ -219,7 +219,7 @@ def _resolve_arms(state: State, past: PastSession) -> None:
 def _current_stage(state: State, batch: int) -> StagedImport:
     if state.stage is None or state.stage.batch != batch:
         raise Conflict(
-            "this import was called off, by another import or by a change of decay or aliases, and none of it counts."
+            "this import was cancelled, by another import or by a change of decay or aliases, and none of it counts."
             " Repeat it."
         )
     return state.stage
@@ -274,7 +274,7 @@ def _check_replaceable(state: State, arms: list[str], wanted: bool) -> None:
         until = iso(max(state.arms[arm].inherited_until for arm in arms))
         raise Conflict(
             f"an imported snapshot already holds the sessions of {listed(arms)} up to {until}, so this history would"
-            " count twice. Say which to believe: --snapshot replace (the history), or --snapshot keep (the snapshot,"
+            " count twice. Say which to trust: --snapshot replace (the history), or --snapshot keep (the snapshot,"
             " and only the sessions after it)."
         )
     if learned := [arm for arm in arms if state.arms[arm].evidence.grades > state.arms[arm].inherited]:
@@ -288,7 +288,7 @@ def _check_no_copy(state: State, request: StageHistory) -> None:
     for batch in state.batches.values() if request.digest else ():
         if batch.digest == request.digest and batch.origin != request.origin:
             raise Conflict(
-                f"{request.origin} has the very rows of {batch.origin}, which is imported already. If they are other"
+                f"{request.origin} has the same rows as {batch.origin}, which is imported already. If they are other"
                 " sessions, give them a column of ids or times."
             )
 

@@ -79,7 +79,7 @@ def unblock(tx: Transaction, request: Unblock) -> Changed:
         tx.emit(Unblocked(scopes=lifted, arms=_arms_under(state, lifted)))
     still = resting_arms(state, tx.now)
     return Changed(
-        [f"{describe_scope(scope)} rests no more" for scope in lifted],
+        [f"{describe_scope(scope)} is no longer resting" for scope in lifted],
         warnings=[f"{arm} is still {why_resting(*still[arm])}" for arm in covered if arm in still][:8],
     )
 

@@ -95,8 +95,8 @@ def _reason(pick: Pick, arm: str) -> str:
         return "the only eligible arm"
     tx = pick.tx
     return (
-        f"{tx.state.settings.policy} gave it a chance of {pick.probabilities[arm]:.1%} among {len(pick.arms)} arms:"
-        f" {tx.policy.reason(tx.state, arm, pick.context, tx.now)}"
+        f"{tx.state.settings.policy} gave it a probability of {pick.probabilities[arm]:.1%} among"
+        f" {len(pick.arms)} arms: {tx.policy.reason(tx.state, arm, pick.context, tx.now)}"
         + (f"; the budget allows ${pick.allowance:,.2f} a session" if pick.is_over_budget else "")
     )
 

@@ -88,7 +88,7 @@ def check_possible(snapshot: Snapshot, remedy: str | None) -> list[str]:
     invalid = [name for name, given in snapshot.arms.items() if any(map(impossible, map(_evidence, given.cells)))]
     if invalid and remedy is None:
         raise Refused(
-            f"impossible evidence in {listed(invalid)}: its updates cannot have given it (`selector audit FILE` has"
+            f"impossible evidence in {listed(invalid)}: its updates cannot have produced it (`selector audit FILE` has"
             " the figures). Say what to do: --impossible reset (start it afresh), rescale (keep its mean) or keep."
         )
     return invalid

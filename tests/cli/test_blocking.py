@@ -15,7 +15,7 @@ def test_blocks_show_in_status_and_leave_a_select_to_exit_75_with_a_time(folder,
     problem = cli("select", "--json", status=75).json
     assert (soonest["name"], soonest["reason"]) == (B, "rate-limit")
     assert problem["available_at"] == soonest["until"] == "2098-01-01T00:00:00Z"
-    assert cli("arms", "unblock", "gptme").out == "the harness gptme rests no more\n"
+    assert cli("arms", "unblock", "gptme").out == "the harness gptme is no longer resting\n"
     assert cli("select", "--id", "s", "--json").json["arm"] == C
 
 

@@ -49,7 +49,7 @@ TOUR = [
     ("report", "Wrote report.html"),
     ("lab simulate --rounds 20 --seeds 2", "regret"),
     (f"arms block {A} --for 2h", "rests until"),
-    (f"arms unblock {A}", "rests no more"),
+    (f"arms unblock {A}", "is no longer resting"),
     ("completion bash", "complete -o"),
 ]
 

@@ -130,7 +130,7 @@ def test_rows_of_one_date_that_are_sorted_by_grade_are_no_decline(state, cli, fi
 def test_rows_with_nothing_to_be_known_by_belong_to_their_file(state, cli, file):
     assert imported(cli, file(f"arm,grade\n{A},1\n{A},1\n", "jan.csv")) == {"new": 2}
     assert imported(cli, file(f"arm,grade\n{A},0\n", "feb.csv")) == {"new": 1}
-    assert "very rows of jan.csv" in cli("import", file(f"arm,grade\n{A},1\n{A},1\n", "copy.csv"), status=2).err
+    assert "same rows as jan.csv" in cli("import", file(f"arm,grade\n{A},1\n{A},1\n", "copy.csv"), status=2).err
 
 
 def test_live_sessions_and_mends_by_hand_outlast_an_import(state, cli, file):

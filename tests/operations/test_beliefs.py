@@ -9,8 +9,8 @@ def test_a_belief_has_a_reason_only_where_it_differs_from_the_posterior():
     selector = usual()
     teach(selector, judge({B: 0.8}), [B], 100)
     assert belief(selector, B).why is None
-    assert belief(selector, C).why.endswith("goes by 1 other arm with its harness or model")
-    assert belief(selector, A).why.endswith("goes by the other arms")
+    assert belief(selector, C).why.endswith("its estimate comes from 1 other arm with its harness or model")
+    assert belief(selector, A).why.endswith("its estimate comes from the other arms")
     assert any(belief(selector, C).why in line for line in selector.explain(C).summary)
     teach(selector, judge({A: 0.9}), [A], 4)
     assert "Beta prior" in belief(selector, A).why

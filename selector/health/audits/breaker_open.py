@@ -17,8 +17,8 @@ def open_breakers(subject: Subject) -> Iterator[Finding]:
             kind, _, name = scope.partition(":")
             message = (
                 f"Sessions on {describe_scope(scope)} keep failing ({breaker.reason}), so it gets only one probe at"
-                " a time. Most likely its login, its quota, its permissions or its installation needs you."
-                " A probe that runs ends this; unblock it to end it sooner."
+                " a time. Most likely its login, its quota, its permissions or its installation needs fixing."
+                " The breaker closes once a probe succeeds, or when you unblock it."
             )
             arm, shared = (name, None) if kind == "arm" else (None, name)
             fix = command("arms", "unblock", name)

@@ -18,7 +18,7 @@ def detected_changes(subject: Subject) -> Iterator[Finding]:
             since = f"It recovered at {iso(regime.recovered)}." if regime.recovered else "It is tried now and then."
             message = (
                 f"At {iso(regime.at)} the policy saw {name} drop from {regime.before:.2f} to {regime.after:.2f}, most"
-                f" likely because its model changed, and it goes by the grades since. {since}"
+                f" likely because its model changed, and now uses only the grades since then. {since}"
             )
             figures = {"before": regime.before, "after": regime.after}
             yield Finding("change-detected", "note", name, message, command("explore", name), figures=figures)

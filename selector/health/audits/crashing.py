@@ -18,8 +18,8 @@ def crashing_arms(subject: Subject) -> Iterator[Finding]:
         if runs.crashed >= _MIN_CRASHES and (rate := runs.crashed / sessions) >= _CRASH_SHARE:
             message = (
                 f"{name} crashed in {rate:.0%} of about its last {sessions:,.0f} sessions. A crash is voided, so its"
-                f" mean of {subject.mean(name):.2f} tells only of the others. Most likely its harness or its set-up is"
-                " broken. Mend that, or retire it; if the crashes are its own doing, grade them 0."
+                f" mean of {subject.mean(name):.2f} covers only the other sessions. Most likely its harness or its"
+                " set-up is broken. Fix that, or retire it; if the crashes are its own fault, grade them 0."
             )
             figures = {"rate": rate, "sessions": sessions}
             yield Finding("crashing", "fault", name, message, command("arms", "retire", name), figures=figures)

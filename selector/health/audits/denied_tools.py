@@ -21,7 +21,7 @@ def denied_tools(subject: Subject) -> Iterator[Finding]:
             denied, rate = sum(latest), sum(latest) / len(latest)
             message = (
                 f"{harness} was denied a tool in {denied:,} of its last {counted(len(latest), 'graded session')}"
-                f" ({rate:.0%}), and worked anyway. Its grades may be lower for that. If it needs more than it has,"
+                f" ({rate:.0%}), and worked anyway. That may have lowered its grades. If it needs more access,"
                 " change `permissions` or its `args` in selector.toml; if not, silence this."
             )
             fix = command("silence", "denied-tools", "--reason", "the limits are meant", "--until", "90d")

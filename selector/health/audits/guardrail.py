@@ -13,7 +13,7 @@ def guardrails(subject: Subject) -> Iterator[Finding]:
     for name in state.settings.arms:
         if why := broken_guardrail(state, name):
             message = (
-                f"{name} is {why}, so it is not being picked. Once the cause is mended, a reset gives it a new trial;"
+                f"{name} is {why}, so it is not being picked. Once the cause is fixed, a reset gives it a new trial;"
                 " or loosen the guardrail in selector.toml."
             )
             yield Finding("guardrail", "fault", name, message, command("arms", "reset", name))

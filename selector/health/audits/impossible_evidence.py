@@ -21,7 +21,7 @@ def impossible_evidence(subject: Subject) -> Iterator[Finding]:
         for where, cell in cells.items():
             if impossible(cell):
                 message = (
-                    f"{name}{where} stands at Beta({1 + cell.successes:,.2f}, {1 + cell.failures:,.2f}) after"
+                    f"{name}{where} is at Beta({1 + cell.successes:,.2f}, {1 + cell.failures:,.2f}) after"
                     f" {counted(cell.grades, 'grade')}, and each grade adds just 1 to alpha + beta, and takes nothing"
                     " from either. The likely cause is a backfill or an edit that wrote to the posterior directly."
                 )

@@ -20,11 +20,11 @@ _REBUILD = command("rebuild", "--decay", "per-arm", "--apply")
 def decay_scope(subject: Subject) -> Iterator[Finding]:
     settings = subject.state.settings
     if warning := decay_warning(settings):
-        yield Finding("decay-scope", "fault", None, warning[0].upper() + warning[1:].split(" To mend")[0], _REBUILD)
+        yield Finding("decay-scope", "fault", None, warning[0].upper() + warning[1:].split(" To fix")[0], _REBUILD)
     elif settings.kind == "many-of" and settings.decay.scope == "per-arm" and settings.decay.rate != 1:
         message = (
             f"Per-arm decay ({settings.decay.rate}) on a many-of bandit: an arm that drops out of the sessions never"
-            " fades, so its old grades keep it out for good."
+            " decays, so its old grades keep it out permanently."
         )
         yield Finding("decay-scope", "fault", None, message, command("rebuild", "--decay", "global", "--apply"))
 
@@ -62,7 +62,7 @@ def inflated_posterior(subject: Subject) -> Iterator[Finding]:
         record = f"{lifetime:.0%} were above 0.5" if subject.file or arm.inherited else f"the mean is {lifetime:.2f}"
         message = (
             f"{name} has a posterior mean of {mean:.2f}, though over its {grades:,} grades {record}. Decay has left it"
-            f" {kept:.1f} observations' worth, so the prior makes a poor arm look average, and it gets picked again."
+            f" {kept:.1f} effective observations, so the prior makes a poor arm look average, and it gets picked again."
         )
         scope, lost = state.settings.decay.scope, arm.lost.get("global", 0.0)
         by_global = state.settings.kind == "one-of" and lost > (MIN_GRADES if scope == "global" else grades / 2)
@@ -90,20 +90,20 @@ def frozen_posterior(subject: Subject) -> Iterator[Finding]:
         figures = {"evidence": evidence.weight, "grades": evidence.grades}
         if _sits_at_prior(subject, name):
             message = (
-                f"{name} counts {evidence.grades:,} updates, and stands exactly at Beta(1, 1). The likely cause is a"
+                f"{name} counts {evidence.grades:,} updates, but is exactly at Beta(1, 1). The likely cause is a"
                 " writer that counts updates and drops them, or a file that was reset."
             )
             yield Finding("frozen-posterior", "fault", name, message, command("import", subject.file), figures=figures)
         elif weights[name] > evidence.weight + 0.5:
             message = (
-                f"{name} holds {evidence.weight:,.1f} observations' worth, where its recent grades alone should weigh"
-                f" {weights[name]:,.1f}. Grades reach the ledger and not the posterior."
+                f"{name} holds {evidence.weight:,.1f} effective observations, where its recent grades alone should"
+                f" weigh {weights[name]:,.1f}. Grades reach the ledger but not the posterior."
             )
             yield Finding("frozen-posterior", "fault", name, message, command("rebuild", "--apply"), figures=figures)
         elif evidence.weight >= 1000 and len(recent) == 200 and abs(fmean(recent) - mean) >= 0.15:
             message = (
                 f"The last 200 grades of {name} average {fmean(recent):.2f}, and its posterior stays at {mean:.2f}:"
-                f" under decay {state.settings.decay}, {evidence.weight:,.0f} observations' worth hold it there."
+                f" under decay {state.settings.decay}, {evidence.weight:,.0f} effective observations hold it there."
             )
             scope = "per-arm" if state.settings.kind == "one-of" else "global"
             fix = command("rebuild", "--decay", scope, "--rate", DEFAULT_RATE, "--apply")
@@ -126,7 +126,7 @@ def _forgotten_finding(subject: Subject, name: str, severity: Severity, due: flo
     state, kept = subject.state, subject.kept(name)
     grades, (alpha, beta) = state.arms[name].evidence.grades, state.posterior(name, state.idle_fade(subject.now))
     message = (
-        f"{name} has had {grades:,} grades and keeps {kept:.1f} observations' worth, Beta({alpha:.2f}, {beta:.2f}),"
+        f"{name} has had {grades:,} grades and keeps {kept:.1f} effective observations, Beta({alpha:.2f}, {beta:.2f}),"
         f" where per-arm decay would have left {due:.1f}. {cause}"
     )
     figures = {"grades": grades, "kept": kept, "expected": due}
@@ -135,7 +135,7 @@ def _forgotten_finding(subject: Subject, name: str, severity: Severity, due: flo
 
 def _global_decay_cause(subject: Subject) -> str:
     if not subject.file:
-        return "The cause is global decay, under which every other arm's grades fade this one."
+        return "The cause is global decay, under which every other arm's grades decay this one."
     total = sum(arm.evidence.weight for arm in subject.state.arms.values())
     sign = f": all the arms together keep {total:.0f}, and global 0.99 leaves them 100" if total <= 101 else ""
     return f"The likely cause is global decay{sign}. (The file names no rate, so 0.99 is assumed.)"

@@ -30,7 +30,7 @@ def saturated_rewards(subject: Subject) -> Iterator[Finding]:
         caveat = "" if severity == "fault" else ", unless the tasks are that hard"
         message = (
             f"The last {len(run):,} grades are all {value:g}, over {counted(len({s.arm for s in run}), 'arm')}, so they"
-            f" cannot tell arms apart. Most likely {cause}{caveat}. Mend the grader, then take these grades back."
+            f" cannot tell arms apart. Most likely {cause}{caveat}. Fix the grader, then retract these grades."
         )
         fix = command("amend", "--since", iso(run[-1].outcome.occurred), "--retract")
         yield Finding("saturated-rewards", severity, None, message, fix, figures={"grades": len(run), "value": value})

@@ -23,8 +23,8 @@ def substituted_models(subject: Subject) -> Iterator[Finding]:
             effort = split_effort(split_arm(arm)[1] or "")[1]
             message = (
                 f"In {count:,} of the last {counted(len(latest), 'graded session')} of {arm}, another model answered,"
-                f" mostly {model}. That is no arm, so {arm} got the grades. Most likely the harness maps an old name"
-                " to a new model, or falls back under load. Once it is an arm, it is credited for what it runs."
+                f" mostly {model}. That is not an arm, so {arm} got the grades. Most likely the harness maps an old"
+                " name to a new model, or falls back under load. Once it is an arm, it is credited for what it runs."
             )
             fix = command("arms", "add", f"{harness_of(arm)}:{model}" + (f"@{effort}" if effort else ""))
             figures = {"count": count, "rate": count / len(latest), "sessions": len(latest)}

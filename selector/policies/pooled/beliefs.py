@@ -47,7 +47,7 @@ def _explain_difference(state: State, now: float, name: str, joint: JointPosteri
     weight, total, _ = arm.sums()
     sources = f"{counted(siblings, 'other arm')} with its harness or model" if siblings else "the other arms"
     if weight < 1e-6:
-        return f"it has no evidence of its own, so it goes by {sources}"
+        return f"it has no evidence of its own, so its estimate comes from {sources}"
     raw, level = total / weight, float(joint.levels[row])
     causes = {
         f"its tasks were {'easier' if raw > level else 'harder'} than usual, by {abs(raw - level):.2f}": raw - level,

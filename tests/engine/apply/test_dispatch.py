@@ -131,7 +131,7 @@ def test_a_new_rule_keeps_what_the_request_leaves_out():
 
 def test_global_decay_warns_of_its_cost_on_a_one_of_bandit_only():
     (warning,) = bandit().set_decay("global", rate=0.99).warnings
-    assert "share 100 observations" in warning
+    assert "share 100 effective observations" in warning
     assert bandit("global").status().warnings
     assert not bandit("global", kind="many-of").status().warnings
 
