@@ -111,7 +111,9 @@ def _find_table(folder: Path, source: str) -> Path:
         if (folder / source / name).is_file():
             return folder / source / name
     cause = "lacks a table" if folder.is_dir() else "is not a folder" if folder.exists() else "does not exist"
-    raise DataError(f"{folder} {cause}; give the folder that holds {source}/outcomes.csv.gz (see docs/lab/benchmarks.md)")
+    raise DataError(
+        f"{folder} {cause}; give the folder that holds {source}/outcomes.csv.gz (see docs/lab/benchmarks.md)"
+    )
 
 
 def _read_trials(path: Path) -> Iterator[Trial]:

@@ -10,7 +10,7 @@ groups:
       - alert: SelectorFault
         expr: selector_findings{severity="fault"} > 0
         labels: {severity: warning}
-        annotations: {summary: "The audit found {{ $labels.check }}. `selector audit` gives the mend."}
+        annotations: {summary: "The audit found {{ $labels.check }}. `selector audit` gives the fix."}
       - alert: SelectorGradesStopped
         expr: >
           sum by (bandit) (increase(selector_picks_total[1d])) >= 20

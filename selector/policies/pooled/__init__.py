@@ -1,1 +1,1 @@
-"""The pooled policy, which docs/policy.md states in full."""
+"""The pooled policy, which docs/lab/policy.md states in full."""
