@@ -21,11 +21,11 @@ from selector.cli.common import Body, Target, arm_option, command, context_optio
 from selector.cli.sessions import print_receipt
 from selector.config.launch import LaunchSettings, launch_entry, placeholders
 from selector.harnesses import PRESETS
-from selector.runner.attempts import OUTAGES, attempt, check_not_run, report_of, runnable, story_of
+from selector.runner.attempts import OUTAGES, attempt, check_not_run, find_session, report_of, runnable_arms
 from selector.runner.checks import Checks
 from selector.runner.claims import claimed, launcher_name
 from selector.runner.commands import Commands
-from selector.runner.external import Told, ending_of
+from selector.runner.external import ExternalResult, ending_of
 from selector.runner.grader import Grader
 from selector.runner.processes import deferred_signals
 from selector.runner.prompts import Prompt
@@ -115,8 +115,8 @@ def run_command(
     placeholders(words)
     if len(graders) > 1:
         target.warn(f"only the last --grader is used, {validation.quoted(graders[-1])}; for several tests, use --check")
-    grader = Grader.named(graders[-1], grader_timeout) if graders else None
-    tests = Checks.named(lines, grader_timeout) if lines else None
+    grader = Grader.validated(graders[-1], grader_timeout) if graders else None
+    tests = Checks.validated(lines, grader_timeout) if lines else None
     with ExitStack() as stack:
         prompt = _prompt(text, prompt_file, Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="selector-"))))
         status = target.read("status")
@@ -124,7 +124,7 @@ def run_command(
         if pick["id"] is not None and not dry_run:
             stack.enter_context(claimed(target.root, target.name, validation.check_text("the session id", pick["id"])))
             pick["launcher"] = launcher_name(target.root)
-        pick["only"] = runnable(target, status, commands, pick["only"], pick["exclude"], pick["id"] or "id")
+        pick["only"] = runnable_arms(target, status, commands, pick["only"], pick["exclude"], pick["id"] or "id")
         if pick["id"] is not None:
             check_not_run(target, commands, pick["id"])
         if dry_run:
@@ -180,7 +180,7 @@ def finish_command(
     is_pipe = bool(transcript and transcript.exists() and not transcript.is_file())
     arm, picked_at = _pick_of(target, session_id, reader, is_pipe)
     commands = Commands(_settings_if_readable(target), reader=reader)
-    ending = ending_of(Told(exit_code, transcript, grade, cost, duration), commands, arm, picked_at)
+    ending = ending_of(ExternalResult(exit_code, transcript, grade, cost, duration), commands, arm, picked_at)
     posted = target.post(ending.request(session_id), keep_refused=False)
     report = report_of(session_id, Result(ending, exit_code, transcript=transcript), posted)
     _print_report(target, report)
@@ -246,7 +246,7 @@ def _pick_of(target: Target, session_id: str, reader: str | None, is_pipe: bool)
     timeout = target.timeout
     target.timeout = min(target.timeout_seconds, 2.0) if reader else timeout  # optional, given a reader
     try:
-        story = story_of(target, session_id)
+        story = find_session(target, session_id)
     except (TryLater, StorageFailed):
         if is_pipe and not reader:
             raise  # a pipe cannot be read once for each format

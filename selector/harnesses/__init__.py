@@ -1,4 +1,4 @@
-"""One file for each harness, with its command, its permission modes and the reader of its output.
+"""The supported harnesses. Each has one file, with its command, its permission modes and its output parser.
 
 To add a harness, write its file and add its preset to the list below.
 """
@@ -10,7 +10,8 @@ from selector.config.launch import Harness
 from selector.harnesses import aider, claude_code, codex, gemini, gptme, opencode, plain
 from selector.harnesses.preset import Preset
 
-# In the order in which formats are tried on a transcript of unknown origin: gemini shares event names with later ones.
+# Formats are tried in this order on a transcript of unknown origin. The order matters, because gemini shares event
+# names with later presets.
 PRESETS: dict[str, Preset] = {
     preset.name: preset
     for preset in (
@@ -26,12 +27,12 @@ PRESETS: dict[str, Preset] = {
 
 
 def preset_of(harness: str) -> Preset:
-    """A harness that we do not know has no command, and output in no known format."""
+    """Return the harness's preset. An unknown harness gets `plain`, which has no command and no output format."""
     return PRESETS.get(harness, plain.PRESET)
 
 
 def check_readers(harnesses: Mapping[str, Harness]) -> None:
-    """Refuse a [harnesses] table whose `reader` names no preset."""
+    """Raise `BadSetting` if a `reader` in the [harnesses] table is not the name of a preset."""
     for name, entry in harnesses.items():
         if entry.reader is not None:
             choice(("harnesses", name, "reader"), entry.reader, list(PRESETS))

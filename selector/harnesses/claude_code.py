@@ -1,4 +1,4 @@
-"""Claude Code, with `--output-format stream-json` or `json`."""
+"""The preset for Claude Code, run with `--output-format stream-json` or `json`."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -7,14 +7,14 @@ from itertools import chain, islice
 from selector.harnesses.failures import Failure, diagnose
 from selector.harnesses.preset import Options, Preset
 from selector.harnesses.reading import Bill, Reading, Tokens
-from selector.harnesses.transcript import Event, amount, dig, events, items, moment, table, word
+from selector.harnesses.transcript import Event, events, get_dict, get_list, get_number, get_path, get_str, get_time
 
 _SANDBOX = '{"sandbox":{"enabled":true,"autoAllowBashIfSandboxed":true,"allowUnsandboxedCommands":false}}'
 _USAGE = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
 _MODEL_USAGE = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens", "outputTokens")
-_EDITORS = ("Write", "Edit", "MultiEdit", "NotebookEdit")
-_ACCOUNT_WINDOWS = ("five_hour", "seven_day")  # the others are one model's
-# All that it prints of a failure when it is run without --output-format.
+_EDIT_TOOLS = ("Write", "Edit", "MultiEdit", "NotebookEdit")
+_ACCOUNT_WINDOWS = ("five_hour", "seven_day")  # the other windows each apply to one model
+# Without --output-format, one of these notices is all that claude prints about a failure.
 _NOTICE = re.compile(
     r"You.ve hit your [\w -]{0,20}limit|Claude (?:AI )?usage limit reached|[\w-]+ limit reached . resets|API Error: "
     r"|Credit balance is too low|Invalid API key|Not logged in|Failed to authenticate"
@@ -25,10 +25,10 @@ def read(text: Iterable[str], reading: Reading) -> None:
     lines = filter(None, text)
     start = list(islice(lines, 2))
     if len(start) == 1 and _NOTICE.match(start[0]):
-        reading.failed(start[0])
+        reading.record_failure(start[0])
     session = _Session(reading)
     for event in events(chain(start, lines)):
-        session.take(event)
+        session.handle(event)
 
 
 def read_errors(text: Iterable[str], reading: Reading) -> None:
@@ -38,108 +38,120 @@ def read_errors(text: Iterable[str], reading: Reading) -> None:
 
 
 class _Session:
+    """The state of the parser, which updates a `Reading` one event at a time."""
+
     def __init__(self, reading: Reading) -> None:
         self.reading = reading
-        self._made_up = False  # the last message was claude's wording of a failed call
+        self._last_was_synthetic = False  # the last message was claude's own description of a failed call
         self._edits: set[str] = set()  # the ids of calls that edit files
-        self._totalled: set[object] = set()  # the replies that a result has accounted for
+        self._counted_replies: set[object] = set()  # the replies that a result's totals already include
 
-    def take(self, event: Event) -> None:
-        reading, kind, subtype = self.reading, word(event, "type"), word(event, "subtype")
+    def handle(self, event: Event) -> None:
+        reading, kind, subtype = self.reading, get_str(event, "type"), get_str(event, "subtype")
         reading.recognised |= kind in ("system", "assistant", "result", "rate_limit_event")
-        reading.dated = moment(event, "timestamp") or reading.dated
+        reading.last_event_at = get_time(event, "timestamp") or reading.last_event_at
         if kind == "assistant":
             self._message(event)
         elif kind == "user":
-            results = [block for block in items(event, "message", "content") if not dig(block, "is_error")]
-            reading.edited |= any(word(block, "tool_use_id") in self._edits for block in results)
+            results = [block for block in get_list(event, "message", "content") if not get_path(block, "is_error")]
+            reading.edited |= any(get_str(block, "tool_use_id") in self._edits for block in results)
         elif kind == "rate_limit_event":
-            self._limit(event.get("rate_limit_info", event))
+            self._rate_limit(event.get("rate_limit_info", event))
         elif kind == "result":
             self._total(event)
             self._result(event)
         elif subtype == "permission_denied":
-            reading.denied.add(word(event, "tool_name"))
-        elif subtype == "api_retry" and word(event, "error"):
-            self._fail(word(event, "error"), amount(event, "error_status"))
+            reading.denied.add(get_str(event, "tool_name"))
+        elif subtype == "api_retry" and get_str(event, "error"):
+            self._fail(get_str(event, "error"), get_number(event, "error_status"))
 
     def _message(self, event: Event) -> None:
-        reading, model, content = self.reading, word(event, "message", "model"), items(event, "message", "content")
+        reading, model, content = (
+            self.reading,
+            get_str(event, "message", "model"),
+            get_list(event, "message", "content"),
+        )
         is_main = not event.get("parent_tool_use_id")
         if model == "<synthetic>" or event.get("error"):
-            self._made_up = True
-            said = " ".join([*(word(block, "text") for block in content), _error_names(event)]).strip()
-            if word(event, "error") or (said and _NOTICE.match(said)):
-                self._fail(said, amount(event, "api_error_status"))
-            elif not reading.worked:  # a 401 may show in the made-up model alone
-                reading.failure = reading.failure or Failure("auth", said)
+            self._last_was_synthetic = True
+            message = " ".join([*(get_str(block, "text") for block in content), _error_names(event)]).strip()
+            if get_str(event, "error") or (message and _NOTICE.match(message)):
+                self._fail(message, get_number(event, "api_error_status"))
+            elif not reading.worked:  # the synthetic model name may be the only sign of a 401
+                reading.failure = reading.failure or Failure("auth", message)
             return
-        if is_main or not reading.failure:  # a subagent may go on after the main conversation has failed
-            self._made_up, reading.unfinished = False, True
-            reading.answered()
-        self._edits.update(word(block, "id") for block in content if word(block, "name") in _EDITORS)
-        key = "reply", word(event, "message", "id") or len(reading.bills)
-        if key not in self._totalled:  # each block of a message repeats its usage, and subagents' blocks alternate
+        if is_main or not reading.failure:  # a subagent may continue after the main conversation has failed
+            self._last_was_synthetic, reading.unfinished = False, True
+            reading.record_answer()
+        self._edits.update(get_str(block, "id") for block in content if get_str(block, "name") in _EDIT_TOOLS)
+        key = "reply", get_str(event, "message", "id") or len(reading.bills)
+        # Each block of a message repeats its usage, and the blocks of subagents are interleaved.
+        if key not in self._counted_replies:
             reading.answers[model] += is_main and key not in reading.bills
-            reading.bill(key, Bill({model: Tokens.under(dig(event, "message", "usage"), *_USAGE)}))
+            reading.record_bill(key, Bill({model: Tokens.from_keys(get_path(event, "message", "usage"), *_USAGE)}))
 
-    def _limit(self, limit: object) -> None:
-        reading, window = self.reading, word(limit, "rateLimitType")
-        for name, use in ({window: limit} | table(limit, "unifiedWindows")).items():
+    def _rate_limit(self, limit: object) -> None:
+        reading, window = self.reading, get_str(limit, "rateLimitType")
+        for name, use in ({window: limit} | get_dict(limit, "unifiedWindows")).items():
             if name in _ACCOUNT_WINDOWS:
-                reading.quota(name, amount(use, "utilization"), amount(use, "resetsAt"))
-        if word(limit, "status") == "rejected" and not dig(limit, "isUsingOverage"):
+                reading.record_quota(name, get_number(use, "utilization"), get_number(use, "resetsAt"))
+        if get_str(limit, "status") == "rejected" and not get_path(limit, "isUsingOverage"):
             whole_account = window in (*_ACCOUNT_WINDOWS, "overage", "")
-            reading.failure = Failure("rate-limit", window, whole_account, amount(limit, "resetsAt"))
+            reading.failure = Failure("rate-limit", window, whole_account, get_number(limit, "resetsAt"))
 
     def _fail(self, text: str, status: float | None) -> None:
-        """claude reports one failure up to three times, and the first, a rate_limit_event, knows the most."""
-        earlier, latest = self.reading.failure, diagnose(text, status, self.reading.written)
+        """Record a failure, merging it with earlier reports of it.
+
+        claude reports one failure up to three times, and the first report, a rate_limit_event, has the most detail.
+        """
+        earlier, latest = self.reading.failure, diagnose(text, status, self.reading.written_at)
         if earlier and earlier.resets and latest.cause in ("rate-limit", "crash"):
             latest = earlier._replace(text=latest.text)
-        self.reading.failure = earlier if earlier and latest.vague else latest
+        self.reading.failure = earlier if earlier and latest.unclassified else latest
 
     def _total(self, event: Event) -> None:
-        """A result has the totals so far. modelUsage covers subagents too, where usage does not."""
-        reading, by_model = self.reading, table(event, "modelUsage")
-        usage = {model: Tokens.under(used, *_MODEL_USAGE) for model, used in by_model.items()}
-        blind = any(word(used, "costBasis") == "unknown" for used in by_model.values())
-        total = Bill(usage or {"": Tokens.under(event.get("usage"), *_USAGE)}, amount(event, "total_cost_usd"))
-        key = "total", word(event, "session_id")
+        """Record the running totals in a result event. `modelUsage` includes subagents, but `usage` does not."""
+        reading, by_model = self.reading, get_dict(event, "modelUsage")
+        usage = {model: Tokens.from_keys(used, *_MODEL_USAGE) for model, used in by_model.items()}
+        price_unknown = any(get_str(used, "costBasis") == "unknown" for used in by_model.values())
+        total = Bill(usage or {"": Tokens.from_keys(event.get("usage"), *_USAGE)}, get_number(event, "total_cost_usd"))
+        key = "total", get_str(event, "session_id")
         replies = {each: bill for each, bill in reading.bills.items() if isinstance(each, tuple) and "reply" in each}
         before = reading.bills.get(key, Bill({}))
         if total.tokens > before.tokens or (total.cost or 0.0) > (before.cost or 0.0):
             if total.tokens < before.tokens + sum(bill.tokens for bill in replies.values()):
-                total = total._replace(usage=dict(_summed([before, *replies.values()])))
-            self._totalled.update(replies)
+                total = total._replace(usage=dict(_tokens_by_model([before, *replies.values()])))
+            self._counted_replies.update(replies)
             for each in replies:
                 del reading.bills[each]
-        reading.bill(key, total._replace(priced_blind=blind))
+        reading.record_bill(key, total._replace(price_unknown=price_unknown))
 
     def _result(self, event: Event) -> None:
-        reading, subtype, status = self.reading, word(event, "subtype"), amount(event, "api_error_status")
+        reading, subtype, status = self.reading, get_str(event, "subtype"), get_number(event, "api_error_status")
         reading.unfinished = False
-        reading.denied.update(word(denial, "tool_name") for denial in items(event, "permission_denials"))
-        said = " ".join([word(event, "result"), *map(str, items(event, "errors")), _error_names(event)]).strip()
-        if subtype.startswith("error_max_"):  # it ran out of turns, or of the dollars that the user gave it
+        reading.denied.update(get_str(denial, "tool_name") for denial in get_list(event, "permission_denials"))
+        message = " ".join(
+            [get_str(event, "result"), *map(str, get_list(event, "errors")), _error_names(event)]
+        ).strip()
+        if subtype.startswith("error_max_"):  # it reached the limit on turns or dollars that the user set
             reading.worked = True
-        elif word(event, "terminal_reason").startswith("aborted"):  # as by a time-out
+        elif get_str(event, "terminal_reason").startswith("aborted"):  # for example by a timeout
             return
         elif event.get("is_error") or subtype.startswith("error"):
             if status or not reading.failure:
-                self._fail(said or (reading.failure.text if reading.failure else ""), status)
-        elif self._made_up:
-            reading.failure = reading.failure or (None if reading.worked else Failure("crash", said))
+                self._fail(message or (reading.failure.text if reading.failure else ""), status)
+        elif self._last_was_synthetic:
+            reading.failure = reading.failure or (None if reading.worked else Failure("crash", message))
         elif reading.worked or not reading.failure:
-            reading.answered()
+            reading.record_answer()
 
 
 def _error_names(event: Event) -> str:
-    names = dict.fromkeys(word(event, key) for key in ("error", "api_error", "api_error_type"))
+    names = dict.fromkeys(get_str(event, key) for key in ("error", "api_error", "api_error_type"))
     return f"({', '.join(known)})" if (known := [name for name in names if name not in ("", "unknown")]) else ""
 
 
-def _summed(bills: list[Bill]) -> Iterator[tuple[str, Tokens]]:
+def _tokens_by_model(bills: list[Bill]) -> Iterator[tuple[str, Tokens]]:
     for model in dict.fromkeys(model for bill in bills for model in bill.usage):
         yield model, Tokens(*map(sum, zip(*(bill.usage.get(model, Tokens()) for bill in bills), strict=True)))
 
@@ -156,5 +168,5 @@ PRESET = Preset(
     mode_flags=("--permission-mode", "--dangerously-skip-permissions"),
     effort=Options(("--effort", "{effort}")),
     efforts=("low", "medium", "high", "xhigh", "max"),
-    droppings=(".claude/*",),
+    generated_files=(".claude/*",),
 )

@@ -1,7 +1,7 @@
-"""Codex, with `exec --json`.
+"""The preset for Codex, run with `exec --json`.
 
-Its stream leaves out the commands that its sandbox stopped, the tokens of a turn that failed, and the quota. Its own
-log of the session has those.
+Its event stream omits the commands that its sandbox blocked, the tokens of a failed turn, and the quota. Those are read
+from its own session log.
 """
 
 import re
@@ -11,56 +11,56 @@ from pathlib import Path
 
 from selector.harnesses.preset import Options, Preset
 from selector.harnesses.reading import Bill, Reading, Tokens
-from selector.harnesses.transcript import Event, amount, dig, events, log_events, word
+from selector.harnesses.transcript import Event, events, get_number, get_path, get_str, log_events
 
 _USAGE = ("input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens")
 _REROUTED = re.compile(r"model rerouted: \S+ -> (\S+)")
-_STOPPED = re.compile(r"Read-only file system|^bwrap: |^approval request failed|^patch rejected", re.MULTILINE)
+_SANDBOX_DENIAL = re.compile(r"Read-only file system|^bwrap: |^approval request failed|^patch rejected", re.MULTILINE)
 _PATCH, _SHELL = "apply_patch", "shell"
 
 
 def read(text: Iterable[str], reading: Reading) -> None:
     turn, has_failed = 0, False
     for event in events(text):
-        kind = word(event, "type")
+        kind = get_str(event, "type")
         reading.recognised |= kind.startswith(("thread.", "turn.", "item."))
         if kind == "thread.started":
-            reading.session, turn, has_failed = word(event, "thread_id"), 0, False
+            reading.session, turn, has_failed = get_str(event, "thread_id"), 0, False
         elif kind == "turn.started":
             turn, has_failed = turn + 1, False
         elif kind.startswith("item."):
             _item(event.get("item"), kind == "item.started", reading)
         elif kind == "turn.completed":
             if not has_failed:
-                reading.answered()
+                reading.record_answer()
             reading.unfinished = False
-            _bill(reading, turn, Tokens.under(event.get("usage"), *_USAGE))
-        elif kind in ("turn.failed", "error"):  # which has no code, only a sentence
-            reading.failed(word(event, "error", "message") or word(event, "message"))
+            _record_turn(reading, turn, Tokens.from_keys(event.get("usage"), *_USAGE))
+        elif kind in ("turn.failed", "error"):  # these events have a message but no error code
+            reading.record_failure(get_str(event, "error", "message") or get_str(event, "message"))
             reading.unfinished, has_failed = False, kind == "turn.failed"
 
 
 def _item(item: object, started: bool, reading: Reading) -> None:
-    kind, status = word(item, "type"), word(item, "status")
+    kind, status = get_str(item, "type"), get_str(item, "status")
     if kind == "error":
-        if rerouted := _REROUTED.match(word(item, "message")):
+        if rerouted := _REROUTED.match(get_str(item, "message")):
             reading.answers[rerouted[1]] += 1
         return
     reading.worked = reading.unfinished = True
     if started or kind in ("agent_message", "reasoning"):
-        reading.answered()  # other items are also closed when a turn fails
+        reading.record_answer()  # other items prove nothing, since they also complete when a turn fails
     if kind == "file_change":
         reading.edited |= status == "completed"
         if status in ("failed", "declined"):
             reading.denied.add(_PATCH)
     elif kind == "collab_tool_call":
         reading.notes.add("codex does not report the tokens of its subagents, so the cost leaves them out")
-    elif status == "declined" or (status == "failed" and _STOPPED.search(word(item, "aggregated_output"))):
+    elif status == "declined" or (status == "failed" and _SANDBOX_DENIAL.search(get_str(item, "aggregated_output"))):
         reading.denied.add(_SHELL)
 
 
-def _bill(reading: Reading, turn: int, tokens: Tokens) -> None:
-    reading.bill((reading.session, turn), Bill({next(iter(reading.answers), ""): tokens.without_cached()}))
+def _record_turn(reading: Reading, turn: int, tokens: Tokens) -> None:
+    reading.record_bill((reading.session, turn), Bill({next(iter(reading.answers), ""): tokens.without_cached()}))
 
 
 def read_errors(text: Iterable[str], reading: Reading) -> None:
@@ -69,36 +69,40 @@ def read_errors(text: Iterable[str], reading: Reading) -> None:
 
 
 def read_log(reading: Reading, env: Mapping[str, str]) -> None:
-    """A resumed session's log holds its earlier turns too, so only the last turn counts."""
+    """Add the sandbox denials, the quota and any missing tokens from Codex's session log.
+
+    The log of a resumed session includes its earlier turns, so only the last turn is counted.
+    """
     if not re.fullmatch(r"[\w-]{8,80}", reading.session):
         return
     home = Path(env.get("CODEX_HOME") or Path(env.get("HOME", "/")) / ".codex")
-    before, total, stopped, sandbox = Tokens(), Tokens(), set[str](), ""
+    before, total, blocked, sandbox = Tokens(), Tokens(), set[str](), ""
     for event in log_events(home, f"sessions/*/*/*/rollout-*{reading.session}.jsonl"):
         payload = event.get("payload")
-        kind = word(payload, "type") or word(event, "type")
+        kind = get_str(payload, "type") or get_str(event, "type")
         if kind == "task_started":
-            before, stopped = total, set()
+            before, blocked = total, set()
         elif kind == "turn_context":
-            sandbox = word(payload, "sandbox_policy", "type")
+            sandbox = get_str(payload, "sandbox_policy", "type")
         elif kind == "token_count":
-            total = max(total, Tokens.under(dig(payload, "info", "total_token_usage"), *_USAGE))
+            total = max(total, Tokens.from_keys(get_path(payload, "info", "total_token_usage"), *_USAGE))
             _quotas(event, reading)
-        elif kind.endswith("call_output") and _STOPPED.search(output := word(payload, "output")):
-            stopped |= set() if "exited with code 0\n" in output else {_SHELL}
+        elif kind.endswith("call_output") and _SANDBOX_DENIAL.search(output := get_str(payload, "output")):
+            blocked |= set() if "exited with code 0\n" in output else {_SHELL}
     reading.read_only = sandbox == "read-only"
-    if sandbox and not reading.read_only:  # where it may write, a patch that failed was a bad patch
+    if sandbox and not reading.read_only:  # if writing is allowed, a failed patch was invalid and not denied
         reading.denied.discard(_PATCH)
-    reading.denied |= stopped
+    reading.denied |= blocked
     if not reading.bills:
-        _bill(reading, 0, Tokens(*(max(count, 0.0) for count in map(sub, total, before))))
+        _record_turn(reading, 0, Tokens(*(max(count, 0.0) for count in map(sub, total, before))))
 
 
 def _quotas(event: Event, reading: Reading) -> None:
-    limits = dig(event, "payload", "rate_limits")
-    for name in ("primary", "secondary") if word(limits, "limit_id") in ("", "codex") else ():  # others are one model's
-        if (percent := amount(limits, name, "used_percent")) is not None:
-            reading.quota(name, percent / 100, amount(limits, name, "resets_at"))
+    limits = get_path(event, "payload", "rate_limits")
+    # Other limit ids each apply to one model.
+    for name in ("primary", "secondary") if get_str(limits, "limit_id") in ("", "codex") else ():
+        if (percent := get_number(limits, name, "used_percent")) is not None:
+            reading.record_quota(name, percent / 100, get_number(limits, name, "resets_at"))
 
 
 PRESET = Preset(
@@ -116,5 +120,5 @@ PRESET = Preset(
         *("--yolo", "--dangerously-bypass-approvals-and-sandbox"),
     ),
     effort=Options(("-c", "model_reasoning_effort={effort}")),
-    droppings=(".codex", ".codex/*"),
+    generated_files=(".codex", ".codex/*"),
 )

@@ -1,12 +1,15 @@
-"""gptme, with `--output-format json`. Its errors are on stderr, and its exit code tells only some of them apart."""
+"""The preset for gptme, run with `--output-format json`.
+
+Its errors go to stderr, and its exit code distinguishes only some of them.
+"""
 
 import re
 from collections.abc import Iterable
 
 from selector.base.model_names import answers_to
-from selector.harnesses.preset import USUAL_EXITS, Options, Preset
+from selector.harnesses.preset import DEFAULT_EXITS, Options, Preset
 from selector.harnesses.reading import Bill, Reading, Tokens
-from selector.harnesses.transcript import amount, dig, events, moment, word
+from selector.harnesses.transcript import events, get_number, get_path, get_str, get_time
 
 _USAGE = ("input_tokens", "cache_read_tokens", "cache_creation_tokens", "output_tokens")
 _EDITED = re.compile(r"Saved to |Appended to |Patch successfully applied")
@@ -16,26 +19,33 @@ _LOG_ENTRY = re.compile(r"(?:· |\[[\d:]+\] | {11})?(ERROR|WARNING) +(.*)")
 
 def read(text: Iterable[str], reading: Reading) -> None:
     for event in events(text):
-        role, about = word(event, "role"), event.get("metadata")
-        reading.recognised |= word(event, "type") == "message"
-        reading.dated = moment(event, "timestamp") or reading.dated
+        role, metadata = get_str(event, "role"), event.get("metadata")
+        reading.recognised |= get_str(event, "type") == "message"
+        reading.last_event_at = get_time(event, "timestamp") or reading.last_event_at
         if role == "assistant":
-            reading.answered()
-            reading.answers[word(about, "served_model") or word(about, "model")] += 1
-        elif role == "system" and dig(about, "error"):
-            reading.failed(word(event, "content"))
+            reading.record_answer()
+            reading.answers[get_str(metadata, "served_model") or get_str(metadata, "model")] += 1
+        elif role == "system" and get_path(metadata, "error"):
+            reading.record_failure(get_str(event, "content"))
         elif role == "system":
-            reading.edited |= bool(_EDITED.match(word(event, "content")))
-            reading.denied.update(_NO_SANDBOX.findall(word(event, "content")[:100]))
-        asked, served = word(about, "model"), word(about, "served_model")
-        is_other = bool(asked and served) and not answers_to(asked, served)  # and it prices the one that it asked for
-        usage = {served if is_other else asked: Tokens.under(dig(about, "usage"), *_USAGE)}
-        when = word(event, "timestamp") or len(reading.bills)
-        reading.bill((when, hash(word(event, "content"))), Bill(usage, amount(about, "cost"), priced_blind=is_other))
+            reading.edited |= bool(_EDITED.match(get_str(event, "content")))
+            reading.denied.update(_NO_SANDBOX.findall(get_str(event, "content")[:100]))
+        requested, served = get_str(metadata, "model"), get_str(metadata, "served_model")
+        # If another model answered, gptme still uses the price of the requested one.
+        is_substitute = bool(requested and served) and not answers_to(requested, served)
+        usage = {served if is_substitute else requested: Tokens.from_keys(get_path(metadata, "usage"), *_USAGE)}
+        when = get_str(event, "timestamp") or len(reading.bills)
+        reading.record_bill(
+            (when, hash(get_str(event, "content"))),
+            Bill(usage, get_number(metadata, "cost"), price_unknown=is_substitute),
+        )
 
 
 def read_errors(text: Iterable[str], reading: Reading) -> None:
-    """The entry after "Fatal error occurred", or a last warning of a retry. An entry is wrapped over several lines."""
+    """Record the log entry after "Fatal error occurred", or a final retry warning, as the failure.
+
+    A log entry may be wrapped over several lines.
+    """
     entry, is_fatal, is_wanted = "", False, False
     for line in text:
         if found := _LOG_ENTRY.match(line):
@@ -46,7 +56,7 @@ def read_errors(text: Iterable[str], reading: Reading) -> None:
         else:
             is_wanted = False
     if entry and (reading.errors_came_last or "retrying" not in entry):
-        reading.failed(entry)
+        reading.record_failure(entry)
 
 
 PRESET = Preset(
@@ -54,10 +64,10 @@ PRESET = Preset(
     command="gptme -n -m {model} --output-format json",
     read=read,
     read_errors=read_errors,
-    exits={**USUAL_EXITS, 1: "crash", 76: "auth", 77: "crash"},
-    # Of its tools that run code, only the shell goes through the sandbox. Without bwrap, it refuses to run.
+    exits={**DEFAULT_EXITS, 1: "crash", 76: "auth", 77: "crash"},
+    # The shell is the only code-running tool that uses the sandbox. It refuses to run if bwrap is missing.
     modes={"edit": Options(("--tools", "read,save,append,patch,shell,complete"), {"GPTME_SANDBOX": "bwrap"})},
     mode_flags=("-t", "--tools"),
     effort=Options(env={"GPTME_THINKING_EFFORT": "{effort}"}),
-    droppings=(".gptme/*",),
+    generated_files=(".gptme/*",),
 )

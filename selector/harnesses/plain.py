@@ -1,4 +1,4 @@
-"""A command whose output is in no known format."""
+"""The preset for a command whose output is in no known format."""
 
 from collections.abc import Iterable
 
@@ -7,7 +7,7 @@ from selector.harnesses.reading import Reading
 
 
 def read(text: Iterable[str], reading: Reading) -> None:
-    """It worked if it printed anything."""
+    """Count any output as a sign of work."""
     reading.worked = any(text)
 
 

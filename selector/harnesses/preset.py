@@ -1,4 +1,4 @@
-"""What there is to know about a harness in order to run it and to read how it ended."""
+"""The description of a harness: how to run it, and how to parse its output."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -11,12 +11,12 @@ from selector.harnesses.reading import Reading
 
 Reader = Callable[[Iterable[str], Reading], None]
 
-# What any wrapper can say, as in sysexits.h.
-USUAL_EXITS: dict[int, Cause] = {75: "rate-limit", 77: "auth"}
+# Exit codes that any wrapper script can use to report an outage, following sysexits.h.
+DEFAULT_EXITS: dict[int, Cause] = {75: "rate-limit", 77: "auth"}
 
 
 class Options(NamedTuple):
-    """Arguments and environment variables, which may hold placeholders."""
+    """Command-line arguments and environment variables, which may contain placeholders such as {effort}."""
 
     args: tuple[str, ...] = ()
     env: Mapping[str, str] = {}
@@ -24,16 +24,37 @@ class Options(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Preset:
+    """How to run one harness and parse its output.
+
+    Attributes:
+        name: The harness's name, as in the arm `harness:model`.
+        command: The command line, which is split on whitespace and may contain placeholders such as {model}. The prompt
+            goes to stdin unless the command contains {prompt} or {prompt_file}.
+        read: Parses the lines of stdout into a `Reading`.
+        read_errors: Parses the lines of stderr. It is called only if the session failed and stdout did not say why.
+        read_log: Adds to the `Reading` from the harness's own log files, given the harness's environment variables.
+        exits: The cause of the outage that each exit code indicates.
+        modes: The options that select each value of the `permissions` setting.
+        mode_flags: The flags that choose a permission mode. If the user's `args` contain one, it overrides the mode's
+            arguments.
+        writes_by_default: False if, with no permission mode, the model is not even offered a tool that writes.
+        effort: The options that set the reasoning effort, or None if the harness has none.
+        efforts: The effort levels that the harness accepts.
+        generated_files: Glob patterns for the files that the harness itself leaves in the working folder. They do not
+            count as the session's work.
+        gitignore_lines: The lines that the harness itself adds to .gitignore.
+    """
+
     name: str
     command: str
-    read: Reader  # of stdout
-    read_errors: Reader | None = None  # of stderr, after a session that failed and did not say why on stdout
-    read_log: Callable[[Reading, Mapping[str, str]], None] | None = None  # given the harness's environment
-    exits: Mapping[int, Cause] = field(default_factory=lambda: USUAL_EXITS)
+    read: Reader
+    read_errors: Reader | None = None
+    read_log: Callable[[Reading, Mapping[str, str]], None] | None = None
+    exits: Mapping[int, Cause] = field(default_factory=lambda: DEFAULT_EXITS)
     modes: Mapping[Permissions, Options] = field(default_factory=dict)
-    mode_flags: tuple[str, ...] = ()  # with one of these in `args`, the user has chosen the mode
-    writes_by_default: bool = True  # False where, with no mode, the model is not even offered a tool that writes
+    mode_flags: tuple[str, ...] = ()
+    writes_by_default: bool = True
     effort: Options | None = None
     efforts: tuple[str, ...] = EFFORTS
-    droppings: tuple[str, ...] = ()  # patterns for the files that it leaves in the working folder by itself
-    ignore_lines: tuple[str, ...] = ()  # what it adds to .gitignore by itself
+    generated_files: tuple[str, ...] = ()
+    gitignore_lines: tuple[str, ...] = ()

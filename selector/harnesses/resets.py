@@ -1,4 +1,4 @@
-"""When a limit lifts, from the words of its error."""
+"""Parses the time at which a rate limit resets from an error message."""
 
 import re
 from contextlib import suppress
@@ -20,7 +20,7 @@ _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _WEEKDAY = r"(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?\b"
 _ORDINAL = r"\d\d?(?:st|nd|rd|th)?"
 _DATE = rf"\d{{4}}-\d\d-\d\d|(?:{_MONTH} {_ORDINAL}|{_ORDINAL} {_MONTH})(?:,? \d{{4}})?"
-_MOMENT = re.compile(
+_DATE_TIME = re.compile(
     rf"{_CUE}:? (?:(?:at|on|after) )?(?:(?P<tomorrow>tomorrow)|(?P<weekday>{_WEEKDAY}))?"
     rf"[, ]*(?P<date>{_DATE})?(?:,? ?at |[T, ]*)"
     r"(?P<time>midnight|noon|\d\d?(?::\d\d){0,2} ?[ap]m\b|\d\d?(?::\d\d){1,2}(?:\.\d+)?)?"
@@ -32,7 +32,9 @@ _ZONES["CE"] = "Europe/Berlin"
 
 
 def reset_time(text: str, now: float) -> float | None:
-    """Epoch seconds. A time with no zone is local, and one with no date is the next such.
+    """Return the reset time that the message gives, in epoch seconds, or None if it gives none.
+
+    A time without a zone is local, and a time without a date means its next occurrence.
 
     >>> reset_time("Try again in 3 days, 1 hour and 2 minutes.", 0), reset_time("resets 3pm (UTC)", 0)
     (262920.0, 54000.0)
@@ -43,10 +45,10 @@ def reset_time(text: str, now: float) -> float | None:
         return now + sum(_seconds(count, unit) for count, unit in _AMOUNT.findall(found[1]))
     if found := _SECONDS.search(text):
         return now + float(found[1])
-    for found in _MOMENT.finditer(text):
+    for found in _DATE_TIME.finditer(text):
         if any(found[part] for part in ("date", "time", "weekday", "tomorrow")):
             with suppress(ValueError, OverflowError, LookupError, OSError):
-                return _moment(found, now)
+                return _timestamp(found, now)
     return None
 
 
@@ -55,7 +57,7 @@ def _seconds(count: str, unit: str) -> float:
     return length * (float(count) if count[0].isdigit() else 1.0)
 
 
-def _moment(found: re.Match[str], now: float) -> float:
+def _timestamp(found: re.Match[str], now: float) -> float:
     from dateutil.parser import parse
 
     today = datetime.fromtimestamp(now, _zone(found["zone"]))
@@ -68,7 +70,7 @@ def _moment(found: re.Match[str], now: float) -> float:
         moment += timedelta(days=7 if found["weekday"] else 1)
     elif moment < today - timedelta(days=30) and not re.search(r"\d{4}", found["date"]):
         moment = moment.replace(year=moment.year + 1)
-    # Harnesses cut a time such as 3:05 PM to the minute, so the limit may hold for a minute more.
+    # Harnesses truncate a time such as 3:05 PM to the minute, so the limit may last up to a minute longer.
     return moment.timestamp() + 60 * bool(re.fullmatch(r"\d+:\d\d ?[ap]m", found["time"] or "", re.IGNORECASE))
 
 

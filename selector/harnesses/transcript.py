@@ -1,4 +1,4 @@
-"""What a harness printed, read in bounded memory and with no trust in its shape."""
+"""Helpers that parse a harness's output in bounded memory, without assuming that it is well formed."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -10,11 +10,14 @@ from typing import Any, BinaryIO
 Event = dict[str, Any]
 
 LONGEST_LINE = 4 * 2**20
-_LARGEST_AMOUNT = 1e15
+_MAX_NUMBER = 1e15
 
 
 def lines(file: BinaryIO) -> Iterator[str]:
-    """A line over the limit is left out. It is a tool's output: no ending is that long."""
+    """Yield the decoded lines of a file, skipping any that is longer than `LONGEST_LINE`.
+
+    Such a line is a tool's output, because no event that ends a session is that long.
+    """
     whole = True
     while piece := file.readline(LONGEST_LINE):
         ended = piece.endswith(b"\n") or len(piece) < LONGEST_LINE
@@ -24,7 +27,7 @@ def lines(file: BinaryIO) -> Iterator[str]:
 
 
 def events(text: Iterable[str]) -> Iterator[Event]:
-    """The JSON objects that have a line to themselves, or are indented over several. All else is passed over.
+    """Yield each JSON object that is on a line of its own or is indented over several lines. Skip all other text.
 
     >>> list(events(['warning: {"a": 0}', '{"a": 1}', '{', '  "a": 2', '}', '{"cut']))
     [{'a': 1}, {'a': 2}]
@@ -45,42 +48,46 @@ def events(text: Iterable[str]) -> Iterator[Event]:
 
 
 def log_events(folder: Path, pattern: str) -> Iterator[Event]:
-    """The events of a harness's own log. There are none if it ran in a container, or keeps no log."""
+    """Yield the events in a harness's own log files. There are none if it ran in a container or keeps no log."""
     with suppress(OSError):
         for path in sorted(folder.glob(pattern)):
             with path.open("rb") as file:
                 yield from events(lines(file))
 
 
-def dig(value: object, *path: str) -> Any:
-    """What stands at the end of these keys, or None."""
+def get_path(value: object, *path: str) -> Any:
+    """Return the value at this path of keys in nested dicts, or None if there is none."""
     for key in path:
         value = value.get(key) if isinstance(value, dict) else None
     return value
 
 
-def word(value: object, *path: str) -> str:
-    return found if isinstance(found := dig(value, *path), str) else ""
+def get_str(value: object, *path: str) -> str:
+    return found if isinstance(found := get_path(value, *path), str) else ""
 
 
-def amount(value: object, *path: str) -> float | None:
-    found = dig(value, *path)
-    return float(found) if type(found) in (int, float) and 0 <= found <= _LARGEST_AMOUNT else None
+def get_number(value: object, *path: str) -> float | None:
+    """Return the number at this path, or None if it is missing, negative or implausibly large."""
+    found = get_path(value, *path)
+    return float(found) if type(found) in (int, float) and 0 <= found <= _MAX_NUMBER else None
 
 
-def table(value: object, *path: str) -> dict[str, object]:
-    return found if isinstance(found := dig(value, *path), dict) else {}
+def get_dict(value: object, *path: str) -> dict[str, object]:
+    return found if isinstance(found := get_path(value, *path), dict) else {}
 
 
-def items(value: object, *path: str) -> list[object]:
-    return found if isinstance(found := dig(value, *path), list) else []
+def get_list(value: object, *path: str) -> list[object]:
+    return found if isinstance(found := get_path(value, *path), list) else []
 
 
-def moment(value: object, *path: str) -> float | None:
-    """Epoch seconds, from epoch milliseconds or from an ISO time, which is local unless it names a zone."""
-    if (milliseconds := amount(value, *path)) is not None:
+def get_time(value: object, *path: str) -> float | None:
+    """Return the time at this path in epoch seconds, or None if there is none.
+
+    The value may be in epoch milliseconds, or an ISO time, which is local unless it names a zone.
+    """
+    if (milliseconds := get_number(value, *path)) is not None:
         return milliseconds / 1000 if 1e12 < milliseconds < 1e13 else None
     try:
-        return datetime.fromisoformat(word(value, *path)).timestamp()
+        return datetime.fromisoformat(get_str(value, *path)).timestamp()
     except (ValueError, OverflowError):
         return None

@@ -1,1 +1,1 @@
-"""One session from pick to grade: launch a harness, read its ending, and call the grader."""
+"""Runs one session from pick to grade: launches a harness, works out how it ended, and calls the grader."""

@@ -1,4 +1,4 @@
-"""One `run`: pick among the arms that can run here, carry the pick out, and after an outage try another arm."""
+"""The loop behind `selector run`: pick an arm that can run here, run it, and try another arm after an outage."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
@@ -20,7 +20,7 @@ OUTAGES = ("rate-limit", "auth", "crash")
 
 
 class Caller(Protocol):
-    """How the loop reaches its bandit and its user."""
+    """The interface through which the loop calls the bandit and prints messages for the user."""
 
     def read(self, operation: str, /, **fields: Any) -> Body: ...
 
@@ -37,56 +37,66 @@ class Caller(Protocol):
     def warn(self, warning: str) -> None: ...
 
 
-def runnable(
+def runnable_arms(
     caller: Caller, status: Body, commands: Commands, only: Sequence[str], exclude: Sequence[str], id: str
 ) -> list[str]:
-    """The arms to pick among. A name that is no active arm stays in, for the bandit to say what is wrong with it."""
+    """Return the arms to pick among, leaving out those that cannot run on this machine.
+
+    A name that is not an active arm is kept, so that the bandit can report what is wrong with it.
+    """
     for warning in unused_table_warnings(commands.settings.harnesses, status["arms"]):
         caller.warn(warning)
     active = [arm for arm, view in status["arms"].items() if view["state"] == "active"]
     wanted, unwanted = ([status["aliases"].get(arm, arm) for arm in arms] for arms in (only or active, exclude))
     tried = (arm for arm in wanted if arm in active and arm not in unwanted)
-    unfit = {arm: why for arm in tried if (why := commands.why_not(arm, id))}
-    causes = listed((f"{arm}: {why}" for arm, why in unfit.items()), "; ")
-    if unfit and not set(wanted) - set(unwanted) - set(unfit):
+    unrunnable = {arm: why for arm in tried if (why := commands.why_unrunnable(arm, id))}
+    causes = listed((f"{arm}: {why}" for arm, why in unrunnable.items()), "; ")
+    if unrunnable and not set(wanted) - set(unwanted) - set(unrunnable):
         raise Refused(f"no arm can be run here. {causes}. Install it, or give a command as in `selector run --help`.")
-    if unfit:
+    if unrunnable:
         caller.warn(f"left out of the pick: {causes}")
-    return [arm for arm in wanted if arm not in unfit]
+    return [arm for arm in wanted if arm not in unrunnable]
 
 
-def story_of(caller: Caller, session_id: str) -> Body | None:
+def find_session(caller: Caller, session_id: str) -> Body | None:
+    """Return the bandit's record of a session, or None if the id is unknown."""
     try:
-        story: Body | None = caller.read("explain", subject=validation.check_text("the session id", session_id))[
+        session: Body | None = caller.read("explain", subject=validation.check_text("the session id", session_id))[
             "session"
         ]
     except NotFound:
         return None
-    return story
+    return session
 
 
 def check_not_run(caller: Caller, commands: Commands, session_id: str) -> None:
-    """Selecting with a known id gives its old decision, and running that twice would waste a session."""
-    story = story_of(caller, session_id)
-    if story is None or story["standing"] == "voided":
+    """Raise an error if the session has already run, or was given to an arm that cannot run here.
+
+    Selecting with a known id returns the earlier decision, and running that twice would waste a session.
+    """
+    session = find_session(caller, session_id)
+    if session is None or session["standing"] == "voided":
         return
-    if story["standing"] == "graded":
+    if session["standing"] == "graded":
         raise Conflict(f"session {session_id!r} is already graded; give this one another id")
-    last = [event["type"] for event in story["events"] if event["type"] in ("selected", "finished")][-1]
+    last = [event["type"] for event in session["events"] if event["type"] in ("selected", "finished")][-1]
     if last == "finished":
         fix = caller.addressed(command("reward", session_id, "GRADE"))
         raise Conflict(f"session {session_id!r} has already run, and waits for its grade: {fix}")
-    if why := commands.why_not(arm := story["decision"]["arm"]):
+    if why := commands.why_unrunnable(arm := session["decision"]["arm"]):
         raise Refused(f"session {session_id!r} was given to {arm}, which cannot be run here: {why}")
 
 
 def attempt(caller: Caller, runner: Runner, pick: Body, attempts: int) -> Iterator[Body]:
-    """One report for each decision. After an outage or a denial, the next arm is a decision of its own."""
-    before = runner.look()
+    """Pick and run up to `attempts` arms, and yield a report for each.
+
+    Another arm is tried only after an outage or a permission denial, and it is a separate decision.
+    """
+    before = runner.snapshot_folder()
     decision = caller.change("select", **pick)
     for left in reversed(range(attempts)):
         arm = decision["arm"]
-        result, posted = _carry_out(caller, runner, decision, before)
+        result, posted = _run_and_post(caller, runner, decision, before)
         ending = result.ending
         again = left and ending.reason in (*OUTAGES, "denied") and posted.receipt and not runner.signals
         is_shared = ending.reason in ("auth", "denied")
@@ -102,23 +112,26 @@ def attempt(caller: Caller, runner: Runner, pick: Body, attempts: int) -> Iterat
         if not again:
             return
         try:
-            before = runner.look()
+            before = runner.snapshot_folder()
             decision = caller.change("select", **pick)
         except TryLater as error:
             caller.warn(f"no other arm is tried: {error}")
             return
 
 
-def _carry_out(caller: Caller, runner: Runner, decision: Body, before: FolderState | None) -> tuple[Result, Posted]:
+def _run_and_post(caller: Caller, runner: Runner, decision: Body, before: FolderState | None) -> tuple[Result, Posted]:
     session_id, picked = decision["id"], {"picked": decision["arm"]}
     caller.say(f"selector: session {session_id} runs {decision['arm']}")
     with caller.holding() as held:
-        result = runner.carry_out(decision, before, lambda ending: held.keep(ending.request(session_id) | picked))
+        result = runner.run(decision, before, lambda ending: held.keep(ending.request(session_id) | picked))
         return result, caller.post(result.ending.request(session_id) | picked, held=held)
 
 
 def report_of(session_id: str, result: Result, posted: Posted) -> Body:
-    """The bandit's receipt, and how the session ended. `result` is also kept or refused, for one in the outbox."""
+    """Return the bandit's receipt, combined with how the session ended.
+
+    If the ending is still in the outbox, the report's `result` is "kept" or "refused".
+    """
     ending = result.ending
     notes = [*ending.notes, *filter(None, [ending.cost_note])]
     if posted.refused:
@@ -127,9 +140,9 @@ def report_of(session_id: str, result: Result, posted: Posted) -> Body:
         notes.append(f"the ending is kept in {posted.kept}, and the next command delivers it. {posted.error}")
     unsent: Body = {"id": session_id, "result": "refused" if posted.refused else "kept", "arms": {}, "resting": []}
     receipt = posted.receipt or unsent
-    told = ("why", "grade", "reason", "cost", "metrics", "estimated", "denied", "served")
+    fields = ("why", "grade", "reason", "cost", "metrics", "estimated", "denied", "served")
     return receipt | {
-        **{name: getattr(ending, name) for name in told},
+        **{name: getattr(ending, name) for name in fields},
         "until": receipt.get("until") or ending.until,
         "exit_code": result.exit_code,
         "timed_out": result.timed_out,

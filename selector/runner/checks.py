@@ -11,8 +11,8 @@ from selector.runner.commands import missing_program
 from selector.runner.processes import Sink, supervise
 
 _SHELL = "/bin/sh"
-_CANNOT_START = (126, 127)  # the shell's codes for a program that cannot be run, and for one that is missing
-_PLAIN_START = re.compile(r"\s*(?:\w+=[\w./:,-]*\s+)*([\w./+-]+)(?:\s|$)")
+_CANNOT_START = (126, 127)  # the shell's exit codes for "not executable" and "not found"
+_LEADING_PROGRAM = re.compile(r"\s*(?:\w+=[\w./:,-]*\s+)*([\w./+-]+)(?:\s|$)")
 
 
 @dataclass
@@ -21,16 +21,19 @@ class Checks:
     limit: float
 
     @classmethod
-    def named(cls, lines: Sequence[str], limit: float) -> "Checks":
-        """One that plainly cannot start is refused before it costs a session."""
+    def validated(cls, lines: Sequence[str], limit: float) -> "Checks":
+        """Create the checks. Raise `Refused` if one clearly cannot start, so that no session is wasted on it."""
         for line in lines:
             check_text("a check", " ".join(line.split()), 10_000)
-            if problem := _why_not(line):
+            if problem := _why_unrunnable(line):
                 raise Refused(f"cannot use the check {quoted(line)}: {problem}")
         return cls(lines, limit)
 
     def first_failure(self, env: Mapping[str, str], show: Sink, signals: list[int]) -> str | None:
-        """How the first check to fail did so, or None if all pass. Raises Refused if there is no verdict."""
+        """Run the checks in order, and describe the first failure, or return None if all pass.
+
+        Raises `Refused` if a check cannot start or is interrupted, since there is then no verdict.
+        """
         for line in self.lines:
             try:
                 ended = supervise([_SHELL, "-c", line], env, subprocess.DEVNULL, (show, show), self.limit, signals)
@@ -47,13 +50,13 @@ class Checks:
         return None
 
 
-def _why_not(line: str) -> str | None:
+def _why_unrunnable(line: str) -> str | None:
     def shell(*words: str) -> "subprocess.CompletedProcess[str]":
         return subprocess.run([_SHELL, *words], stdin=subprocess.DEVNULL, capture_output=True, text=True)
 
     if (syntax := shell("-n", "-c", line)).returncode:
         return f"sh cannot read it ({syntax.stderr.strip()[-200:]})"
-    if not (start := _PLAIN_START.match(line)) or "PATH=" in start[0]:
+    if not (start := _LEADING_PROGRAM.match(line)) or "PATH=" in start[0]:
         return None
     is_builtin = "/" not in start[1] and not shell("-c", 'command -v "$0"', start[1]).returncode
     return None if is_builtin else missing_program(start[1])

@@ -1,7 +1,7 @@
-"""Keeping two runs from launching one session.
+"""Prevents two runs from launching the same session.
 
-Runs on one machine are kept apart by a lock, which ends with its holder however that ends. Runs on different machines
-are kept apart by the bandit, which records the launcher of each pick.
+On one machine this uses a file lock, which is released however its holder exits. Across machines it relies on the
+bandit, which records the launcher of each pick.
 """
 
 import socket
@@ -15,16 +15,17 @@ from filelock import FileLock, Timeout
 from selector.base.errors import Conflict
 from selector.store.files import storage_errors
 
-RUNNING = "running.d"  # with a dot, so that no bandit can have this name
+RUNNING = "running.d"  # the dot ensures that no bandit can have this name
 
 
 def launcher_name(root: Path) -> str:
-    """The same for all runs that share the locks in this state folder."""
+    """Return an id that is the same for all runs that share the locks in this state folder."""
     return _digest(socket.gethostname(), root.resolve())
 
 
 @contextmanager
 def claimed(root: Path, bandit: str | None, session_id: str) -> Iterator[None]:
+    """Hold the session's lock for the duration of the block. Raise `Conflict` if another run holds it."""
     path = root / RUNNING / f"{_digest(bandit, session_id)}.lock"
     lock = FileLock(path, fallback_to_soft=False)
     with storage_errors(f"lock {path}"):

@@ -1,4 +1,4 @@
-"""Which command runs an arm: its preset's or the user's, with the permissions and the effort filled in."""
+"""Builds the command that runs an arm, from a preset or the user's own, with the permissions and effort filled in."""
 
 import os
 import shutil
@@ -17,22 +17,25 @@ from selector.harnesses import preset_of
 from selector.harnesses.preset import Options, Preset
 from selector.runner.prompts import Prompt
 
-USUAL_IDLE_TIMEOUT = "30m"
-_PROMPTS = {"prompt", "prompt_file"}
+DEFAULT_IDLE_TIMEOUT = "30m"
+_PROMPT_PLACEHOLDERS = {"prompt", "prompt_file"}
 
 
 class Launch(NamedTuple):
+    """Everything that is needed to start a harness and parse its output."""
+
     command: list[str]
-    env: dict[str, str]  # on top of ours
-    stdin: Path | None  # None stands for ours
+    env: dict[str, str]  # added to this process's environment
+    stdin: Path | None  # None means that the harness inherits this process's stdin
     reader: Preset
-    is_preset: bool  # so its output must be in the reader's format
-    cannot_write: bool  # as far as its command tells
+    is_preset: bool  # a preset's output must be in the reader's format
+    cannot_write: bool  # judging only by its command
     idle_limit: float | None
     notes: list[str]
 
 
 def missing_program(program: str, path: str | None = None) -> str | None:
+    """Return a message that says why the program cannot be run, or None if it can."""
     if shutil.which(program, path=path):
         return None
     if Path(program).is_file():
@@ -43,22 +46,25 @@ def missing_program(program: str, path: str | None = None) -> str | None:
 
 @dataclass
 class Commands:
-    """`given` is the command after `--`, which stands in for every harness's own."""
+    """Builds each arm's command. `given` is the command after `--`, which replaces the command of every harness."""
 
     settings: LaunchSettings
     given: Sequence[str] = ()
     prompt: Prompt | None = None
     reader: str | None = None
 
-    def why_not(self, arm: str, session_id: str = "id") -> str | None:
-        """Why this arm cannot be run here. What is wrong with the call itself is refused."""
+    def why_unrunnable(self, arm: str, session_id: str = "id") -> str | None:
+        """Return the reason why this arm cannot run on this machine, or None if it can.
+
+        Raises `Refused` if the problem is in the call itself, such as a missing prompt.
+        """
         (words, env), harness = self._template(arm), harness_of(arm)
         if not words:
             return f"{harness} has no preset, and no command under [harnesses.{harness}] in selector.toml"
         needs = placeholders([*words, *env.values()])
-        if self.prompt is None and (needs & _PROMPTS or self._is_preset(arm)):
+        if self.prompt is None and (needs & _PROMPT_PLACEHOLDERS or self._is_preset(arm)):
             raise Refused(f"the command for {arm} needs the task; give it with --prompt TEXT or --prompt-file FILE")
-        if session_id.startswith("-") and _opens_a_word(words, "id"):
+        if session_id.startswith("-") and _could_be_option(words, "id"):
             raise Refused(f"the id {quoted(session_id)} starts with '-', and would be taken for an option; rename it")
         values = self._values(arm, session_id, needs)
         if "model" in needs and not values["model"]:
@@ -75,12 +81,12 @@ class Commands:
         words, env = self._template(arm)
         needs, preset = placeholders([*words, *env.values()]), preset_of(harness_of(arm))
         values, notes = self._values(arm, session_id, needs), []
-        if values["prompt"].startswith("-") and _opens_a_word(words, "prompt"):
+        if values["prompt"].startswith("-") and _could_be_option(words, "prompt"):
             values["prompt"] = f"\n{values['prompt']}"
             notes.append("the prompt starts with '-', so a line break goes before it, or it would be read as an option")
         if values["effort"] and not (needs & {"effort", "arm"} or self._has_own_table(arm)):
             notes.append(f"the command for {arm} has no {{effort}}, so only $SELECTOR_EFFORT tells it the effort")
-        stdin = self.prompt and Path(os.devnull if needs & _PROMPTS else values["prompt_file"])
+        stdin = self.prompt and Path(os.devnull if needs & _PROMPT_PLACEHOLDERS else values["prompt_file"])
         is_bare = self._is_preset(arm) and not (self.settings.permissions or self._entry(arm).args)
         return Launch(
             command=fill(words, values),
@@ -100,16 +106,19 @@ class Commands:
         return launch_entry(self.settings.harnesses, arm)
 
     def _has_own_table(self, arm: str) -> bool:
-        """Whether the user has said how this arm differs from the others of its harness."""
+        """Return whether the user has configured this arm separately from the other arms of its harness."""
         return arm in self.settings.harnesses or split_arm(arm)[1] in self._entry(arm).models
 
     def _is_preset(self, arm: str) -> bool:
         return not self.given and not self._entry(arm).command
 
     def _idle_limit(self, arm: str) -> float | None:
-        """A command in no known format may well print nothing until it is done, so it has no limit by default."""
+        """Return how many seconds the harness may go without output, or None for no limit.
+
+        A command with no known output format may print nothing until it is done, so by default it has no limit.
+        """
         streams = self._is_preset(arm) or (self.reader or self._entry(arm).reader or "plain") != "plain"
-        limit = self.settings.idle_timeout or (USUAL_IDLE_TIMEOUT if streams else "off")
+        limit = self.settings.idle_timeout or (DEFAULT_IDLE_TIMEOUT if streams else "off")
         return None if limit == "off" else parse_duration(limit)
 
     def _template(self, arm: str) -> tuple[list[str], dict[str, str]]:
@@ -124,15 +133,18 @@ class Commands:
         return words, {**mode.env, **entry.env, **effort.env}
 
     def _mode(self, preset: Preset, entry: Harness) -> Options:
-        """A flag or a variable of the user's own wins: some harnesses refuse to be told twice."""
+        """Return the options for the configured permission mode.
+
+        The user's own flags and variables take priority, because some harnesses reject an option that is given twice.
+        """
         own = {word.partition("=")[0] for word in entry.args}
         mode = self.settings.permissions and preset.modes.get(self.settings.permissions)
         if not mode:
             return Options()
-        is_overruled = not own.isdisjoint(preset.mode_flags)
-        # A --skip flag only lets the harness start in this folder, which it must in any mode.
+        is_overridden = not own.isdisjoint(preset.mode_flags)
+        # A --skip flag only allows the harness to start in this folder, so it is needed in every mode.
         args = tuple(
-            word for word in mode.args if (word not in own if word.startswith("--skip-") else not is_overruled)
+            word for word in mode.args if (word not in own if word.startswith("--skip-") else not is_overridden)
         )
         return Options(args, {name: value for name, value in mode.env.items() if name not in os.environ})
 
@@ -153,7 +165,7 @@ def _effort_of(arm: str) -> str | None:
     return split_effort(split_arm(arm)[1] or "")[1]
 
 
-def _opens_a_word(words: list[str], placeholder: str) -> bool:
-    """Whether its value could be read as an option. After a lone `--`, nothing is."""
+def _could_be_option(words: list[str], placeholder: str) -> bool:
+    """Return whether the placeholder starts an argument that could be parsed as an option. None after `--` can."""
     options = words[: words.index("--")] if "--" in words and words[-2] == "--" else words
     return any(word.startswith(f"{{{placeholder}}}") for word in options)

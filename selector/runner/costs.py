@@ -1,4 +1,4 @@
-"""What a session cost: by the user's prices, else by the harness's own figure, else by list prices."""
+"""Computes a session's cost from the user's prices, or else the harness's own figure, or else list prices."""
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -10,9 +10,9 @@ from selector.base.wording import listed
 from selector.config.prices import Price
 from selector.harnesses.reading import Bill, Tokens
 
-# A model under one of these runs on the user's own machine, whatever its namesake costs elsewhere.
+# These providers run models on the user's own machine, so the list price of a model of that name does not apply.
 _LOCAL_PROVIDERS = ("local", "ollama", "ollama_chat", "lmstudio", "lm_studio", "llama.cpp", "vllm", "hosted_vllm")
-_FREE = ":free"  # OpenRouter's mark on a free variant of a paid model
+_FREE = ":free"  # OpenRouter's suffix for a free variant of a paid model
 
 
 class Cost(NamedTuple):
@@ -22,7 +22,10 @@ class Cost(NamedTuple):
 
 
 class Pricer(NamedTuple):
-    """`launched` has the names of the launched model: as the harness was given it, and as the arm spells it."""
+    """Prices a session's usage.
+
+    `launched` holds the two names of the launched model: the one passed to the harness, and the one in the arm.
+    """
 
     prices: Mapping[str, Price]
     launched: tuple[str, ...]
@@ -43,12 +46,12 @@ class Pricer(NamedTuple):
         return Cost(dollars or None, bool(dollars), note)
 
     def _cost_of(self, bill: Bill) -> Cost:
-        """A harness's 0 for tokens that were used means that it has no price."""
+        """Return the cost of one bill. If a harness reports a cost of 0 for tokens that it used, it has no price."""
         used = {model: tokens for model, tokens in bill.usage.items() if any(tokens)}
         if not used:
             return Cost(bill.cost)
-        is_own = any(map(self._own_price, used))
-        if bill.cost and not (is_own or bill.priced_blind):
+        has_user_price = any(map(self._user_price, used))
+        if bill.cost and not (has_user_price or bill.price_unknown):
             return Cost(bill.cost, bill.estimated)
         priced = [_charge(price, tokens) for model, tokens in used.items() if (price := self._price(model))]
         if len(priced) < len(used):
@@ -61,19 +64,19 @@ class Pricer(NamedTuple):
         return (model, *(name for name in self.launched if answers_to(name, model)))
 
     def _price(self, model: str) -> Price | None:
-        return self._own_price(model) or list_price(self._names(model)[0])
+        return self._user_price(model) or list_price(self._names(model)[0])
 
-    def _own_price(self, model: str) -> Price | None:
-        """A key with no provider in front holds for every provider."""
+    def _user_price(self, model: str) -> Price | None:
+        """Return the user's price for the model, if any. A key without a provider prefix applies to all providers."""
         names = self._names(model)
         exact = [key for key in names if key in self.prices]
-        alike = [key for key in self.prices if any(_is_sold_as(key, name) for name in names)]
+        alike = [key for key in self.prices if any(_key_matches(key, name) for name in names)]
         return next((self.prices[key] for key in exact + alike), None)
 
 
-def _is_sold_as(key: str, model: str) -> bool:
-    is_same_seller = provider_of(key) in (None, provider_of(model)) and key.endswith(_FREE) == model.endswith(_FREE)
-    return is_same_seller and same_model(key, model)
+def _key_matches(key: str, model: str) -> bool:
+    is_same_provider = provider_of(key) in (None, provider_of(model)) and key.endswith(_FREE) == model.endswith(_FREE)
+    return is_same_provider and same_model(key, model)
 
 
 def _charge(price: Price, tokens: Tokens) -> float:
@@ -83,7 +86,11 @@ def _charge(price: Price, tokens: Tokens) -> float:
 
 @lru_cache(maxsize=64)
 def list_price(model: str) -> Price | None:
-    """From genai-prices, for a request of ordinary length: a session's total must not pass for one very long prompt."""
+    """Return the model's list price from genai-prices, or None if it has none.
+
+    The rates are those for a request of ordinary length, so that a session's total is not priced as one very long
+    prompt.
+    """
     provider, bare = provider_of(model), bare_name(model)
     if not bare or provider in _LOCAL_PROVIDERS or model.endswith(_FREE):
         return None

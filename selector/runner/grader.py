@@ -1,4 +1,4 @@
-"""Calling the user's grader. Whatever goes wrong with it, there is no grade: never a default one."""
+"""Runs the user's grader. If anything goes wrong with it, the session gets no grade, and never a default grade."""
 
 import json
 import tempfile
@@ -17,11 +17,11 @@ from selector.runner.commands import missing_program
 from selector.runner.processes import Sink, supervise
 
 _KEPT_OUTPUT = 2**16
-_FORMS = 'print a number from 0 to 1, or JSON such as {"grade": 0.7}, as the last line'
+_FORMAT_HINT = 'print a number from 0 to 1, or JSON such as {"grade": 0.7}, as the last line'
 
 
 class GraderReply(msgspec.Struct):
-    """What a grader may print. Other keys, such as its reasoning, are passed over."""
+    """The JSON that a grader may print. Other keys, such as its reasoning, are ignored."""
 
     grade: float | None = None
     void: VoidReason | None = None
@@ -35,25 +35,28 @@ class Grader:
     limit: float
 
     @classmethod
-    def named(cls, line: str, limit: float) -> "Grader":
-        """A program's path, or a command line. One that is missing is refused before it costs a session."""
+    def validated(cls, line: str, limit: float) -> "Grader":
+        """Create a grader from a program's path or a command line.
+
+        Raises `Refused` if the program is missing, so that no session is wasted on it.
+        """
         words = [line] if Path(validation.check_text("the grader", line, 4000)[:255]).is_file() else split_command(line)
         if problem := missing_program(words[0]):
             raise Refused(f"cannot use the grader: {problem}")
         return cls(words, limit)
 
     def grade(self, facts: Mapping[str, Any], env: Mapping[str, str], stderr: Sink, signals: list[int]) -> GraderReply:
-        """Raises Refused, with the cause, if there is no verdict."""
+        """Run the grader with `facts` as JSON on stdin. Raise `Refused`, with the cause, if it gives no verdict."""
         output = bytearray()
 
-        def keep_the_end(chunk: bytes) -> None:
+        def keep_tail(chunk: bytes) -> None:
             output[:] = (output + chunk)[-_KEPT_OUTPUT:]
 
         try:
             with tempfile.TemporaryFile() as stdin:
                 stdin.write(json.dumps(facts).encode() + b"\n")
                 stdin.seek(0)
-                ended = supervise(self.command, env, stdin, (keep_the_end, stderr), self.limit, signals)
+                ended = supervise(self.command, env, stdin, (keep_tail, stderr), self.limit, signals)
         except OSError as error:
             raise Refused(f"it could not start ({error.strerror}); check its first line, such as #!/bin/sh") from None
         if ended.interrupted:
@@ -66,22 +69,22 @@ class Grader:
 
 
 def parse(output: str) -> GraderReply:
-    """The whole output if that is JSON, and else its last line.
+    """Parse a grader's reply from its whole output if that is JSON, and otherwise from its last line.
 
     >>> parse("12 tests passed\\n.75\\n").grade
     0.75
     """
     if not output.strip():
-        raise Refused(f"it printed nothing; {_FORMS}")
+        raise Refused(f"it printed nothing; {_FORMAT_HINT}")
     last = output.strip().splitlines()[-1].strip()
-    said = next((value for value in (_json(output), _json(last), _number(last)) if value is not None), None)
+    parsed = next((value for value in (_json(output), _json(last), _number(last)) if value is not None), None)
     try:
-        verdict = msgspec.convert(said if isinstance(said, dict) else {"grade": said}, GraderReply)
+        verdict = msgspec.convert(parsed if isinstance(parsed, dict) else {"grade": parsed}, GraderReply)
     except msgspec.ValidationError as error:
-        raise Refused(f"it printed {validation.quoted(last)} ({error}); {_FORMS}") from None
+        raise Refused(f"it printed {validation.quoted(last)} ({error}); {_FORMAT_HINT}") from None
     if (verdict.grade is None) == (verdict.void is None):
         problem = "both a grade and a void" if verdict.void else f"{validation.quoted(last)}, which holds no grade"
-        raise Refused(f"it printed {problem}; {_FORMS}")
+        raise Refused(f"it printed {problem}; {_FORMAT_HINT}")
     if verdict.grade is not None:
         validation.check_grade(verdict.grade)
     validation.check_cost(verdict.cost)

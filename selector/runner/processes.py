@@ -1,4 +1,4 @@
-"""Running a program in a process group of its own, so that nothing of it outlives a time-out, a Ctrl-C or us."""
+"""Runs a program in its own process group, so that none of it outlives a timeout, a Ctrl-C or this process."""
 
 import math
 import os
@@ -14,29 +14,29 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
-GRACE = 5.0  # seconds between asking a group to end and killing it
+GRACE = 5.0  # seconds between SIGTERM and SIGKILL
 _TICK = 0.05
-_STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 
 Sink = Callable[[bytes], object]
 
 
 class Exit(NamedTuple):
-    code: int  # as a shell gives it: 128 + N after signal N
+    code: int  # as a shell reports it: 128 + N after signal N
     seconds: float
     timed_out: bool
     interrupted: bool
-    silent: bool  # it was ended for printing nothing
+    silent: bool  # it was stopped because it printed nothing for too long
     quiet_for: float  # seconds since it last printed
 
 
 @contextmanager
 def deferred_signals() -> Iterator[list[int]]:
-    """Signals to stop are noted in the list, so that the session's ending is still recorded."""
+    """Collect stop signals in the yielded list instead of exiting, so that the session's ending is still recorded."""
     received: list[int] = []
-    # One that is ignored, as under nohup, stays so.
-    heeded = [number for number in _STOPS if signal.getsignal(number) != signal.SIG_IGN]
-    before = {number: signal.signal(number, lambda number, _: received.append(number)) for number in heeded}
+    # A signal that is already ignored, as under nohup, stays ignored.
+    handled = [number for number in _STOP_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
+    before = {number: signal.signal(number, lambda number, _: received.append(number)) for number in handled}
     try:
         yield received
     finally:
@@ -54,12 +54,12 @@ def supervise(
     idle_limit: float | None = None,
     tick: Callable[[], None] = lambda: None,
 ) -> Exit:
-    """Run the command until it exits, its time is up, it falls silent or a signal comes.
+    """Run the command until it exits, times out, prints nothing for `idle_limit` seconds, or a signal arrives.
 
-    `tick` is called many times a second meanwhile. Raises OSError if the command cannot start.
+    `tick` is called many times a second while it runs. Raises `OSError` if the command cannot start.
     """
     start, pipe = time.monotonic(), subprocess.PIPE
-    # Looked up here, or a broken program would be passed over for another of its name further down the PATH.
+    # Resolve the program here. Otherwise a broken one would be skipped for another of the same name later in the PATH.
     program = shutil.which(command[0], path=env.get("PATH"))
     with (
         _watchdog() as watch,
@@ -76,11 +76,14 @@ def supervise(
                 with suppress(subprocess.TimeoutExpired):
                     process.wait(_TICK)
                 timed_out = limit is not None and time.monotonic() - start >= limit
-                silent = idle_limit is not None and time.monotonic() - max(pump.heard for pump in pumps) >= idle_limit
+                silent = (
+                    idle_limit is not None
+                    and time.monotonic() - max(pump.last_output_at for pump in pumps) >= idle_limit
+                )
             seconds, cut_short, interrupted = time.monotonic() - start, process.poll() is None, bool(signals)
-            quiet_for = max(time.monotonic() - max(pump.heard for pump in pumps), 0.0)
+            quiet_for = max(time.monotonic() - max(pump.last_output_at for pump in pumps), 0.0)
         finally:
-            _end_all(process, signals)
+            _terminate(process, signals)
             gone.set()
         for pump in pumps:
             pump.join()
@@ -91,9 +94,10 @@ def supervise(
 
 @contextmanager
 def _watchdog() -> Iterator[Callable[[int], None]]:
-    """Gives a function that names a process group, which is ended if we are killed before the block is over.
+    """Yield a function that registers a process group, to be terminated if this process is killed inside the block.
 
-    Otherwise a harness would go on spending money that nobody records. The watchdog sees our end of a pipe close.
+    Otherwise a harness would keep spending money that nobody records. The watchdog is a shell process that waits for
+    our end of a pipe to close.
     """
     script = f'read -r group || exit; read -r _; kill -TERM "-$group" && sleep {GRACE:g} && kill -KILL "-$group"'
     quiet = subprocess.DEVNULL
@@ -101,28 +105,31 @@ def _watchdog() -> Iterator[Callable[[int], None]]:
         ["/bin/sh", "-c", script], 0, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True
     ) as watchdog:
 
-        def tell(line: object) -> None:
+        def send(line: object) -> None:
             with suppress(OSError):
                 assert watchdog.stdin
                 watchdog.stdin.write(f"{line}\n".encode())
 
         try:
-            yield tell
+            yield send
         finally:
             watchdog.kill()
 
 
 class _Pump(threading.Thread):
-    """Copies one stream to its sink. `heard` is when it last did."""
+    """A thread that copies one stream to its sink. `last_output_at` is when it last copied anything."""
 
     def __init__(self, source: IO[bytes] | None, sink: Sink, gone: threading.Event) -> None:
         super().__init__(daemon=True)
         assert source
         self._source, self._sink, self._gone = source, sink, gone
-        self.heard = time.monotonic()
+        self.last_output_at = time.monotonic()
 
     def run(self) -> None:
-        """A process that has left the group may hold the pipe for ever, so this takes only what is there at the end."""
+        """Copy until the stream closes, or until the program has exited and the pipe is drained.
+
+        A process that has left the group may keep the pipe open forever, so this cannot wait for the end of the file.
+        """
         watcher, left = select.poll(), 2**20  # no pipe holds more
         watcher.register(self._source, select.POLLIN)
         while left > 0:
@@ -130,31 +137,31 @@ class _Pump(threading.Thread):
             if watcher.poll(0 if ending else _TICK * 1000):
                 if not (chunk := os.read(self._source.fileno(), 2**16)):
                     return
-                self.heard = math.inf  # waiting for a slow reader of our own output is no silence of the program's
+                self.last_output_at = math.inf  # time spent waiting for a slow reader of our output is not idle time
                 self._sink(chunk)
-                self.heard = time.monotonic()
+                self.last_output_at = time.monotonic()
                 left -= len(chunk) * ending
             elif ending:
                 return
 
 
-def _end_all(process: "subprocess.Popen[bytes]", signals: list[int]) -> None:
-    """Ask first, so that a harness can save its state. A second Ctrl-C cuts the wait short."""
-    groups = {process.pid} | (_groups_under(process.pid) if process.poll() is None else set())
+def _terminate(process: "subprocess.Popen[bytes]", signals: list[int]) -> None:
+    """Send SIGTERM, so that a harness can save its state, and then SIGKILL. A second Ctrl-C cuts the wait short."""
+    groups = {process.pid} | (_descendant_groups(process.pid) if process.poll() is None else set())
     groups = _signal(groups, signal.SIGTERM)
     deadline = time.monotonic() + GRACE
     while groups and time.monotonic() < deadline and signals.count(signal.SIGINT) < 2:
         time.sleep(_TICK / 5)
         process.poll()
         groups = _signal(groups, 0)
-        if table := _process_table():  # a signal also reaches the dead that nobody has reaped
+        if table := _process_table():  # signalling also succeeds for zombie processes, so filter them out
             groups &= {each.group for each in table if each.alive}
     _signal(groups, signal.SIGKILL)
     process.wait()
 
 
 def _signal(groups: set[int], number: int) -> set[int]:
-    """Gives the groups that were there to get it."""
+    """Send the signal to each process group, and return the groups that received it."""
     reached = set()
     for group in groups:
         with suppress(ProcessLookupError, PermissionError):
@@ -164,7 +171,10 @@ def _signal(groups: set[int], number: int) -> set[int]:
 
 
 def files_being_written() -> set[Path]:
-    """By us, or by another program of our pipeline, such as tee. Empty where there is no /proc."""
+    """Return the files that this process, or another in its pipeline such as tee, has open for writing.
+
+    The result is empty on a system without /proc.
+    """
     files = set()
     for pid in (each.pid for each in _process_table() if each.group == os.getpgrp()):
         for link in Path(f"/proc/{pid}/fd").glob("*"):
@@ -180,16 +190,19 @@ class _Process(NamedTuple):
     alive: bool
 
 
-def _groups_under(leader: int) -> set[int]:
-    """Harnesses give their shells groups of their own, which a signal to the harness's group would miss."""
-    table, family = _process_table(), {leader}
-    while more := {each.pid for each in table if each.parent in family or each.group == leader} - family:
-        family |= more
-    return {each.group for each in table if each.pid in family}
+def _descendant_groups(leader: int) -> set[int]:
+    """Return the process groups of the leader and all its descendants.
+
+    Harnesses run their shells in separate groups, which a signal to the harness's group would miss.
+    """
+    table, descendants = _process_table(), {leader}
+    while more := {each.pid for each in table if each.parent in descendants or each.group == leader} - descendants:
+        descendants |= more
+    return {each.group for each in table if each.pid in descendants}
 
 
 def _process_table() -> list[_Process]:
-    """Empty where there is no /proc."""
+    """Return all processes, or an empty list on a system without /proc."""
     table = []
     for path in Path("/proc").glob("[0-9]*"):
         with suppress(OSError, ValueError):

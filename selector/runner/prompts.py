@@ -1,4 +1,4 @@
-"""The task, as a file that every attempt can read, and as an argument."""
+"""The task's prompt, both as a file that every attempt can read and as a command-line argument."""
 
 import os
 import shutil
@@ -11,14 +11,14 @@ from selector.base.text import FREE_TEXT, decode
 from selector.base.validation import quoted
 from selector.store.files import storage_errors
 
-_LONGEST_ARGUMENT = 100_000  # bytes; Linux takes 128 KiB
+_LONGEST_ARGUMENT = 100_000  # bytes; Linux allows 128 KiB
 _LONGEST_CONVERTED = 2**24  # far more than any model reads
 
 
 class Prompt(NamedTuple):
     path: Path
     scratch: Path
-    text: str | None = None  # if it was given as text, so that its encoding is known
+    text: str | None = None  # set if the prompt was given as text, in which case its encoding is known
 
     @classmethod
     def of_text(cls, text: str, scratch: Path) -> "Prompt":
@@ -30,7 +30,10 @@ class Prompt(NamedTuple):
 
     @classmethod
     def of_file(cls, given: str, scratch: Path) -> "Prompt":
-        """A pipe can be read only once, and a second attempt needs the prompt again, so a pipe is copied."""
+        """Create a prompt from a file, or from stdin for "-".
+
+        A pipe is copied to a file, because it can be read only once and a second attempt needs the prompt again.
+        """
         path = Path(given).absolute()
         if given == "-" and not sys.stdin:
             raise Refused("stdin is closed, so it holds no prompt; give --prompt-file a file")
@@ -49,7 +52,7 @@ class Prompt(NamedTuple):
         return cls(path, scratch)
 
     def in_utf8(self) -> Path:
-        """The harnesses read nothing else, so a file in another encoding is copied."""
+        """Return the path of the prompt in UTF-8, converting a copy if needed. Harnesses read no other encoding."""
         with storage_errors(f"read {self.path}"):
             if self.text or self.path.stat().st_size > _LONGEST_CONVERTED:
                 return self.path

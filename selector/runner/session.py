@@ -1,4 +1,4 @@
-"""One decision carried out: launch its arm, keep and show the output, read the ending, and have it graded."""
+"""Runs one decision: launches its arm, saves and shows the output, works out how it ended, and has it graded."""
 
 import os
 import time
@@ -12,26 +12,29 @@ from selector.base.errors import Refused
 from selector.runner import workspace
 from selector.runner.checks import Checks
 from selector.runner.commands import Commands, Launch
-from selector.runner.ending import Ending, Facts, classify
+from selector.runner.ending import Ending, SessionFacts, classify
 from selector.runner.grader import Grader
 from selector.runner.output import last_line, read
 from selector.runner.processes import Exit, Sink, supervise
-from selector.runner.transcripts import Tape, new_transcript
-from selector.runner.usage import account
+from selector.runner.transcripts import StreamRecorder, new_transcript
+from selector.runner.usage import add_usage
 from selector.runner.workspace import FolderState
 
 Decision = Mapping[str, Any]
-Keep = Callable[[Ending], None]  # takes the ending that should count if this process is killed
+SaveEnding = Callable[[Ending], None]  # saves the ending to report if this process is killed
 
-# claude will not start inside another claude, and an agent that prints its environment must not leak a secret.
+# claude refuses to start inside another claude, and an agent that prints its environment must not leak a secret.
 _NOT_FOR_HARNESSES = ("CLAUDECODE", "SELECTOR_TOKEN", "SELECTOR_LEDGER")
-_CHECKPOINT_EVERY = 2.0  # seconds, at the least
-_HUNG_AFTER = 600.0  # seconds of silence before a time-out, after which it is the silence that counts
+_CHECKPOINT_EVERY = 2.0  # the minimum number of seconds between checkpoints
+_HUNG_AFTER = 600.0  # a session that times out after this many seconds without output counts as hung
 
 
 @dataclass
 class Result:
-    """`problem` says why a session that should have been graded was not. `passed` is the verdict of the checks."""
+    """The outcome of running one decision.
+
+    `problem` says why a session that should have been graded was not. `passed` is the verdict of the checks.
+    """
 
     ending: Ending
     exit_code: int | None = None
@@ -53,8 +56,11 @@ class Runner:
     shown: tuple[Sink, Sink]
     signals: list[int]
 
-    def look(self) -> FolderState | None:
-        """The working folder as it is now. Checks cannot do without it, so with them a failure is refused."""
+    def snapshot_folder(self) -> FolderState | None:
+        """Return the current state of the working folder, or None if it cannot be read.
+
+        Checks need the snapshot, so if there are checks, a failure raises `Refused` instead.
+        """
         try:
             return workspace.snapshot(Path.cwd())
         except Refused:
@@ -62,7 +68,8 @@ class Runner:
                 raise
             return None
 
-    def carry_out(self, decision: Decision, before: FolderState | None, keep: Keep) -> Result:
+    def run(self, decision: Decision, before: FolderState | None, keep: SaveEnding) -> Result:
+        """Launch the decision's arm and grade its work. `keep` saves interim endings, in case we are killed."""
         if self.signals:
             return Result(Ending("it was interrupted before it began", "cancelled"))
         arm, transcript = decision["arm"], new_transcript(self.transcripts, decision["id"])
@@ -70,15 +77,17 @@ class Runner:
         try:
             launch = self.commands.launch(arm, decision["id"])
             own_env = {name: value for name, value in env.items() if name not in _NOT_FOR_HARNESSES} | launch.env
-            ended, lost = self._launch(launch, own_env, transcript, self._checkpoints(arm, launch, transcript, keep))
+            ended, write_error = self._launch(
+                launch, own_env, transcript, self._checkpoints(arm, launch, transcript, keep)
+            )
         except _CannotStart as error:
             return Result(Ending(str(error), "crash"))
-        except (OSError, Refused) as error:  # the fault is this machine's, and no sign against the arm
+        except (OSError, Refused) as error:  # this machine is at fault, so it does not count against the arm
             return Result(Ending(f"it was not launched: {error}", "not-run"))
         result = Result(Ending("its ending is unknown"), ended.code, ended.timed_out, transcript)
         try:
-            if lost:
-                raise Refused(f"its transcript is incomplete ({lost})")
+            if write_error:
+                raise Refused(f"its transcript is incomplete ({write_error})")
             self._read(result, arm, launch, own_env, ended, before)
         except Refused as error:
             result.problem = str(error)
@@ -96,10 +105,10 @@ class Runner:
     def _launch(
         self, launch: Launch, env: Mapping[str, str], transcript: Path, tick: Callable[[], None]
     ) -> tuple[Exit, str | None]:
-        """Also gives the cause, if the transcript could not be written in full."""
+        """Run the harness. Return how it exited, and the error if the transcript could not be written in full."""
         with ExitStack() as files:
             out, err = (
-                Tape(files.enter_context(path.open("xb", buffering=0)), show)
+                StreamRecorder(files.enter_context(path.open("xb", buffering=0)), show)
                 for path, show in zip((transcript, transcript.with_suffix(".err")), self.shown, strict=True)
             )
             stdin = files.enter_context(launch.stdin.open("rb")) if launch.stdin else None
@@ -111,8 +120,8 @@ class Runner:
                 raise _CannotStart(f"{launch.command[0]} could not start: {error.strerror}") from None
         return ended, out.failure
 
-    def _checkpoints(self, arm: str, launch: Launch, transcript: Path, keep: Keep) -> Callable[[], None]:
-        """Gives a function that now and then keeps what the session has spent so far."""
+    def _checkpoints(self, arm: str, launch: Launch, transcript: Path, keep: SaveEnding) -> Callable[[], None]:
+        """Return a function that periodically saves what the session has spent so far."""
         due, size = time.monotonic() + _CHECKPOINT_EVERY / 4, 0
 
         def tick() -> None:
@@ -122,7 +131,7 @@ class Runner:
             with suppress(OSError, Refused):
                 if size != (size := transcript.stat().st_size):
                     ending = Ending("its run was killed", "cancelled")
-                    account(
+                    add_usage(
                         ending,
                         read(launch.reader, transcript, env=os.environ | launch.env),
                         self.commands.settings,
@@ -147,7 +156,7 @@ class Runner:
             result.problem = str(error) if self.checks else None
         result.changed = workspace.has_changed(before, after, self.root) if before and after else None
         is_hung = ended.timed_out and launch.idle_limit is not None and ended.quiet_for >= _HUNG_AFTER
-        facts = Facts(
+        facts = SessionFacts(
             exit_code=ended.code,
             timed_out=ended.timed_out,
             silent_for=round(ended.quiet_for, 1) if ended.silent or is_hung else None,
@@ -158,12 +167,12 @@ class Runner:
             is_preset=launch.is_preset,
         )
         result.ending = ending = classify(launch.reader, reading, facts)
-        account(ending, reading, self.commands.settings, arm)
+        add_usage(ending, reading, self.commands.settings, arm)
         if ending.why.endswith("no sign of work") and (last := last_line(result.transcript.with_suffix(".err"))):
             ending.why += f" ({last})"
 
     def _grade(self, decision: Decision, result: Result, env: Mapping[str, str], before: FolderState | None) -> None:
-        """The checks come first. A grader then says how good the work is that passed them."""
+        """Run the checks first. If they pass, or there are none, the grader scores the work."""
         ending, prompt = result.ending, self.commands.prompt
         facts = {
             "exit_code": result.exit_code,
@@ -172,13 +181,13 @@ class Runner:
             "prompt_file": prompt and str(prompt.path),
             "start_commit": before and before.commit,
         }
-        env = {**env, **{f"SELECTOR_{name.upper()}": _as_word(value) for name, value in facts.items()}}
+        env = {**env, **{f"SELECTOR_{name.upper()}": _env_value(value) for name, value in facts.items()}}
         if self.checks:
             self._check(self.checks, result, env, bool(before and before.in_git))
         if self.grader and not result.problem and result.passed is not False:
             ending.grade = None
-            told = {"decision": decision, **facts, "cost": ending.cost, "metrics": ending.metrics}
-            self._call_grader(self.grader, result, told, env)
+            grader_input = {"decision": decision, **facts, "cost": ending.cost, "metrics": ending.metrics}
+            self._call_grader(self.grader, result, grader_input, env)
 
     def _check(self, checks: Checks, result: Result, env: Mapping[str, str], in_git: bool) -> None:
         ending = result.ending
@@ -187,18 +196,22 @@ class Runner:
         except Refused as error:
             result.problem = f"there is no grade, since the check {error}"
             return
-        is_idle = in_git and not result.changed
-        result.passed = not failure and not is_idle
+        changed_nothing = in_git and not result.changed
+        result.passed = not failure and not changed_nothing
         ending.grade = float(result.passed)
         verdict = f"the check {failure}" if failure else "the checks passed"
-        ending.why += f"; {verdict}" + (f", {'and' if failure else 'but'} it changed nothing" if is_idle else "")
+        ending.why += f"; {verdict}" + (
+            f", {'and' if failure else 'but'} it changed nothing" if changed_nothing else ""
+        )
         if result.passed and not in_git:
             ending.notes.append("this is no git repository, so the checks count whether or not anything changed")
 
-    def _call_grader(self, grader: Grader, result: Result, told: Mapping[str, Any], env: Mapping[str, str]) -> None:
+    def _call_grader(
+        self, grader: Grader, result: Result, grader_input: Mapping[str, Any], env: Mapping[str, str]
+    ) -> None:
         ending = result.ending
         try:
-            verdict = grader.grade(told, env, self.shown[1], self.signals)
+            verdict = grader.grade(grader_input, env, self.shown[1], self.signals)
         except Refused as error:
             result.problem = f"the grader gave no grade: {error}"
             return
@@ -213,11 +226,11 @@ class _CannotStart(Exception):
 
 
 def _variables(decision: Decision) -> dict[str, str]:
-    """The same as `select --shell` sets."""
+    """Return the same environment variables that `select --shell` sets."""
     names = ("id", "arm", "harness", "model", "effort")
     named = {f"SELECTOR_{name.upper()}": decision.get(name) or "" for name in names}
     return named | {"SELECTOR_ARMS": "\n".join(decision["arms"])}
 
 
-def _as_word(value: object) -> str:
+def _env_value(value: object) -> str:
     return "" if value is None else str(int(value) if isinstance(value, bool) else value)

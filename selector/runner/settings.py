@@ -1,4 +1,4 @@
-"""The settings that launching goes by. They come from this machine's state folder, and never from a daemon."""
+"""Loads the settings for launching harnesses. They come from this machine's state folder, never from a daemon."""
 
 from contextlib import closing
 from pathlib import Path
@@ -15,10 +15,12 @@ from selector.store.sqlite import SqliteLedger
 
 
 def launch_settings(root: Path, bandit: str | None, is_remote: bool) -> tuple[LaunchSettings, list[str]]:
-    """The settings, and what to warn of. Call the bandit first, so that it has taken in any edit of the file.
+    """Return the launch settings and any warnings about them.
 
-    They are the last good ones in this machine's ledger. Where there is none, they are the keys for launching in
+    These are the last valid settings in this machine's ledger. Without those, only the launch keys are read from
     selector.toml, so a machine that calls a daemon by URL needs no other keys in its file.
+
+    Call the bandit before this function, so that it has loaded any edit of the file.
     """
     folder = root if bandit is None else root / validation.check_bandit(bandit)
     if not is_remote and (recorded := _last_good(folder)):

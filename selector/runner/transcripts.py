@@ -1,4 +1,4 @@
-"""Where what a harness prints is kept, and for how long."""
+"""Saves the output of harnesses as transcripts, and deletes old ones."""
 
 import os
 import re
@@ -11,12 +11,12 @@ from selector.base.times import parse_duration
 from selector.runner.processes import Sink
 from selector.store.files import storage_errors
 
-TRANSCRIPTS = "transcripts.d"  # with a dot, so that no bandit can have this name
+TRANSCRIPTS = "transcripts.d"  # the dot ensures that no bandit can have this name
 _OUR_NAME = re.compile(r"\d{8}T\d{6}Z-.*-[0-9a-f]{4}\.out")
 
 
 def transcript_folder(root: Path, bandit: str | None) -> Path:
-    """Each bandit has its own, since each says how long to keep them."""
+    """Create and return the bandit's transcript folder. Each bandit has its own, since each sets its own retention."""
     folder = root / TRANSCRIPTS / (bandit or "")
     with storage_errors(f"keep transcripts in {folder}"):
         for each in (root, root / TRANSCRIPTS, folder):
@@ -32,7 +32,7 @@ def new_transcript(folder: Path, session_id: str) -> Path:
 
 
 def prune(folder: Path, keep: str | None) -> None:
-    """Delete the transcripts last written longer ago than `keep`. A file that we did not name is left alone."""
+    """Delete the transcripts that were last written more than `keep` ago. Files that we did not name are left alone."""
     if keep is None or keep == "forever":
         return
     cutoff = time.time() - parse_duration(keep)
@@ -44,8 +44,8 @@ def prune(folder: Path, keep: str | None) -> None:
                     path.unlink(missing_ok=True)
 
 
-class Tape:
-    """One of a harness's two streams, kept in a file and shown as it comes."""
+class StreamRecorder:
+    """Writes a harness's stdout or stderr to a file, and shows it as it arrives."""
 
     def __init__(self, file: BinaryIO, show: Sink) -> None:
         self._file, self._show = file, show

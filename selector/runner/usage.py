@@ -1,4 +1,4 @@
-"""Adding to an ending what the session used: its dollars, tokens and quota, and the model that answered."""
+"""Adds a session's usage to its ending: the cost, the tokens, the quota and the model that answered."""
 
 from selector.base.model_names import answers_to, same_model, split_effort
 from selector.base.names import split_arm
@@ -10,8 +10,8 @@ from selector.runner.ending import Ending
 from selector.runner.output import printable
 
 
-def account(ending: Ending, reading: Reading, settings: LaunchSettings, arm: str) -> None:
-    """Add what the session used, and which model it used. `arm` is empty if nobody can say."""
+def add_usage(ending: Ending, reading: Reading, settings: LaunchSettings, arm: str) -> None:
+    """Add the session's usage, and the model that answered, to the ending. `arm` is empty if it is unknown."""
     entry, named = launch_entry(settings.harnesses, arm), split_arm(arm)[1] or ""
     launched = entry.model_name(named), split_effort(named)[0]
     cost = Pricer(settings.prices, launched).cost(reading.bills.values())
@@ -23,18 +23,18 @@ def account(ending: Ending, reading: Reading, settings: LaunchSettings, arm: str
     if reading.tokens is not None and reading.tokens <= MAX_METRIC:
         ending.metrics["tokens"] = reading.tokens
     ending.quotas = list(reading.quotas.values())
-    if served := _substitute(reading, launched if named else ()):
+    if served := _substitute_model(reading, launched if named else ()):
         # The bandit may not know this machine's names for models.
         ending.served = next((own for own, given in entry.models.items() if same_model(given, served)), served)
     if ending.reason == "denied":
         ending.notes.append(_permissions_advice(settings))
 
 
-def _substitute(reading: Reading, launched: tuple[str, ...]) -> str | None:
-    """The model that gave most of the answers, unless it is the one launched."""
+def _substitute_model(reading: Reading, launched: tuple[str, ...]) -> str | None:
+    """Return the model that gave most of the answers, or None if that is the model that was launched."""
     answers = [model for model, count in reading.answers.most_common() if model and count]
-    suspects = answers if reading.answers_include_helpers else answers[:1]
-    if not answers or any(answers_to(name, model) for name in launched for model in suspects):
+    candidates = answers if reading.answers_include_helpers else answers[:1]
+    if not answers or any(answers_to(name, model) for name in launched for model in candidates):
         return None
     return printable(answers[0], MAX_NAME) or None
 

@@ -1,4 +1,4 @@
-"""Whether a session changed the working folder. Nothing is written to the folder, or to its repository."""
+"""Detects whether a session changed the working folder, without writing to the folder or its repository."""
 
 import os
 import shutil
@@ -16,10 +16,10 @@ from selector.base.errors import Refused
 from selector.harnesses import PRESETS
 from selector.runner.processes import files_being_written
 
-_MOST_FILES = 50_000  # that are looked at outside git
+_MAX_FILES = 50_000  # the most files that are compared outside a git repository
 _SUBMODULE = b"160000"
 _CACHES = ("__pycache__/*", ".pytest_cache/*", ".mypy_cache/*", ".ruff_cache/*", ".coverage", ".DS_Store")
-_DROPPINGS = (*_CACHES, *(pattern for preset in PRESETS.values() for pattern in preset.droppings))
+_GENERATED_FILES = (*_CACHES, *(pattern for preset in PRESETS.values() for pattern in preset.generated_files))
 _WRITTEN_ON_PURPOSE = (
     ".*/agents/*",
     ".*/command*/*",
@@ -29,12 +29,15 @@ _WRITTEN_ON_PURPOSE = (
     ".*/[A-Z]*.md",
     ".aider.conf.yml",
 )
-_IGNORE_LINES = {line.encode() for preset in PRESETS.values() for line in preset.ignore_lines}
-_OURS = (f"{layout.LEDGER}*", layout.POSTERIORS, "transcripts.d/*", "outbox.d/*", "running.d/*")
+_GITIGNORE_LINES = {line.encode() for preset in PRESETS.values() for line in preset.gitignore_lines}
+_STATE_FILES = (f"{layout.LEDGER}*", layout.POSTERIORS, "transcripts.d/*", "outbox.d/*", "running.d/*")
 
 
 class FolderState(NamedTuple):
-    """`files` has a digest of each file that git does not ignore, or outside git its size and time."""
+    """A snapshot of the working folder.
+
+    `files` has a digest of each file that git does not ignore. Outside git, it has each file's size and mtime.
+    """
 
     top: Path
     in_git: bool
@@ -44,10 +47,10 @@ class FolderState(NamedTuple):
 
 
 def snapshot(folder: Path) -> FolderState:
-    """Raises Refused in a repository that git cannot read."""
+    """Return the folder's current state. Raise `Refused` if it is in a repository that git cannot read."""
     if not shutil.which("git") or not _is_in_repository(folder):
-        files = dict(islice(_file_times(folder), _MOST_FILES + 1))
-        return FolderState(folder, False, files if len(files) <= _MOST_FILES else None)
+        files = dict(islice(_file_times(folder), _MAX_FILES + 1))
+        return FolderState(folder, False, files if len(files) <= _MAX_FILES else None)
     top = Path(os.fsdecode(_git(folder, "rev-parse", "--show-toplevel").removesuffix(b"\n")))
     commit = _git(top, "rev-parse", "--revs-only", "HEAD").decode().strip()
     tracked = frozenset(map(os.fsdecode, _git(top, "ls-files", "-z").split(b"\0")))
@@ -55,43 +58,46 @@ def snapshot(folder: Path) -> FolderState:
 
 
 def has_changed(before: FolderState, after: FolderState, state: Path) -> bool | None:
-    """Whether any file differs, committed or not, that is neither a harness's dropping nor ours. None if unknown."""
+    """Return whether any file differs, committed or not, or None if that is unknown.
+
+    Files that a harness generates by itself, and selector's own files, do not count.
+    """
     if before.files is None or after.files is None:
         return None
     if after.in_git != before.in_git:
         return True
     differing = {name for name, _ in before.files.items() ^ after.files.items()}
-    differing -= {name for name in differing if _is_aiders(name, before.files, after.files)}
+    differing -= {name for name in differing if _is_aider_gitignore_edit(name, before.files, after.files)}
     logs = files_being_written() if differing else set()
     return any(
         _is_work(before, name, name not in after.files, state) for name in differing if before.top / name not in logs
     )
 
 
-def _is_aiders(name: str, before: dict[str, bytes], after: dict[str, bytes]) -> bool:
-    """Whether all that differs is the lines that aider adds to a .gitignore by itself."""
+def _is_aider_gitignore_edit(name: str, before: dict[str, bytes], after: dict[str, bytes]) -> bool:
+    """Return whether the file is a .gitignore whose only change is the lines that aider adds by itself."""
     old, new = (set(files.get(name, b"").splitlines()) - {b""} for files in (before, after))
-    return Path(name).name == ".gitignore" and b".aider*" in new and old <= new <= old | _IGNORE_LINES
+    return Path(name).name == ".gitignore" and b".aider*" in new and old <= new <= old | _GITIGNORE_LINES
 
 
 def _is_work(before: FolderState, name: str, is_gone: bool, state: Path) -> bool:
     path = before.top / name
-    if is_gone and path.name != ".gitignore" and os.path.lexists(path):  # it is only ignored now
+    if is_gone and path.name != ".gitignore" and os.path.lexists(path):  # the file still exists, but git now ignores it
         return False
-    if _is_ours(path, before.top, state.resolve()):
+    if _is_selector_file(path, before.top, state.resolve()):
         return False
-    return name in before.tracked or _matches(name, _WRITTEN_ON_PURPOSE) or not _matches(name, _DROPPINGS)
+    return name in before.tracked or _matches(name, _WRITTEN_ON_PURPOSE) or not _matches(name, _GENERATED_FILES)
 
 
 def _matches(name: str, patterns: tuple[str, ...]) -> bool:
     return any(fnmatchcase(name, pattern) or fnmatchcase(name, f"*/{pattern}") for pattern in patterns)
 
 
-def _is_ours(path: Path, top: Path, state: Path) -> bool:
-    """A state folder inside the working folder, or the file that our own output goes to."""
+def _is_selector_file(path: Path, top: Path, state: Path) -> bool:
+    """Return whether the path is selector's state inside the working folder, or the file that our output goes to."""
     if path.is_relative_to(state):
         inside = str(path.relative_to(state))
-        if top.resolve() in state.parents or any(fnmatchcase(inside, each) for each in _OURS):
+        if top.resolve() in state.parents or any(fnmatchcase(inside, each) for each in _STATE_FILES):
             return True
     with suppress(OSError):
         return any(os.path.samestat(path.stat(), os.fstat(stream)) for stream in (1, 2))
@@ -99,12 +105,12 @@ def _is_ours(path: Path, top: Path, state: Path) -> bool:
 
 
 def _is_in_repository(folder: Path) -> bool:
-    """A folder that the repository around it ignores is not."""
+    """Return whether the folder is in a git work tree. A folder that the enclosing repository ignores is not."""
     try:
         if _git(folder, "rev-parse", "--is-inside-work-tree").strip() != b"true":
             return False
         is_below_top = bool(_git(folder, "rev-parse", "--show-prefix").strip())
-        return not (is_below_top and _git(folder, "check-ignore", ".", fine=(0, 1)))
+        return not (is_below_top and _git(folder, "check-ignore", ".", ok_codes=(0, 1)))
     except Refused as error:
         if "not a git repository" in str(error):
             return False
@@ -112,7 +118,10 @@ def _is_in_repository(folder: Path) -> bool:
 
 
 def _digests(top: Path) -> Iterator[tuple[str, bytes]]:
-    """git does the hashing, into a copy of its index, and reads only the files whose times have changed."""
+    """Yield the name and digest of each file.
+
+    git does the hashing, using a copy of its index, so it reads only the files whose timestamps have changed.
+    """
     with tempfile.TemporaryDirectory(prefix="selector-") as scratch:
         index = Path(scratch) / "index"
         with suppress(FileNotFoundError):
@@ -120,7 +129,7 @@ def _digests(top: Path) -> Iterator[tuple[str, bytes]]:
         dirty = _git(top, "ls-files", "-z", "--modified", "--others", "--exclude-standard", index=index).split(b"\0")
         nested = [name for name in dirty if name.endswith(b"/")]
         gone = [name for name in dirty if name and not os.path.lexists(top / os.fsdecode(name))]
-        folders = [name for name in dirty if _is_plain_folder(top / os.fsdecode(name))]  # where a file once was
+        folders = [name for name in dirty if _is_plain_folder(top / os.fsdecode(name))]  # folders that replaced a file
         files = list({*dirty} - {*gone, *folders, *nested})
         for options, names in ((["--force-remove"], gone + folders), (["--add", "--remove", "--info-only"], files)):
             listing = b"".join(name + b"\0" for name in names if name)
@@ -156,15 +165,15 @@ def _file_times(top: Path) -> Iterator[tuple[str, bytes]]:
 
 
 def _git(
-    folder: Path, *arguments: str, index: Path | None = None, stdin: bytes = b"", fine: tuple[int, ...] = (0,)
+    folder: Path, *arguments: str, index: Path | None = None, stdin: bytes = b"", ok_codes: tuple[int, ...] = (0,)
 ) -> bytes:
     env = os.environ | {"LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0"} | ({"GIT_INDEX_FILE": str(index)} if index else {})
-    # With fsmonitor, a session that could only edit files could have us run a command of its choosing.
+    # fsmonitor is disabled, or a session that may only edit files could make us run a command of its choice.
     command = ["git", "-c", "core.fsmonitor=false", "-c", "core.splitIndex=false", *arguments]
     try:
         ran = subprocess.run(command, cwd=folder, env=env, input=stdin, capture_output=True, process_group=0)
     except OSError as error:
         raise Refused(f"git could not start in {folder}: {error.strerror}") from None
-    if ran.returncode not in fine:
+    if ran.returncode not in ok_codes:
         raise Refused(f"git cannot read {folder}: {' '.join(ran.stderr.decode(errors='replace').split())[:300]}")
     return ran.stdout

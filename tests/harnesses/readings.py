@@ -5,9 +5,9 @@ from pathlib import Path
 
 from selector.config.launch import read_launch_settings
 from selector.harnesses import PRESETS
-from selector.runner.ending import Facts, classify
+from selector.runner.ending import SessionFacts, classify
 from selector.runner.output import read
-from selector.runner.usage import account
+from selector.runner.usage import add_usage
 from tests.runner.stubs import FIXTURES
 
 
@@ -22,8 +22,8 @@ def as_text(*parts):
 def ending_of(reader, *parts, exit_code=0, model="unlisted", settings=None, **facts):
     Path("out").write_text(as_text(*parts))
     reading = read(PRESETS[reader], Path("out"), exit_code != 0, {"HOME": str(Path.cwd())})
-    ending = classify(PRESETS[reader], reading, Facts(exit_code, **facts))
-    account(ending, reading, read_launch_settings(settings or {}), f"{reader}:{model}")
+    ending = classify(PRESETS[reader], reading, SessionFacts(exit_code, **facts))
+    add_usage(ending, reading, read_launch_settings(settings or {}), f"{reader}:{model}")
     return ending
 
 

@@ -10,7 +10,7 @@ import pytest
 
 from selector.harnesses import PRESETS
 from selector.harnesses.transcript import LONGEST_LINE
-from selector.runner.ending import Facts, classify
+from selector.runner.ending import SessionFacts, classify
 from selector.runner.output import read, reader_by_content
 from tests.harnesses.readings import ending_of, printed
 from tests.runner.stubs import FIXTURES, facts
@@ -175,7 +175,7 @@ def test_fields_of_the_wrong_type_and_stray_bytes_break_no_reader(harness):
     events = [json.dumps(spoiled(json.loads(line))) for line in lines * 2 if line.startswith('{"') and line[-1] == "}"]
     noise = "\n".join(events).encode() + b'\n\xff\x00{\n{"a":' + b"[" * 100_000 + b"\n"
     Path("out").write_bytes(noise + printed(f"{harness}-answer").encode())
-    assert classify(PRESETS[harness], read(PRESETS[harness], Path("out")), Facts(0, changed=True)).reason is None
+    assert classify(PRESETS[harness], read(PRESETS[harness], Path("out")), SessionFacts(0, changed=True)).reason is None
 
 
 def test_a_transcript_is_read_in_bounded_memory():

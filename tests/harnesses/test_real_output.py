@@ -12,9 +12,9 @@ import pytest
 from rigs.preset_cases import CASES, PROGRAMS
 from selector.config.launch import LaunchSettings
 from selector.harnesses import PRESETS
-from selector.runner.ending import Facts, classify
+from selector.runner.ending import SessionFacts, classify
 from selector.runner.output import read
-from selector.runner.usage import account
+from selector.runner.usage import add_usage
 from tests.runner.stubs import FIXTURES, facts
 
 
@@ -35,9 +35,11 @@ def replayed(harness, case, monkeypatch):
         shutil.copy(FIXTURES / f"{name}.log", log)
     monkeypatch.setattr(time, "time", lambda: max(known["written"].values()))
     reading = read(PRESETS[harness], out, known["exit_code"] != 0 or "silence" in CASES[case].steps, {"HOME": "."})
-    told = Facts(known["exit_code"], known["timed_out"], 25 if case == "late-silence" else None, known["changed"])
+    told = SessionFacts(
+        known["exit_code"], known["timed_out"], 25 if case == "late-silence" else None, known["changed"]
+    )
     ending = classify(PRESETS[harness], reading, told._replace(is_preset=True))
-    account(ending, reading, LaunchSettings(), f"{harness}:{PROGRAMS[harness].model}")
+    add_usage(ending, reading, LaunchSettings(), f"{harness}:{PROGRAMS[harness].model}")
     return ending
 
 
@@ -77,4 +79,4 @@ def test_a_time_out_while_opencode_waits_to_retry_is_the_limit_that_it_waits_for
     replayed("opencode", "late-quota", monkeypatch)
     Path("session.out").write_text("".join(Path("session.out").read_text().splitlines(keepends=True)[:3]))
     reading = read(PRESETS["opencode"], Path("session.out"), True)
-    assert classify(PRESETS["opencode"], reading, Facts(143, timed_out=True)).reason == "rate-limit"
+    assert classify(PRESETS["opencode"], reading, SessionFacts(143, timed_out=True)).reason == "rate-limit"
