@@ -18,7 +18,7 @@ from selector.base.times import DAY
 from selector.client.backends import InMemory
 from selector.engine.transaction import Transaction
 from selector.model.findings import Finding
-from selector.service.local import init
+from selector.service.creation import init
 from selector.store import sqlite
 
 ARMS = 12

@@ -19,7 +19,7 @@ from rigs.processes import daemon, positive, progress, scratch
 from selector import Selector, SelectorError
 from selector.cli.tables import print_table
 from selector.operations.status import Status
-from selector.service.local import init
+from selector.service.creation import init
 
 
 def drive(world: World, sessions: int, rng: Random) -> tuple[list[str], Status]:

@@ -22,7 +22,7 @@ from typing import NamedTuple
 from rigs.crash_check import RATE, Journal, check, read_journals
 from rigs.processes import ARMS, daemon, positive, progress, scratch, wait_until
 from selector import Selector
-from selector.service.local import init
+from selector.service.creation import init
 
 WARM_UP = 50  # grades that a round waits for, so that its kills fall under load
 PROCESSES = multiprocessing.get_context("forkserver")

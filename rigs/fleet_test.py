@@ -28,7 +28,7 @@ from rigs.processes import ARMS, positive, progress, scratch, wait_until
 from selector import Selector
 from selector.base import layout
 from selector.model.events import Audited, Graded, Selected
-from selector.service.local import backup
+from selector.service.backup import backup
 from selector.store.sqlite import SqliteLedger
 
 AUDIT_EVERY = 5  # seconds

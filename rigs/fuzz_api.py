@@ -19,7 +19,7 @@ from schemathesis.specs.openapi.checks import content_type_conformance, response
 
 from rigs.processes import ARMS, daemon, positive, progress, scratch
 from selector import Selector
-from selector.service.local import init
+from selector.service.creation import init
 
 REAL: dict[str, list[Any]] = {
     **{field: [*ARMS] for field in ("arm", "name", "ran", "subject")},

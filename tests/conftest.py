@@ -12,7 +12,7 @@ import pytest
 from hypothesis import settings
 
 from selector.cli.main import run
-from selector.service.local import init
+from selector.service.creation import init
 from tests.postgres import _postgres, database, link, pair, replica  # noqa: F401
 from tests.support import ARMS, SELECTOR, Clock, Daemon
 

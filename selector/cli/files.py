@@ -29,7 +29,7 @@ from selector.cli.tables import print_changes
 @half_life_option
 def init_command(target: Target, arms: tuple[str, ...], kind: str | None, policy: str | None, **decay: object) -> None:
     """Create a bandit with the arms to choose from."""
-    from selector.service.local import init
+    from selector.service.creation import init
 
     written = _given(arms=list(arms), kind=kind, policy=policy, decay=_given(**decay))
     folder = init(target.local_root("init"), target.name, written | {"permissions": "edit", "keep_transcripts": "30d"})
@@ -56,7 +56,7 @@ def backup_command(target: Target, destination: Path) -> None:
 
     The copy is itself a state folder: to restore it, pass it as --state. With --bandit, only that bandit is copied.
     """
-    from selector.service.local import backup
+    from selector.service.backup import backup
 
     destination = destination.absolute()
     events = backup(target.local_root("backup"), target.name, destination)

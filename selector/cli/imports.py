@@ -86,7 +86,7 @@ def import_command(target: Target, file: Path, **given: Any) -> None:
     from selector.client.backends import OverTransport
     from selector.history.job import ImportJob
     from selector.history.sources import source_for
-    from selector.service.local import init
+    from selector.service.creation import init
     from selector.service.root import folder_of, holds_bandit
     from selector.tables.text_files import open_text_file
 

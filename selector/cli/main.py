@@ -28,7 +28,7 @@ _EVERYDAY = {
 }
 _OTHERS = {
     "Sessions": {"observe": "sessions", "void": "sessions", "finish": "run", "amend": "amend"},
-    "History": {"log": "status", "report": "dashboard", "export": "exports", "rebuild": "exports"},
+    "History": {"log": "status", "report": "dashboard", "export": "exports", "rebuild": "rebuild"},
     "Tuning": {"plateau": "health", "explore": "health", "silence": "health", "decay": "decay"},
     "Simulation": {"demo": "dashboard", "lab": "lab"},
     "Setup": {"serve": "daemon", "systemd": "daemon", "completion": "completion"},

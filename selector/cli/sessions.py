@@ -45,7 +45,9 @@ _metrics = click.option(
 @arm_option("--exclude", help="Do not pick this arm.")
 @click.option("--count", type=int, metavar="N", help="Pick N arms. Needs a many-of bandit, whose sessions use several.")
 @click.option(
-    "--shell", is_flag=True, help="Print code for eval that sets SELECTOR_ID, _ARM, _HARNESS, _MODEL, _EFFORT."
+    "--shell",
+    is_flag=True,
+    help="Print code for eval that sets SELECTOR_ID, _ARM, _HARNESS, _MODEL, _EFFORT and _ARMS.",
 )
 @click.option("--force-explore", is_flag=True, help="Give this session to an under-explored or stale arm.")
 def select_command(target: Target, only: tuple[str, ...], shell: bool, **fields: object) -> None:

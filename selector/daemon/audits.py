@@ -37,7 +37,7 @@ class Auditor:
                 try:
                     self._audit(name, folder)
                 except Unreachable:
-                    continue  # it stays due, and `Worker.tend` reports the outage
+                    continue  # it stays due, and `Worker.maintain` reports the outage
                 except Exception as error:
                     self._retry_at[name] = time.monotonic() + _RETRY_AFTER
                     log.error(

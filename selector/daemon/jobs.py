@@ -19,7 +19,7 @@ from selector.operations.table import OPERATIONS
 from selector.service.location import join
 from selector.service.root import bandit_names
 
-TEND_EVERY = 1.0
+MAINTAIN_EVERY = 1.0
 JOIN_EVERY = 10.0
 
 
@@ -49,22 +49,24 @@ class _OutboxCollector:
 def scheduled(worker: Worker) -> Iterator[None]:
     """Run the periodic jobs, even with no calls: expire sessions, deliver the outbox, reload settings and audit."""
 
-    def tend() -> None:
-        worker.tend()
+    def maintain() -> None:
+        worker.maintain()
         # Sent only once the writer has answered, so that a stuck writer stops the pings and gets restarted.
         if watchdog:
             systemd.notify("WATCHDOG=1")
 
     def find_new_bandits() -> None:
-        with suppress(SelectorError):  # `tend` reports a database that is down
+        with suppress(SelectorError):  # `maintain` reports a database that is down
             join(worker.root.path)
 
     watchdog = systemd.watchdog_seconds()
     # By default APScheduler skips a job that is a second late.
     scheduler = BackgroundScheduler(timezone=UTC, job_defaults={"misfire_grace_time": None, "coalesce": True})
-    scheduler.add_job(tend, "interval", seconds=min(TEND_EVERY, watchdog / 3) if watchdog else TEND_EVERY)
-    scheduler.add_job(Auditor(worker).run_due, "interval", seconds=TEND_EVERY, next_run_time=datetime.now(UTC))
-    scheduler.add_job(_OutboxCollector(worker).collect, "interval", seconds=TEND_EVERY, next_run_time=datetime.now(UTC))
+    scheduler.add_job(maintain, "interval", seconds=min(MAINTAIN_EVERY, watchdog / 3) if watchdog else MAINTAIN_EVERY)
+    scheduler.add_job(Auditor(worker).run_due, "interval", seconds=MAINTAIN_EVERY, next_run_time=datetime.now(UTC))
+    scheduler.add_job(
+        _OutboxCollector(worker).collect, "interval", seconds=MAINTAIN_EVERY, next_run_time=datetime.now(UTC)
+    )
     scheduler.add_job(find_new_bandits, "interval", seconds=JOIN_EVERY)
     scheduler.start()
     stopping = threading.Event()
@@ -80,7 +82,7 @@ def scheduled(worker: Worker) -> Iterator[None]:
 
 def _watch_for_clock_steps(scheduler: BackgroundScheduler, stopping: threading.Event) -> None:
     """Reschedule the jobs if the wall clock steps back, or APScheduler would run none until it caught up."""
-    while not stopping.wait(TEND_EVERY):
+    while not stopping.wait(MAINTAIN_EVERY):
         for job in scheduler.get_jobs():
             if job.next_run_time > (now := datetime.now(UTC)) + 2 * job.trigger.interval:
                 job.modify(next_run_time=now)

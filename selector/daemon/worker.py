@@ -11,7 +11,7 @@ from typing import Protocol
 
 from selector.base.errors import SelectorError
 from selector.daemon.logs import log
-from selector.daemon.readers import Readers
+from selector.daemon.read_pool import Readers
 from selector.operations.messages import Reply, Request
 from selector.operations.table import OPERATION_OF
 from selector.service.folder import PUBLISH_EVERY
@@ -68,7 +68,7 @@ class Worker:
         """Queue a request. Results are delivered in the order of these calls."""
         self._jobs.put(_Job(bandit, request, done))
 
-    def tend(self) -> None:
+    def maintain(self) -> None:
         """Run maintenance on every bandit, and return once the writer has done it."""
         for done in [self.submit(name, None) for name in bandit_names(self.root.path)]:
             done.exception()

@@ -11,7 +11,7 @@ from selector.model.state import State
 _MIN_RECOVERY_EVIDENCE = 15.0  # the effective sample size that an arm needs to count as recovered
 
 
-def detect_drift(tx: Transaction, since: int) -> None:
+def refit_and_detect_drift(tx: Transaction, since: int) -> None:
     """Refit if that is due, and check the arms affected by the transaction's events from index `since` on."""
     state = tx.state
     if calibration := tx.policy.fit(state):

@@ -118,7 +118,7 @@ class Runner:
                 )
             except OSError as error:
                 raise _CannotStart(f"{launch.command[0]} could not start: {error.strerror}") from None
-        return ended, out.failure
+        return ended, out.failure or err.failure
 
     def _checkpoints(self, arm: str, launch: Launch, transcript: Path, keep: SaveEnding) -> Callable[[], None]:
         """Return a function that periodically saves what the session has spent so far."""

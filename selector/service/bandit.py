@@ -10,7 +10,7 @@ import msgspec
 
 from selector.base.errors import Conflict, SelectorError
 from selector.engine.apply.dispatch import apply
-from selector.engine.drift import detect_drift
+from selector.engine.drift import refit_and_detect_drift
 from selector.engine.transaction import Transaction
 from selector.model.events import Event
 from selector.model.state import State
@@ -78,7 +78,7 @@ class Bandit:
             try:
                 results.append(self._answer(tx, request))
                 if len(tx.events) > self._appended and not isinstance(request, Select):
-                    detect_drift(tx, self._appended)
+                    refit_and_detect_drift(tx, self._appended)
             except SelectorError as error:
                 if len(tx.events) > self._appended:
                     raise
@@ -110,7 +110,7 @@ class Bandit:
 def _refit(tx: Transaction) -> None:
     """Refit in the transaction whose events made it necessary, so that a later read never has to."""
     if tx.events:
-        detect_drift(tx, len(tx.events))
+        refit_and_detect_drift(tx, len(tx.events))
 
 
 def unwrap(result: Result) -> Reply:

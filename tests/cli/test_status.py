@@ -3,7 +3,7 @@
 import pytest
 
 from selector import Selector
-from selector.service.local import init
+from selector.service.creation import init
 from tests.bandits import A, B, C
 from tests.policies.worlds import TRUTH, drop, teach
 from tests.support import ARMS, published

@@ -6,7 +6,7 @@ from selector import StorageFailed
 from selector.daemon.audits import Auditor
 from selector.operations.settings import configure
 from selector.service.bandit import Bandit
-from selector.service.local import init
+from selector.service.creation import init
 from selector.store import settings_file, sqlite
 from tests.bandits import DAY
 from tests.hooks import HANG, NOTE_CALLS, calls, misconfigure, sleeps, told, webhook

@@ -17,8 +17,8 @@ def test_jobs_go_on_after_the_clock_steps_back(tmp_path, monkeypatch):
             return datetime.now(tz) - cls.behind
 
     worker, rounds = Worker(Root(tmp_path, print)), []
-    monkeypatch.setattr(worker, "tend", lambda: rounds.append(Wall.behind))
-    monkeypatch.setattr(jobs, "TEND_EVERY", 0.02)
+    monkeypatch.setattr(worker, "maintain", lambda: rounds.append(Wall.behind))
+    monkeypatch.setattr(jobs, "MAINTAIN_EVERY", 0.02)
     for module in (base, jobs):
         monkeypatch.setattr(module, "datetime", Wall)
     with jobs.scheduled(worker):

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 from selector import Selector
-from selector.service.local import init
+from selector.service.creation import init
 from tests.support import ARMS, ask, connect, published, wait_until
 
 

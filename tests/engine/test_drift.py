@@ -3,7 +3,7 @@
 import pytest
 
 from selector import Selector
-from selector.service.local import init
+from selector.service.creation import init
 from selector.store import sqlite
 from tests.bandits import RULES, A, B, C
 from tests.policies.worlds import TRUTH, belief, coins, drop, judge, play, probabilities, teach, usual

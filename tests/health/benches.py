@@ -5,7 +5,7 @@ from contextlib import closing
 from random import Random
 
 from selector import Selector
-from selector.service.local import init
+from selector.service.creation import init
 from selector.store import sqlite
 from tests.support import Clock
 

@@ -8,7 +8,7 @@ import pytest
 
 from rigs.crash_check import RATE, Journal, check
 from selector import Selector
-from selector.service.local import init
+from selector.service.creation import init
 from selector.store import sqlite
 from tests.support import ARMS
 

@@ -8,7 +8,7 @@ from selector.base.times import DAY
 from selector.operations.grades import Observe
 from selector.operations.select import Select
 from selector.service.bandit import Bandit
-from selector.service.local import init
+from selector.service.creation import init
 from selector.store.sqlite import SqliteLedger
 from tests.support import ARMS
 

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from selector.service.local import init
+from selector.service.creation import init
 from tests.support import ARMS, SELECTOR, published, wait_until
 
 WRITER = """

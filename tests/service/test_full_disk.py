@@ -6,7 +6,7 @@ from contextlib import suppress
 import pytest
 
 from selector import Selector, StorageFailed
-from selector.service.local import init
+from selector.service.creation import init
 from tests.support import ARMS, published, wait_until
 
 

@@ -9,7 +9,7 @@ import pytest
 from selector import Selector, StorageFailed
 from selector.client.transport import LocalTransport
 from selector.service import migration
-from selector.service.local import init
+from selector.service.creation import init
 from selector.service.root import Lock
 from tests.support import ARMS, published
 

@@ -151,7 +151,7 @@ def test_a_due_audit_runs_once_and_is_announced_once_even_if_its_commit_gets_no_
     with ThreadPoolExecutor() as pool:
         list(pool.map(lambda worker: Auditor(worker).run_due(), workers * 2))
     for worker in workers:
-        worker.tend()
+        worker.maintain()
         worker.stop()
         worker.root.close()
     assert (link.answers_lost, len(notices), len(Selector.open(folders[1]).reports().reports)) == (1, 1, 1)

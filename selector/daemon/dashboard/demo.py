@@ -14,7 +14,7 @@ from selector.base import layout
 from selector.base.errors import SelectorError, TryLater
 from selector.client.selector import Selector
 from selector.client.transport import attempts
-from selector.service.local import init
+from selector.service.creation import init
 
 BANNER = "Demo: every session here is simulated, and the harnesses and models are made up."
 ARRIVAL, REGRESSION, SETTLED = 500, 1000, 1600  # sessions

@@ -8,7 +8,7 @@ from random import Random
 
 from selector.base.names import Context, context_key
 from selector.config.settings import Written
-from selector.engine.drift import detect_drift
+from selector.engine.drift import refit_and_detect_drift
 from selector.engine.transaction import Transaction
 from selector.lab.policies.base import Policy
 from selector.model.events import Selected, SessionStatus
@@ -71,7 +71,7 @@ class Live(Policy):
         self._after_change()
 
     def _after_change(self) -> None:
-        detect_drift(self._tx, 0)
+        refit_and_detect_drift(self._tx, 0)
         self._tx.events.clear()
         self._cache.clear()
 

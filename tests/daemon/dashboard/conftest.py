@@ -8,7 +8,7 @@ import pytest
 
 from selector import Selector
 from selector.daemon.dashboard import demo
-from selector.service.local import init
+from selector.service.creation import init
 from tests.daemon.dashboard.pages import HOSTILE
 from tests.support import ARMS, SELECTOR
 

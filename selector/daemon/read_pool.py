@@ -10,7 +10,7 @@ from typing import IO
 import msgspec
 
 from selector.base.errors import from_problem
-from selector.daemon import reader
+from selector.daemon import read_process
 from selector.daemon.logs import log
 from selector.operations.messages import Request
 from selector.operations.table import OPERATION_OF
@@ -25,7 +25,7 @@ class _Helper:
 
     def __init__(self) -> None:
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", reader.__name__],
+            [sys.executable, "-P", "-m", read_process.__name__],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,  # after a crash the daemon repeats the read itself, and logs the error
@@ -37,7 +37,7 @@ class _Helper:
         self._input: IO[bytes] = self._process.stdin
         self._output: IO[bytes] = self._process.stdout
 
-    def ask(self, read: reader.ReadRequest) -> bytes:
+    def ask(self, read: read_process.ReadRequest) -> bytes:
         self._input.write(msgspec.json.encode(read) + b"\n")
         self._input.flush()
         if not (line := self._output.readline()).endswith(b"\n"):
@@ -64,12 +64,12 @@ class Readers:
         place, operation = os.fsencode(self._root.path), OPERATION_OF[type(request)].name
         with self._slots:
             try:
-                line = self._ask(reader.ReadRequest(place, bandit, operation, body, folder.warnings()))
+                line = self._ask(read_process.ReadRequest(place, bandit, operation, body, folder.warnings()))
             except OSError as error:
                 log.warning("reader-failed", detail=f"a helper process failed ({error}), so the daemon reads by itself")
                 return msgspec.json.encode(folder.read_isolated(request))
-        if line.startswith(reader.FAILED):
-            problem = msgspec.json.decode(line.removeprefix(reader.FAILED))
+        if line.startswith(read_process.FAILED):
+            problem = msgspec.json.decode(line.removeprefix(read_process.FAILED))
             raise from_problem(problem["type"], problem["detail"], problem.get("available_at"))
         return line[:-1]
 
@@ -77,7 +77,7 @@ class Readers:
         while self._idle:
             self._idle.pop().end()
 
-    def _ask(self, read: reader.ReadRequest) -> bytes:
+    def _ask(self, read: read_process.ReadRequest) -> bytes:
         try:
             helper = self._idle.pop()
         except IndexError:

@@ -1,4 +1,4 @@
-"""The helper process that readers.py starts. It answers each line of JSON with one line, and keeps no state."""
+"""The helper process that read_pool.py starts. It answers each line of JSON with one line, and keeps no state."""
 
 import gc
 import os

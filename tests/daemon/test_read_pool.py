@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from selector import Selector, StorageFailed
-from selector.daemon.readers import Readers
+from selector.daemon.read_pool import Readers
 from selector.operations.plateau import GetPlateau
 from selector.service.root import Root
 from tests.support import ARMS, ask, wait_until

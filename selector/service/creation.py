@@ -1,0 +1,42 @@
+"""Creates a bandit in a state folder. This needs neither the lock nor a daemon."""
+
+import os
+from pathlib import Path
+
+import msgspec
+
+from selector.base import layout
+from selector.base.errors import Conflict
+from selector.config.settings import Written, resolve
+from selector.policies import POLICIES
+from selector.service.location import join, only_names_ledger
+from selector.service.root import folder_of, holds_bandit
+from selector.service.shared_settings import LocalCopy
+from selector.store import settings_file
+from selector.store.files import replace_file, storage_errors
+
+
+def init(root: Path, bandit: str | None, written: Written) -> Path:
+    """Write a new bandit's selector.toml, with explicit kind, policy and decay. The first call creates the ledger."""
+    settings, folder = msgspec.to_builtins(resolve(written, POLICIES)), folder_of(root, bandit)
+    explicit = {key: settings[key] for key in ("arms", "kind", "policy", "decay", *written)}
+    content = settings_file.render(explicit)
+    taken = Conflict(f"there is already a bandit in {folder}; change it with `selector arms`, or use --bandit NAME")
+    with storage_errors(f"make a bandit in {folder}"):
+        join(root, bandit)
+        if holds_bandit(folder):
+            raise taken
+        if only_names_ledger(folder):
+            LocalCopy(folder).replace(explicit)
+            return folder
+        root.mkdir(parents=True, exist_ok=True, mode=0o700)
+        folder.mkdir(exist_ok=True)
+        draft = folder / f".{layout.SETTINGS}.{os.getpid()}"
+        replace_file(draft, content)
+        try:
+            os.link(draft, folder / layout.SETTINGS)  # atomic, and never overwrites an existing file
+        except FileExistsError:
+            raise taken from None
+        finally:
+            draft.unlink()
+    return folder
