@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
@@ -151,3 +152,12 @@ def test_the_same_model_at_another_provider_did_not_run():
     arms = ["gptme:anthropic/big", "gptme:openrouter/anthropic/small-1", "gptme:anthropic/small-1"]
     selector = Selector.in_memory({"arms": arms})
     assert list(selector.finish(selector.select(only=arms[0]).id, 1, served="small-1").arms) == [arms[2]]
+
+
+@pytest.mark.parametrize(
+    ("arm", "name"), [("claude-code:opus-4-7", "claude-opus-4-7"), ("gptme:gpt-5.4", "openai/gpt-5.4")]
+)
+def test_the_example_bandit_keeps_its_released_arms_and_runs_them_by_their_real_names(state, cli, arm, name):
+    """Users keep ledgers beside this file, so a pull that renamed an arm would retire it."""
+    shutil.copy(REPO / "state/selector.toml", state)
+    assert name in cli("run", "--json", "--dry-run", "--prompt", "task", "--only", arm).json["command"]
