@@ -20,6 +20,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_configure():
+    # A shell starts a background job with Ctrl-C ignored, and the programs that tests interrupt would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
 def pytest_collection_finish():
     gc.freeze()  # or each full collection walks every module and every test
 

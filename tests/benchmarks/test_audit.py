@@ -1,8 +1,15 @@
+import logging
 from random import Random
 
 import pytest
 
 from benchmarks import audit, audit_runs
+
+
+@pytest.fixture(autouse=True)
+def _own_log_level(caplog):
+    """The benchmark silences selector's warnings, which later tests read. caplog puts the level back."""
+    caplog.set_level(logging.NOTSET, "selector")
 
 
 @pytest.fixture

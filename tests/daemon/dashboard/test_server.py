@@ -109,6 +109,7 @@ def test_watch_prints_again_when_something_changes(state):
         Selector.open(state).observe("codex:gpt-5.4", 1)
         assert any("1 session graded" in line for line in process.stdout)
         os.kill(process.pid, signal.SIGINT)
+        process.communicate()  # closing the pipe first would cut the view off as it is printed
     assert process.returncode == 0
 
 
