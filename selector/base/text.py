@@ -2,7 +2,6 @@
 
 import codecs
 import math
-from typing import NamedTuple
 
 from charset_normalizer import from_bytes
 
@@ -15,33 +14,24 @@ STRAY_BYTES = "selector.stray-bytes"
 _EIGHT_BIT = ("cp1252", "latin_1")  # which STRAY_BYTES reads
 # In order of preference. The library's own ranking goes by language, and takes some small UTF-8 tables for cp1252.
 _COMMON = ["utf_8", "utf_32", "utf_16", *_EIGHT_BIT]
+_UNMARKED = ["utf_16_le", "utf_16_be", "utf_32_le", "utf_32_be"]
 
 
-class TextKind(NamedTuple):
-    encodings: list[str]
-    most_noise: float  # charset-normalizer turns down a reading with more odd characters than this
-
-
-# Tables and settings may be UTF-16 with no byte-order mark. The library's default of 0.2 turns down tables of ids.
-DATA = TextKind([*_COMMON, "utf_16_le", "utf_16_be", "utf_32_le", "utf_32_be"], 0.7)
-# A prompt may be full of terminal escapes, which the library would rather read as unmarked UTF-16.
-FREE_TEXT = TextKind(_COMMON, math.inf)
-
-
-def sniff_encoding(head: bytes, kind: TextKind = DATA) -> str:
+def sniff_encoding(head: bytes) -> str:
     """The codec for a file that begins with these bytes. It drops the byte-order mark, if there is one."""
     whole_units = head[: len(head) // 2 * 2]  # UTF-16 that is cut short is still UTF-16, and is refused as such
-    matches = from_bytes(
-        whole_units, cp_isolation=kind.encodings, threshold=kind.most_noise, preemptive_behaviour=False
-    )
+    # Unmarked UTF-16 is a candidate only beside zero bytes, or the library prefers it for text with terminal escapes.
+    # The threshold is the share of odd characters that rules a reading out. Its default of 0.2 refuses tables of ids.
+    encodings, threshold = (_COMMON + _UNMARKED, 0.7) if 0 in head else (_COMMON, math.inf)
+    matches = from_bytes(whole_units, cp_isolation=encodings, threshold=threshold, preemptive_behaviour=False)
     plausible = {encoding for match in matches for encoding in match.could_be_from_charset}
-    best = next((encoding for encoding in kind.encodings if encoding in plausible), "utf_8")
+    best = next((encoding for encoding in encodings if encoding in plausible), "utf_8")
     return "utf-8-sig" if best in ("utf_8", *_EIGHT_BIT) else codecs.lookup(best).name
 
 
-def decode(data: bytes, kind: TextKind = DATA) -> str:
+def decode(data: bytes) -> str:
     """The text of a whole file."""
-    encoding = sniff_encoding(data, kind)
+    encoding = sniff_encoding(data)
     try:
         return data.decode(encoding, STRAY_BYTES)
     except UnicodeDecodeError as error:

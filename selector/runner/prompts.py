@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from selector.base.errors import Refused
-from selector.base.text import FREE_TEXT, decode
+from selector.base.text import decode
 from selector.base.validation import quoted
 from selector.store.files import storage_errors
 
@@ -56,7 +56,7 @@ class Prompt(NamedTuple):
         with storage_errors(f"read {self.path}"):
             if self.text or self.path.stat().st_size > _LONGEST_CONVERTED:
                 return self.path
-            if (converted := decode(content := self.path.read_bytes(), FREE_TEXT).encode()) == content:
+            if (converted := decode(content := self.path.read_bytes()).encode()) == content:
                 return self.path
             (self.scratch / "prompt-utf8.md").write_bytes(converted)
         return self.scratch / "prompt-utf8.md"
@@ -64,7 +64,7 @@ class Prompt(NamedTuple):
     def as_argument(self) -> str:
         with storage_errors(f"read {self.path}"):
             is_small = self.path.stat().st_size <= 4 * _LONGEST_ARGUMENT
-            text = self.text or (decode(self.path.read_bytes(), FREE_TEXT) if is_small else "\0")
+            text = self.text or (decode(self.path.read_bytes()) if is_small else "\0")
         if "\0" in text or len(os.fsencode(text)) > _LONGEST_ARGUMENT:
             raise Refused(f"{{prompt}} takes text of up to {_LONGEST_ARGUMENT:,} bytes; use {{prompt_file}}, or stdin")
         return text

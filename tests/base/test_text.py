@@ -3,7 +3,7 @@ import codecs
 import pytest
 
 from selector.base.errors import Refused
-from selector.base.text import FREE_TEXT, STRAY_BYTES, decode, sniff_encoding
+from selector.base.text import STRAY_BYTES, decode, sniff_encoding
 
 TEXT = 'arms = ["café:gpt"]  # 5 € – each\n'
 
@@ -34,7 +34,7 @@ def test_text_that_is_short_or_unlike_prose_is_not_taken_for_another_encoding(te
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
 @pytest.mark.parametrize("text", ["Fix this:\n\x1b[31mFAILED\x1b[0m test_café - \x1b[1mError\x1b[0m\n", "€", "Müller"])
 def test_a_prompt_may_hold_anything(text, encoding):
-    assert decode(text.encode(encoding), FREE_TEXT) == text
+    assert decode(text.encode(encoding)) == text
 
 
 def test_a_character_cut_by_the_end_of_the_head_is_still_utf8():
@@ -46,7 +46,7 @@ def test_windows_bytes_among_utf8_spoil_neither():
 
 
 def test_bytes_that_cp1252_leaves_undefined_are_read_as_latin1():
-    assert decode(b"\x81 \x80 ", FREE_TEXT) == "\x81 € "
+    assert decode(b"\x81 \x80 ") == "\x81 € "
     assert decode(b"id,arm,grade,note\na1,codex:gpt,1,\x81 \x80 \n") == "id,arm,grade,note\na1,codex:gpt,1,\x81 € \n"
 
 

@@ -75,8 +75,9 @@ def test_nor_is_an_id(served, cli):
     assert "taken for an option" in cli("run", "--id", "-x", "--", "echo", "{id}", status=2).err
 
 
-def test_a_preset_gets_its_prompt_as_utf8(served, run, program):
-    Path("task.md").write_text("Réparez-le.\n", "utf-16")
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le"])
+def test_a_preset_gets_its_prompt_as_utf8(served, run, program, encoding):
+    Path("task.md").write_text("Réparez-le.\n", encoding)
     program("codex", f"cat > seen; {replay('codex-answer')}")
     run("--only", CODEX)
     assert Path("seen").read_bytes() == "Réparez-le.\n".encode()
