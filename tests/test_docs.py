@@ -14,6 +14,7 @@ import pytest
 
 from rigs import python_reference
 from selector import Selector
+from selector.service.creation import init
 from tests.support import REPO
 
 PAGES = [REPO / "README.md", *sorted((REPO / "docs").rglob("*.md"))]
@@ -58,10 +59,12 @@ def test_python_examples_run(page, home, tmp_path):
 
 
 @pages_with("toml")
-def test_settings_examples_are_accepted(page):
-    for example in examples(page, "toml"):
+def test_settings_examples_are_accepted_in_memory_and_from_a_file(page, home):
+    for number, example in enumerate(examples(page, "toml")):
         settings = {"arms": ["codex:gpt-5.4"]} | tomllib.loads(example)
         assert set(Selector.in_memory(settings).status().arms) == set(settings["arms"])
+        init(home, f"example-{number}", settings)
+        assert set(Selector.open(home, bandit=f"example-{number}").status().arms) == set(settings["arms"])
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)

@@ -19,7 +19,8 @@ from selector.store.files import replace_file, storage_errors
 def init(root: Path, bandit: str | None, written: Written) -> Path:
     """Write a new bandit's selector.toml, with explicit kind, policy and decay. The first call creates the ledger."""
     settings, folder = msgspec.to_builtins(resolve(written, POLICIES)), folder_of(root, bandit)
-    explicit = {key: settings[key] for key in ("arms", "kind", "policy", "decay", *written)}
+    resolved = {key: settings[key] for key in ("arms", "kind", "policy", "decay")}
+    explicit = resolved | {key: value for key, value in written.items() if key not in resolved}
     content = settings_file.render(explicit)
     taken = Conflict(f"there is already a bandit in {folder}; change it with `selector arms`, or use --bandit NAME")
     with storage_errors(f"make a bandit in {folder}"):
