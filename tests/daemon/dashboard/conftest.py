@@ -44,6 +44,10 @@ def _odd_ones(root):
     init(root, "lessons", {"arms": ["a", "b"], "kind": "many-of"})
     with Selector.open(root, bandit="lessons") as selector:
         selector.reward(selector.select(count=2).id, 1, cost=1)
+    init(root, "planned", {"arms": ARMS, "pools": {"plan": {"members": ["codex"], "prepaid": True}}})
+    with Selector.open(root, bandit="planned") as selector:
+        selector.finish(selector.select().id, 1, cost=2)
+        selector.finish(selector.select().id, 1, cost=0.75, estimated=True)
     init(root, "ungraded", {"arms": ARMS})
     with Selector.open(root, bandit="ungraded") as selector:
         selector.finish(selector.select().id, cost=4)

@@ -180,6 +180,12 @@ def test_costs_are_told_truly_when_tiny_shared_or_of_no_graded_session(visit, li
     expect(page.locator("#cost")).to_have_text("Last 7 days$4.00Includes voided sessions")
 
 
+def test_estimated_and_prepaid_costs_are_marked(visit, link):
+    cost = visit(f"{link}&bandit=planned").locator("#cost")
+    expect(cost).to_contain_text("$0.75 is estimated from tokens")
+    expect(cost).to_contain_text("The pool plan is prepaid")
+
+
 def test_grades_from_a_snapshot_are_not_called_no_sessions(visit, link, shown, cli, tmp_path):
     (tmp_path / "old.json").write_text(cli("--state", shown, "export").out)
     cli("--state", shown, "--bandit", "taken-over", "init", "--arm", "anvil:sim-large")

@@ -38,6 +38,8 @@ function showCost(view) {
   const { status, week } = view.overview;
   const arms = Object.values(status.arms);
   const spend = sum(arms.map((arm) => arm.spend));
+  const estimated = sum(arms.map((arm) => arm.spend_estimated));
+  const prepaid = status.pools.filter((pool) => pool.prepaid);
   const uncosted = sum(arms.map((arm) => arm.uncosted));
   const costed = sum(arms.map((arm) => arm.rewards)) - uncosted;
   const spentIn = (course) => sum(Object.values(course.arms).flat().map((row) => row[4]));
@@ -57,6 +59,8 @@ function showCost(view) {
       tile(`Pool ${pool.name}, ${what}`, `${whole(pool.used[what])} of ${whole(most)}`, [meter(pool.used[what] / (most || 1)), resets(pool.resets)]))),
   ];
   show("cost", h("div", { class: "tiles" }, tiles),
+    estimated > 0 && quiet(`Of the graded sessions' cost, ${dollars(estimated)} is estimated from tokens.`),
+    prepaid.map((pool) => quiet(`The pool ${pool.name} is prepaid, so its costs count toward no budget.`)),
     !priced && quiet("No cost has been reported. ", h("code", {}, "selector run"), " sends it, and so does ", h("code", {}, "reward --cost"), "."));
   showFrontier(ranked(view).filter((row) => row.cost !== null && row.state === "active" && !row.barred), unit);
 }
