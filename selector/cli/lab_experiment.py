@@ -52,7 +52,7 @@ def _plan_options(epochs: int | None, batch: int) -> Callable[[F], F]:
             multiple=True,
             metavar="NAME",
             help="simple-regret, relative-regret, cumulative-regret, policy-regret, top-K-regret, best-arm-rate,"
-            " sign-generalisation or FILE.py:CLASS. Repeatable; the first decides the verdict.",
+            " sign-generalisation, violation-rate or FILE.py:CLASS. Repeatable; the first decides the verdict.",
         ),
         click.option("--once", is_flag=True, help="Each arm takes one unit at most."),
         number_option("--budget", "COST", "The most that a run may spend. A unit costs 1 if the data have no costs."),
