@@ -1,5 +1,6 @@
 """`selector import`: load a table of past sessions, or another tool's posteriors."""
 
+from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -38,20 +39,17 @@ def _columns(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...])
     return columns
 
 
+def map_option(help: str) -> Callable[[F], F]:
+    return click.option("--map", "columns", multiple=True, metavar="FIELD=COLUMN", callback=_columns, help=help)
+
+
 def table_options(function: F) -> F:
     """Add the options that say how to read a table of sessions."""
     function = context_keys_option(
         "The columns that describe the task [category]. For a state file, the names of its context keys."
     )(function)
     function = number_option("--scale", "N", "The best possible grade, such as 10 or 100.")(function)
-    return click.option(
-        "--map",
-        "columns",
-        multiple=True,
-        metavar="FIELD=COLUMN",
-        callback=_columns,
-        help="Read a field from this column, as in grade=Score.",
-    )(function)
+    return map_option("Read a field from this column, as in grade=Score.")(function)
 
 
 @command("import")

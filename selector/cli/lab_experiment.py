@@ -9,7 +9,7 @@ import click
 
 from selector.base.errors import Refused
 from selector.cli.common import F, Target, command, number, number_option, place_options
-from selector.cli.imports import _columns
+from selector.cli.imports import map_option
 from selector.cli.lab_options import Lab, in_the_lab, log_options, options, run_options
 
 if TYPE_CHECKING:
@@ -127,14 +127,7 @@ def tasks_command(target: Target, **given: Any) -> None:
     help="plain: each row is one period. For running totals, cumulative recovers each period, and differences"
     " subtracts consecutive rows [plain].",
 )
-@click.option(
-    "--map",
-    "columns",
-    multiple=True,
-    metavar="FIELD=COLUMN",
-    callback=_columns,
-    help="The column that holds a field, as in mean_c=Before.",
-)
+@map_option("The column that holds a field, as in mean_c=Before.")
 @_lower
 @_plan_options(epochs=10, batch=10_000)
 def periods_command(target: Target, **given: Any) -> None:

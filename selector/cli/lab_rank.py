@@ -11,7 +11,7 @@ from click.core import ParameterSource
 
 from selector.base.errors import Refused, TryLater
 from selector.cli.common import Target, arm_option, command, number_option
-from selector.cli.imports import _columns
+from selector.cli.imports import map_option
 from selector.cli.lab_options import Lab, in_the_lab, run_options
 
 if TYPE_CHECKING:
@@ -33,14 +33,7 @@ _KEPT_OUTPUT = 2**16
     type=click.Choice(("all", "majority")),
     help="FILE has raw votes, with ties and repeats: count them all, or keep each pair's majority.",
 )
-@click.option(
-    "--map",
-    "columns",
-    multiple=True,
-    metavar="FIELD=COLUMN",
-    callback=_columns,
-    help="The column that holds a, b, y or winner.",
-)
+@map_option("The column that holds a, b, y or winner.")
 @arm_option("--arm", "arms", help="An arm to rank. Repeatable [the arms of FILE, or of the bandit].")
 @click.option(
     "--judge", metavar="COMMAND", help="A command that takes two arms and prints 1 if the first is better, or 0 if not."
