@@ -26,8 +26,7 @@ from typing import Any, NamedTuple, TypeVar
 from benchmarks import audit_runs as runs
 from benchmarks.audit_runs import PER_DAY, WARM_UP, Run, Setup
 from benchmarks.world import read_world
-from rigs.processes import positive, progress
-from selector import SelectorError
+from rigs.processes import exit_on_error, positive, progress
 
 T = TypeVar("T")
 Trial = Callable[[Setup, Random], T]
@@ -208,7 +207,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     options = parser.parse_intermixed_args(arguments)
     for name in set(options.sections) - set(SECTIONS):
         parser.error(f"there is no section {name!r}; choose from {', '.join(SECTIONS)}")
-    try:
+    with exit_on_error():
         world = read_world(options.table)
         setup = Setup(world, world.pass_rates(), dict(options.set))
         settings = Run(setup, Random(0)).insides().state.settings
@@ -219,9 +218,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
             bench = Bench(setup, options, mapper)
             for name in options.sections or SECTIONS:
                 SECTIONS[name](bench)
-    except SelectorError as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(error.exit_code)
     print(f"{sum(os.times()[:4]):,.0f} s of CPU.", file=sys.stderr)
 
 

@@ -8,15 +8,14 @@ those draws. The daemon's own draws are not seeded, so runs differ.
 """
 
 import argparse
-import sys
 import time
 from pathlib import Path
 from random import Random
 from statistics import fmean
 
 from benchmarks.world import World, read_world
-from rigs.processes import daemon, positive, progress, scratch
-from selector import Selector, SelectorError
+from rigs.processes import daemon, exit_on_error, positive, progress, scratch
+from selector import Selector
 from selector.cli.tables import print_table
 from selector.operations.status import Status
 from selector.service.creation import init
@@ -71,12 +70,9 @@ def main() -> None:
     parser.add_argument("--sessions", type=positive, default=2000)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    try:
+    with exit_on_error():
         world, began = read_world(options.table), time.monotonic()
         picks, status = drive(world, options.sessions, Random(options.seed))
-    except SelectorError as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(error.exit_code)
     report(world.pass_rates(), picks, status)
     print(f"{status.sessions:,} sessions on {len(world.tasks)} tasks, in {time.monotonic() - began:.0f} s.")
 

@@ -25,8 +25,8 @@ from benchmarks.audit import print_markdown, share
 from benchmarks.budget_runs import Comparison, Plan, compare, market_of
 from benchmarks.policy_runs import Maker, Result, Search, earn, judged, one_ahead, real, search, uniform
 from benchmarks.world import World, read_world
-from rigs.processes import positive, progress
-from selector import Selector, SelectorError
+from rigs.processes import exit_on_error, positive, progress
+from selector import Selector
 from selector.health.stopping_rule import RISK
 
 T = TypeVar("T")
@@ -220,12 +220,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--shrink", metavar="N", type=positive, default=1, help="a quick try, with 1/N of the sessions")
     options = parser.parse_args(arguments)
-    try:
+    with exit_on_error():
         bench = Bench(read_world(options.table), options.only, options.seeds, options.first_seed, options.shrink)
         SECTIONS[options.section](bench)
-    except SelectorError as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(error.exit_code)
     print(f"{sum(os.times()[:2]):,.0f} s of CPU.", file=sys.stderr)
 
 

@@ -27,6 +27,7 @@ from rigs.processes import SELECTOR, daemon, own_environment, wait_until
 from selector import Selector
 from selector.base import layout
 from selector.client.transport import LocalTransport, new_key
+from selector.daemon.serve import SERVER_OPTIONS
 
 CONNECTIONS = 32
 SESSIONS = 100  # on each connection, in one turn
@@ -90,14 +91,7 @@ def _serve_nothing(address: Path) -> None:
     uvicorn.run(
         Starlette(routes=[Route(f"/v1/{name}", empty, methods=["POST"]) for name in ("select", "reward")]),
         uds=str(address),
-        loop="asyncio",
-        http="httptools",
-        ws="none",
-        lifespan="off",
-        log_config=None,
-        access_log=False,
-        proxy_headers=False,
-        server_header=False,
+        **SERVER_OPTIONS,
     )
 
 

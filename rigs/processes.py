@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from selector.base.errors import SelectorError
+
 REPO = Path(__file__).resolve().parent.parent
 ARMS = ["claude-code:opus-4-7", "codex:gpt-5.4", "gptme:gpt-5.4"]
 SELECTOR = (sys.executable, "-m", "selector")
@@ -24,6 +26,16 @@ def own_environment() -> dict[str, str]:
 def scratch() -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="selector-") as folder:
         yield Path(folder)
+
+
+@contextmanager
+def exit_on_error() -> Iterator[None]:
+    """End the script with selector's own message and exit code, in place of a traceback."""
+    try:
+        yield
+    except SelectorError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(error.exit_code)
 
 
 def wait_until(condition: Callable[[], bool], what: str, seconds: float = 60) -> None:

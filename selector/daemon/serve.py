@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import uvicorn
 
@@ -32,6 +33,16 @@ from selector.service.location import join
 from selector.service.root import Lock, Root, bandit_names
 
 _DRAIN_SECONDS = 20
+SERVER_OPTIONS: dict[str, Any] = {
+    "loop": "asyncio",
+    "http": "httptools",
+    "ws": "none",
+    "lifespan": "off",
+    "log_config": None,
+    "access_log": False,
+    "proxy_headers": False,
+    "server_header": False,
+}
 
 
 class _Server(uvicorn.Server):
@@ -119,16 +130,9 @@ def _open_bandits(worker: Worker, names: list[str | None], must_stay: bool) -> N
 def _config(worker: Worker, tokens: BearerTokens | None, metrics: Metrics) -> uvicorn.Config:
     return uvicorn.Config(
         app.build(worker, tokens, metrics),
-        loop="asyncio",
-        http="httptools",
-        ws="none",
-        lifespan="off",
-        log_config=None,
-        access_log=False,
-        proxy_headers=False,
-        server_header=False,
         backlog=sockets.BACKLOG,
         timeout_graceful_shutdown=_DRAIN_SECONDS,
+        **SERVER_OPTIONS,
     )
 
 
