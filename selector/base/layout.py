@@ -8,3 +8,8 @@ LOCK = "selector.lock"
 SOCKET = "selector.sock"
 DAEMON_LOCK = "daemon.lock"
 DAEMON_PID = "daemon.pid"
+
+# The dot in these folders' names keeps any bandit from having the same name.
+OUTBOX = "outbox.d"
+RUNNING = "running.d"
+TRANSCRIPTS = "transcripts.d"

@@ -12,6 +12,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from selector.base import layout
 from selector.base.errors import Conflict, NotFound, Refused, SelectorError, StorageFailed
 from selector.base.wording import command, counted, listed
 from selector.client.places import split_urls
@@ -21,7 +22,6 @@ from selector.store.files import sync_folder
 Body = dict[str, Any]
 Send = Callable[[Body], Body]
 
-OUTBOX = "outbox.d"  # the dot keeps any bandit from having this name
 _WAITING, _REFUSED = ".json", ".refused"
 DELIVERY_TIMEOUT = 2.0  # seconds; short, so that a command does not wait twice for a daemon that is still down
 
@@ -63,12 +63,12 @@ class Outbox:
     """The outbox entries for one bandit, which is at `url`, or in the state folder if `url` is None."""
 
     def __init__(self, root: Path, url: str | None, bandit: str | None) -> None:
-        self.root, self._folder = root, root / OUTBOX
+        self.root, self._folder = root, root / layout.OUTBOX
         self._destination = {"url": url and url.rstrip("/"), "bandit": bandit}
 
     @staticmethod
     def is_in_use(root: Path) -> bool:
-        return os.access(root / OUTBOX, os.F_OK)
+        return os.access(root / layout.OUTBOX, os.F_OK)
 
     def post(self, request: Body, send: Send, keep_refused: bool = True) -> Posted:
         """Write the request to disk and then send it, so that it survives even if the process is killed."""

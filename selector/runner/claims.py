@@ -12,10 +12,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from selector.base import layout
 from selector.base.errors import Conflict
 from selector.store.files import storage_errors
-
-RUNNING = "running.d"  # the dot ensures that no bandit can have this name
 
 
 def launcher_name(root: Path) -> str:
@@ -26,7 +25,7 @@ def launcher_name(root: Path) -> str:
 @contextmanager
 def claimed(root: Path, bandit: str | None, session_id: str) -> Iterator[None]:
     """Hold the session's lock for the duration of the block. Raise `Conflict` if another run holds it."""
-    path = root / RUNNING / f"{_digest(bandit, session_id)}.lock"
+    path = root / layout.RUNNING / f"{_digest(bandit, session_id)}.lock"
     lock = FileLock(path, fallback_to_soft=False)
     with storage_errors(f"lock {path}"):
         root.mkdir(parents=True, exist_ok=True, mode=0o700)

@@ -7,19 +7,19 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from selector.base import layout
 from selector.base.times import parse_duration
 from selector.runner.processes import Sink
 from selector.store.files import storage_errors
 
-TRANSCRIPTS = "transcripts.d"  # the dot ensures that no bandit can have this name
 _OUR_NAME = re.compile(r"\d{8}T\d{6}Z-.*-[0-9a-f]{4}\.out")
 
 
 def transcript_folder(root: Path, bandit: str | None) -> Path:
     """Create and return the bandit's transcript folder. Each bandit has its own, since each sets its own retention."""
-    folder = root / TRANSCRIPTS / (bandit or "")
+    folder = root / layout.TRANSCRIPTS / (bandit or "")
     with storage_errors(f"keep transcripts in {folder}"):
-        for each in (root, root / TRANSCRIPTS, folder):
+        for each in (root, root / layout.TRANSCRIPTS, folder):
             each.mkdir(parents=True, exist_ok=True, mode=0o700)
         if not os.access(folder, os.W_OK):
             raise PermissionError("it is read-only")

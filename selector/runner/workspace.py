@@ -30,7 +30,8 @@ _WRITTEN_ON_PURPOSE = (
     ".aider.conf.yml",
 )
 _GITIGNORE_LINES = {line.encode() for preset in PRESETS.values() for line in preset.gitignore_lines}
-_STATE_FILES = (f"{layout.LEDGER}*", layout.POSTERIORS, "transcripts.d/*", "outbox.d/*", "running.d/*")
+_STATE_FOLDERS = (layout.TRANSCRIPTS, layout.OUTBOX, layout.RUNNING)
+_STATE_FILES = (f"{layout.LEDGER}*", layout.POSTERIORS, *(f"{folder}/*" for folder in _STATE_FOLDERS))
 
 
 class FolderState(NamedTuple):
