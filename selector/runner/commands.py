@@ -86,7 +86,7 @@ class Commands:
             notes.append("the prompt starts with '-', so a line break goes before it, or it would be read as an option")
         if values["effort"] and not (needs & {"effort", "arm"} or self._has_own_table(arm)):
             notes.append(f"the command for {arm} has no {{effort}}, so only $SELECTOR_EFFORT tells it the effort")
-        stdin = self.prompt and Path(os.devnull if needs & _PROMPT_PLACEHOLDERS else values["prompt_file"])
+        stdin = Path(os.devnull if needs & _PROMPT_PLACEHOLDERS else values["prompt_file"]) if self.prompt else None
         is_bare = self._is_preset(arm) and not (self.settings.permissions or self._entry(arm).args)
         return Launch(
             command=fill(words, values),
@@ -156,7 +156,7 @@ class Commands:
             "model": self._entry(arm).model_name(split_arm(arm)[1] or ""),
             "effort": _effort_of(arm) or "",
             "id": session_id,
-            "prompt_file": str(prompt and (prompt.in_utf8() if self._is_preset(arm) else prompt.path)),
+            "prompt_file": str(prompt and (prompt.utf8_path if self._is_preset(arm) else prompt.path)),
             "prompt": prompt.as_argument() if prompt and "prompt" in needs else "",
         }
 

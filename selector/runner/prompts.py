@@ -3,8 +3,9 @@
 import os
 import shutil
 import sys
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 from selector.base.errors import Refused
 from selector.base.text import decode
@@ -15,7 +16,8 @@ _LONGEST_ARGUMENT = 100_000  # bytes; Linux allows 128 KiB
 _LONGEST_CONVERTED = 2**24  # far more than any model reads
 
 
-class Prompt(NamedTuple):
+@dataclass(frozen=True)
+class Prompt:
     path: Path
     scratch: Path
     text: str | None = None  # set if the prompt was given as text, in which case its encoding is known
@@ -51,8 +53,9 @@ class Prompt(NamedTuple):
             raise Refused(f"the prompt file {quoted(given)} is empty; write the task into it")
         return cls(path, scratch)
 
-    def in_utf8(self) -> Path:
-        """Return the path of the prompt in UTF-8, converting a copy if needed. Harnesses read no other encoding."""
+    @cached_property
+    def utf8_path(self) -> Path:
+        """The path of the prompt in UTF-8, which is a converted copy if needed. Harnesses read no other encoding."""
         with storage_errors(f"read {self.path}"):
             if self.text or self.path.stat().st_size > _LONGEST_CONVERTED:
                 return self.path
