@@ -12,6 +12,7 @@ import click
 
 from selector.base import layout
 from selector.base.errors import Refused
+from selector.base.variables import SHELL_VARIABLES
 from selector.client import outbox
 from selector.client.outbox import Held, Outbox, Posted
 from selector.client.places import state_folder
@@ -19,16 +20,6 @@ from selector.client.transport import DEFAULT_TIMEOUT, LocalTransport, Transport
 
 Body = dict[str, Any]
 F = TypeVar("F", bound=Callable[..., Any])
-
-SHELL_VARIABLES = (
-    "SELECTOR_ID",
-    "SELECTOR_ARM",
-    "SELECTOR_HARNESS",
-    "SELECTOR_MODEL",
-    "SELECTOR_ARMS",
-    "SELECTOR_EFFORT",
-)
-
 
 _URL_HELP = "A daemon's URL, or several separated by commas [$SELECTOR_URL]. The token comes from $SELECTOR_TOKEN."
 _SECONDS = click.FloatRange(0, 86_400)

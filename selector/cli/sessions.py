@@ -3,8 +3,8 @@
 import click
 
 from selector.base.errors import Refused
+from selector.base.variables import variables_of
 from selector.cli.common import (
-    SHELL_VARIABLES,
     Body,
     Target,
     arm_option,
@@ -135,10 +135,8 @@ def _print_decision(decision: Body) -> None:
 
 
 def _print_exports(decision: Body) -> None:
-    values = [*(decision[name] for name in ("id", "arm", "harness", "model")), "\n".join(decision["arms"])]
-    values.append(decision.get("effort"))  # an older daemon does not send this field
-    quoted = ("'" + (value or "").replace("'", "'\\''") + "'" for value in values)
-    click.echo("export " + " ".join(f"{name}={value}" for name, value in zip(SHELL_VARIABLES, quoted, strict=True)))
+    quoted = {name: value.replace("'", "'\\''") for name, value in variables_of(decision).items()}
+    click.echo("export " + " ".join(f"{name}='{value}'" for name, value in quoted.items()))
 
 
 def print_receipt(receipt: Body) -> None:

@@ -85,6 +85,7 @@ class SessionFacts(NamedTuple):
         must_write: Whether the grade depends on a change to the working folder.
         cannot_write: Whether the command gave the harness no way to write files.
         is_preset: Whether a preset's command was run, in which case the output must be in the reader's format.
+        last_error: The last line of stderr, which is shown if nothing else explains a failure.
     """
 
     exit_code: int
@@ -95,6 +96,7 @@ class SessionFacts(NamedTuple):
     must_write: bool = False
     cannot_write: bool = False
     is_preset: bool = False
+    last_error: str = ""
 
 
 def classify(reader: Preset, reading: Reading, facts: SessionFacts) -> Ending:
@@ -109,8 +111,7 @@ def classify(reader: Preset, reading: Reading, facts: SessionFacts) -> Ending:
     code_is_meaningful = not cut_short and (is_known or facts.exit_code != 1)  # any wrapper script may exit with 1
     if failure := _outage(reading.failure, reader.exits.get(facts.exit_code) if code_is_meaningful else None):
         assert failure.cause
-        detail = f" ({printable(failure.text)})" if failure.text else ""
-        ending.void(failure.cause, f"{_CAUSES[failure.cause]}{detail}, and it {how}", failure.resets)
+        ending.void(failure.cause, f"{_CAUSES[failure.cause]}{_aside(failure.text)}, and it {how}", failure.resets)
         ending.whole_account = failure.whole_account
     elif facts.silent_for is not None:
         ending.void("crash", f"it {how}; `idle_timeout` in selector.toml sets that limit")
@@ -120,7 +121,7 @@ def classify(reader: Preset, reading: Reading, facts: SessionFacts) -> Ending:
         tools = listed(sorted(map(printable, filter(None, reading.denied)))) or "the tools that write"
         ending.void("denied", f"it was denied {tools}, and changed nothing")
     elif not worked:
-        ending.void("crash", f"it {how} with no sign of work")
+        ending.void("crash", f"it {how} with no sign of work{_aside(facts.last_error)}")
     ending.notes += _warnings(reader, reading, ending, cut_short)
     if (reading.read_only or facts.cannot_write) and not (ending.reason or changed):
         ending.notes.append(
@@ -133,6 +134,10 @@ def _how_it_ended(facts: SessionFacts) -> str:
     if facts.silent_for is not None:
         return f"was ended after {facts.silent_for:g} s of silence"
     return "timed out" if facts.timed_out else f"exited with {facts.exit_code}"
+
+
+def _aside(text: str) -> str:
+    return f" ({printable(text)})" if text else ""
 
 
 def _outage(failure: Failure | None, by_exit_code: Cause | None) -> Failure | None:
@@ -153,5 +158,4 @@ def _warnings(reader: Preset, reading: Reading, ending: Ending, cut_short: bool)
     elif reading.unfinished and not (cut_short or ending.reason):
         yield f"the output lacks the event with which {reader.name} ends a session, so an outage may have gone unseen"
     elif reading.failure and not ending.reason:
-        detail = f" ({printable(reading.failure.text)})" if reading.failure.text else ""
-        yield f"a request was refused{detail}, which is taken to be the arm's own doing"
+        yield f"a request was refused{_aside(reading.failure.text)}, which is taken to be the arm's own doing"

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from selector.base.errors import Refused
+from selector.base.variables import variables_of
 from selector.runner import workspace
 from selector.runner.checks import Checks
 from selector.runner.commands import Commands, Launch
@@ -73,7 +74,7 @@ class Runner:
         if self.signals:
             return Result(Ending("it was interrupted before it began", "cancelled"))
         arm, transcript = decision["arm"], new_transcript(self.transcripts, decision["id"])
-        env = os.environ | _variables(decision)
+        env = os.environ | variables_of(decision)
         try:
             launch = self.commands.launch(arm, decision["id"])
             own_env = {name: value for name, value in env.items() if name not in _NOT_FOR_HARNESSES} | launch.env
@@ -165,11 +166,10 @@ class Runner:
             must_write=self.checks is not None,
             cannot_write=launch.cannot_write,
             is_preset=launch.is_preset,
+            last_error=last_line(result.transcript.with_suffix(".err")),
         )
-        result.ending = ending = classify(launch.reader, reading, facts)
-        add_usage(ending, reading, self.commands.settings, arm)
-        if ending.why.endswith("no sign of work") and (last := last_line(result.transcript.with_suffix(".err"))):
-            ending.why += f" ({last})"
+        result.ending = classify(launch.reader, reading, facts)
+        add_usage(result.ending, reading, self.commands.settings, arm)
 
     def _grade(self, decision: Decision, result: Result, env: Mapping[str, str], before: FolderState | None) -> None:
         """Run the checks first. If they pass, or there are none, the grader scores the work."""
@@ -223,13 +223,6 @@ class Runner:
 
 class _CannotStart(Exception):
     pass
-
-
-def _variables(decision: Decision) -> dict[str, str]:
-    """Return the same environment variables that `select --shell` sets."""
-    names = ("id", "arm", "harness", "model", "effort")
-    named = {f"SELECTOR_{name.upper()}": decision.get(name) or "" for name in names}
-    return named | {"SELECTOR_ARMS": "\n".join(decision["arms"])}
 
 
 def _env_value(value: object) -> str:

@@ -1,0 +1,12 @@
+"""The environment variables that describe a decision. `select --shell` exports them, and `run` sets them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+SHELL_VARIABLES = {f"SELECTOR_{field.upper()}": field for field in ("id", "arm", "harness", "model", "arms", "effort")}
+
+
+def variables_of(decision: Mapping[str, Any]) -> dict[str, str]:
+    """Return each variable's value. It is empty for a field that is null, or that an older daemon does not send."""
+    fields = {**decision, "arms": "\n".join(decision["arms"])}
+    return {name: fields.get(field) or "" for name, field in SHELL_VARIABLES.items()}
