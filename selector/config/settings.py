@@ -14,6 +14,7 @@ from selector.config.fields import BadSetting, as_table, at, check_keys, choice,
 from selector.config.launch import Harness, Permissions, read_launch_settings
 from selector.config.pools import Pool, read_pools
 from selector.config.prices import Price
+from selector.config.published import Score, read_published
 from selector.config.sections import (
     AuditSettings,
     BreakerSettings,
@@ -76,6 +77,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     idle_timeout: str | None = None
     keep_transcripts: str | None = None
     prices: dict[str, Price] = {}
+    published: dict[str, dict[str, Score]] = {}
 
     def is_prepaid(self, arm: str) -> bool:
         arm = self.aliases.get(arm, arm)
@@ -118,6 +120,7 @@ def resolve(
         expire_after=duration(("expire_after",), written.get("expire_after", "24h")),
         aliases=_read_aliases(written.get("aliases", {}), arms),
         limits=_read_limits(written.get("limits", {})),
+        published=read_published(written.get("published", {})),
         **msgspec.structs.asdict(read_launch_settings(written)),
     )
 

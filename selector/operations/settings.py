@@ -14,6 +14,7 @@ from selector.config.launch import unused_table_warnings
 from selector.config.settings import Settings, Written, decay_warning, resolve
 from selector.engine.transaction import Transaction
 from selector.model.events import Configured
+from selector.model.near_misses import published_warnings
 from selector.model.state import State
 from selector.operations.messages import Changed
 from selector.policies import POLICIES, policy_warning
@@ -46,7 +47,8 @@ def configure(tx: Transaction, written: Written, source: Literal["file", "comman
         )
     )
     warnings = [each for each in (warning, policy_warning(settings)) if each]
-    return Changed(changes, warnings=warnings + unused_table_warnings(settings.harnesses, state.arms))
+    warnings += unused_table_warnings(settings.harnesses, state.arms) + published_warnings(settings)
+    return Changed(changes, warnings=warnings)
 
 
 def edit(tx: Transaction, **changes: object) -> Changed:
@@ -90,13 +92,14 @@ def _describe_changes(state: State, new: Settings) -> Iterator[str]:
     for arm in old.limits | new.limits:
         if old.limits.get(arm) != new.limits.get(arm):
             yield f"{arm} is {new.limits[arm]}" if arm in new.limits else f"{arm} has no limits"
+    yield from _describe_published(old, new)
     for key, value in msgspec.structs.asdict(new).items():
         if key in ("explore", "audit", "budget", "breaker"):  # without the values, since hooks often hold secrets
             changed = (
                 name for name in value.__struct_fields__ if getattr(value, name) != getattr(getattr(old, key), name)
             )
             yield from (f"{key}.{name} changed" for name in changed)
-        elif key in ("arms", "aliases", "limits"):
+        elif key in ("arms", "aliases", "limits", "published"):
             continue
         elif isinstance(value, dict):
             was = getattr(old, key)
@@ -104,3 +107,13 @@ def _describe_changes(state: State, new: Settings) -> Iterator[str]:
         elif value != getattr(old, key):
             before, after = ("unset" if each is None else each for each in (getattr(old, key), value))
             yield f"{key} changed from {before} to {after}"
+
+
+def _describe_published(old: Settings, new: Settings) -> Iterator[str]:
+    """Describe each table in one line, since it may have hundreds of rows."""
+    for name in old.published | new.published:
+        if name not in new.published:
+            yield f"dropped published.{name}"
+        elif new.published[name] != old.published.get(name):
+            verb = "changed" if name in old.published else "added"
+            yield f"{verb} published.{name}, with {counted(len(new.published[name]), 'score')}"

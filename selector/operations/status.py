@@ -12,6 +12,7 @@ from selector.model.arms import Arm, Traffic
 from selector.model.availability import resting_arms, why_resting
 from selector.model.eligibility import arms_within_guardrails, broken_guardrail
 from selector.model.measures import COST
+from selector.model.near_misses import published_warnings
 from selector.model.posteriors import ArmBelief, Posterior
 from selector.model.state import State
 from selector.operations.drops import ChangeView, changes
@@ -131,7 +132,8 @@ def status_view(tx: Transaction, with_contexts: bool) -> Status:
         warnings=[
             each for each in (decay_warning(settings), policy_warning(settings), _missing_costs_warning(state)) if each
         ]
-        + unused_table_warnings(settings.harnesses, state.arms),
+        + unused_table_warnings(settings.harnesses, state.arms)
+        + published_warnings(settings),
     )
 
 
