@@ -66,7 +66,7 @@ class Folder:
             return [error] * len(requests)
         for result in results:
             if isinstance(result, Reply):
-                result.warnings = [*result.warnings, *self.warnings()]
+                result.warnings = list(dict.fromkeys([*result.warnings, *self.warnings()]))
             elif warnings := self.warnings():  # a bad edit of the settings may be what caused the refusal
                 result.args = ("\nwarning: ".join([str(result), *warnings]),)
             self._pending_warnings.clear()

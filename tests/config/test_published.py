@@ -93,6 +93,6 @@ def test_an_edit_is_logged_in_one_line_and_its_near_misses_are_warned_of(cli, ho
     cli("status")
     path = home / "selector.toml"
     path.write_text(path.read_text() + '[published.b]\n"gtp-5.4" = 0.5\n' + "".join(f"m{n} = 1\n" for n in range(300)))
-    [warning] = set(cli("status", "--json").json["warnings"])
+    [warning] = cli("status", "--json").json["warnings"]
     assert "did you mean 'codex:gpt-5.4'" in warning
     assert "added published.b, with 301 scores" in cli("log").out
