@@ -36,7 +36,7 @@ def check_benchmark(name: str) -> str:
     return name
 
 
-def as_written(score: Score) -> float | dict[str, float]:
+def as_written(score: Score) -> float | dict[str, float | None]:
     """Return the score in its shortest form for selector.toml."""
     return score.score if score.cost is None else {"score": score.score, "cost": score.cost}
 

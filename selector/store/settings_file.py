@@ -11,6 +11,7 @@ from selector.base.errors import Refused
 from selector.base.text import decode
 from selector.config.fields import BadSetting
 from selector.config.settings import Written
+from selector.store.score_lines import with_scores
 
 _CHUNK_BYTES = 2**16
 MAX_BYTES = 2**21
@@ -110,7 +111,8 @@ def render(written: Written, content: bytes | None = None) -> bytes:
 
     if content is None:
         template = "\n\n".join(part for part in _TEMPLATE.split("\n\n") if tomllib.loads(part).keys() <= written.keys())
-        return _patched(template.rstrip() + "\n", written, headers=2).encode()
+        others = {key: value for key, value in written.items() if key != "published"}
+        return _patched(_patched(template.rstrip() + "\n", others, headers=2), written, headers=2).encode()
     # Where the user wrote dotted keys, a new [header] among them would swallow the keys below it.
     for headers in (2, 1, 0):
         with suppress(tomlkit.exceptions.TOMLKitError, KeyError, ValueError):
@@ -130,6 +132,9 @@ def _patched(text: str, written: Written, headers: int) -> str:
     """Edit the TOML text to match `written`. New tables get a [header] down to `headers` levels, then go inline."""
     import tomlkit
 
+    text = with_scores(text, written.get("published", {}))
+    if tomllib.loads(text) == written:
+        return text
     document = tomlkit.parse(text)
     _patch(document, written, headers)
     return tomlkit.dumps(document)
