@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from selector.operations.log import EventLog
     from selector.operations.messages import Changed
     from selector.operations.plateau import Plateau
+    from selector.operations.published import Coverage, MatchView
     from selector.operations.rebuild import Replayed
     from selector.operations.rests import PoolView, QuotaView, RestView
     from selector.operations.select import Decision
@@ -43,6 +44,7 @@ __all__ = [
     "Changed",
     "Conflict",
     "ContextView",
+    "Coverage",
     "Decay",
     "Decision",
     "Denied",
@@ -53,6 +55,7 @@ __all__ = [
     "KeptReport",
     "Limit",
     "LogEntry",
+    "MatchView",
     "MetricView",
     "Need",
     "NotFound",
@@ -92,6 +95,7 @@ _LAZY_EXPORTS = {
     "operations.log": ("EventLog",),
     "operations.messages": ("Changed",),
     "operations.plateau": ("Plateau",),
+    "operations.published": ("Coverage", "MatchView"),
     "operations.rebuild": ("Replayed",),
     "operations.rests": ("PoolView", "QuotaView", "RestView"),
     "operations.select": ("Decision",),

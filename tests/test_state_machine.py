@@ -32,6 +32,7 @@ from selector.operations.imports import ActivateHistory, PastSession, SetPriors,
 from selector.operations.log import GetLog
 from selector.operations.overview import GetOverview
 from selector.operations.plateau import GetPlateau
+from selector.operations.published import SetPublished
 from selector.operations.rebuild import Rebuild
 from selector.operations.rests import Block, Unblock
 from selector.operations.select import Select
@@ -100,6 +101,7 @@ HEALTH_CHANGES = {
     "silence": build(SilenceCheck, check=st.just("never-graded"), arm=st.none() | arm, reason=arm, until=st.just("1d")),
     "import": build(ImportSnapshot, snapshot=snapshot, origin=st.just("a file")),
     "import/prior": build(SetPriors, means=st.dictionaries(arm, grade), worth=st.just(4), origin=st.just("f")),
+    "import/published": build(SetPublished, name=st.just("b"), scores=st.dictionaries(arm, grade), preview=flag),
     "rebuild": st.builds(
         lambda decay, apply: Rebuild(**decay, apply=apply), st.sampled_from([{}, *RULES.values()]), flag
     ),

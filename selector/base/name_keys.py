@@ -20,6 +20,7 @@ _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = re.compile(rf"(?<=[-@])(?:20\d\d[-.]?[01]\d[-.]?[0-3]\d|(?:[01]\d|{_MONTH})-20\d\d)(?![^-:@\[])")
 _STAMP = re.compile(r"-(0\d\d|[01]\d[0-3]\d|2[3-9][01]\d)$")  # a revision, a month and day, or a year and month
 _TAG = re.compile(r"(?:\d+x)?\d+(?:\.\d+)?b\b|(?:latest|free|cloud)\b")  # what follows the colon in qwen3:32b
+_INNER_COLON = re.compile(r"[^:]*(?:/|\([^):]*:|-v\d:\d+(?![^@]))")  # after a provider, in brackets, or in -v1:0
 _TOKEN = re.compile(r"(?<![^\W\d_])\d+b(?![^\W\d_])|[^\W\d_]+|\d+")  # a size, a word or a number
 
 
@@ -67,7 +68,7 @@ def _parse(name: str) -> tuple[NameKey, str]:
 def _split_harness(name: str) -> tuple[str | None, str]:
     """Split at the first colon, unless that colon belongs to a model's name."""
     harness, model = split_arm(name)
-    if not (harness and model) or re.search(r"[/(]|\d-v\d$", harness) or _TAG.match(model):
+    if not (harness and model) or _INNER_COLON.match(name) or _TAG.match(model):
         return None, name
     return (None if harness in _VENDORS else harness), model.strip()
 

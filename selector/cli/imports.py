@@ -1,4 +1,4 @@
-"""`selector import`: load a table of past sessions, or another tool's posteriors."""
+"""`selector import`: load a table of past sessions, published scores, or another tool's posteriors."""
 
 from collections.abc import Callable
 from contextlib import closing
@@ -12,6 +12,7 @@ from selector.base.errors import Refused
 from selector.cli.common import Body, F, Target, command, number_option
 from selector.cli.exports import context_keys_option
 from selector.cli.progress import progress_bar
+from selector.cli.published_view import print_published
 from selector.cli.tables import print_changes, print_shifts
 
 if TYPE_CHECKING:
@@ -65,6 +66,11 @@ def table_options(function: F) -> F:
 @table_options
 @number_option("--as-prior", "N", "Import only each arm's mean grade, as a prior with the weight of N sessions.")
 @click.option(
+    "--published",
+    metavar="NAME",
+    help="Take FILE as a leaderboard or a benchmark's results, and write its scores to [published.NAME].",
+)
+@click.option(
     "--snapshot",
     type=click.Choice(("replace", "keep")),
     help="If the table overlaps an imported state file: replace that evidence, or keep it and add only later rows.",
@@ -80,6 +86,8 @@ def import_command(target: Target, file: Path, **given: Any) -> None:
     FILE may be gptme-sessions records, or any CSV, TSV or JSON Lines file (optionally gzipped) whose rows have a grade
     and either an arm or a harness and a model. An import is all or nothing, and repeating it adds only what is new or
     changed.
+
+    With --published, a row may name only a model, and the scores are a hint that stays out of alpha and beta.
     """
     from selector.client.backends import OverTransport
     from selector.history.job import ImportJob
@@ -88,7 +96,7 @@ def import_command(target: Target, file: Path, **given: Any) -> None:
     from selector.service.root import folder_of, holds_bandit
     from selector.tables.text_files import open_text_file
 
-    flags = [each.opts[0] for each in import_command.params if given.get(str(each.name)) not in (None, False, {}, [])]
+    flags = [each.opts[0] for each in import_command.params if _is_given(given.get(str(each.name)))]
     with open_text_file(file) as text:
         source, options = source_for(text, flags), _options(**given)
         with closing(OverTransport(target.transport())) as backend, progress_bar() as progress:
@@ -98,9 +106,15 @@ def import_command(target: Target, file: Path, **given: Any) -> None:
             report = source.run(ImportJob(text, options, backend, create, progress)).to_dict()
     for warning in report["warnings"]:
         target.warn(warning)
-    target.show(
-        report, print_changes if "rows" not in report else _print_report if report["applied"] else _print_mapping
-    )
+    target.show(report, print_published if options.published else _printer_of(report))
+
+
+def _is_given(value: object) -> bool:
+    return isinstance(value, float) or value not in (None, False, {}, [])  # 0.0 equals False
+
+
+def _printer_of(report: Body) -> Callable[[Body], None]:
+    return print_changes if "rows" not in report else _print_report if report["applied"] else _print_mapping
 
 
 def _options(
@@ -109,11 +123,13 @@ def _options(
     scale: float | None,
     names: Path | None,
     as_prior: float | None,
+    published: str | None,
     **others: Any,
 ) -> "ImportOptions":
     from selector.history.arm_names import read_names
     from selector.history.job import ImportOptions
     from selector.history.rows import RowOptions
+    from selector.history.score_rows import ScoreOptions
     from selector.operations.imports import SetPriors
     from selector.store import settings_file
 
@@ -125,9 +141,9 @@ def _options(
                 mapping = read_names(str(names), settings_file.parse(names, source.read(settings_file.MAX_BYTES + 1)))
         except OSError as error:
             raise Refused(f"cannot read {names}: {error.strerror}; check the path") from None
-    return ImportOptions(
-        RowOptions(columns, context_keys, 1.0 if scale is None else scale), mapping, prior=as_prior, **others
-    )
+    scores = None if published is None else ScoreOptions(published, columns, scale)
+    rows = RowOptions({} if scores else columns, context_keys, 1.0 if scale is None else scale)
+    return ImportOptions(rows, mapping, prior=as_prior, published=scores, **others)
 
 
 def _summary(report: Body) -> str:

@@ -21,6 +21,7 @@ from selector.operations.explain import Explanation
 from selector.operations.log import EventLog
 from selector.operations.messages import Changed, Reply
 from selector.operations.plateau import Plateau
+from selector.operations.published import Coverage
 from selector.operations.rebuild import Replayed
 from selector.operations.select import Decision
 from selector.operations.status import Status
@@ -720,6 +721,26 @@ class Selector:
             NotFound: An arm is unknown.
         """
         return self._call("decay/apply", Changed, arms=_names(arms), all=all, rate=rate)
+
+    def set_published(
+        self, name: str, scores: Mapping[str, float | Mapping[str, float | None]], *, preview: bool = False
+    ) -> Coverage:
+        """Replace the table `[published.NAME]` of scores from a benchmark, as `import --published` does from a file.
+
+        It adds no arms or sessions, and changes no `alpha` or `beta`. Needs the admin token.
+
+        Args:
+            name: The benchmark's name.
+            scores: By arm or by model, a score from 0 to 1, or `{"score": 0.77, "cost": 1.2}` with dollars per task.
+            preview: Report what would happen, and change nothing.
+
+        Returns:
+            Which arms have a score and by which names, which have none, and the near misses.
+
+        Raises:
+            Refused: A name, a score or a cost is invalid, or there are too many scores.
+        """
+        return self._call("import/published", Coverage, name=name, scores=scores, preview=preview)
 
     def recover(self, source: Literal["json", "ledger"]) -> Changed:
         """Resolve a disagreement between bandit.json and the ledger by choosing which one to trust.

@@ -8,6 +8,7 @@ from selector.client.backends import Backend
 from selector.config.settings import Written
 from selector.history.progress import Progress
 from selector.history.rows import RowOptions
+from selector.history.score_rows import ScoreOptions
 from selector.operations.messages import Changed
 from selector.tables.text_files import TextFile
 
@@ -21,6 +22,7 @@ class ImportOptions:
     prior: float | None = None
     dry_run: bool = False
     impossible: Literal["reset", "rescale", "keep"] | None = None
+    published: ScoreOptions | None = None
 
 
 class ImportJob(NamedTuple):

@@ -33,7 +33,7 @@ COLUMNS = {
 }
 _DEFAULT_CONTEXT = ("category",)
 _OUTAGES = set(map(plain_word, ("rate_limit", "quota", "auth", "pre_response_api_failure", "crash", "not_run")))
-_WORD_GRADES: dict[str, float | None] = {
+WORD_GRADES: dict[str, float | None] = {
     **dict.fromkeys(("productive", "true", "pass", "passed", "yes", "success", "resolved"), 1.0),
     **dict.fromkeys(("noop", "failed", "violated_policy", "false", "fail", "no", "failure", "unresolved"), 0.0),
     "unknown": None,
@@ -101,8 +101,12 @@ def open_sessions(file: TextFile, options: RowOptions, now: float) -> Iterator[t
         raise
 
 
+def is_outage(row: Row) -> bool:
+    return plain_word(row.text("failure") or "") in _OUTAGES
+
+
 def _session(row: Row, options: RowOptions, now: float) -> SessionLine:
-    outage = plain_word(row.text("failure") or "") in _OUTAGES
+    outage = is_outage(row)
     session = SessionLine(row.line, _text(row, "id"), _name(row), row.time("time"), row.text("task"), outage)
     if not outage and (row.text("outcome") or "").lower() != "unknown":
         session.grade = _grade(row, options.scale)
@@ -155,8 +159,8 @@ def _grade(row: Row, scale: float) -> float | None:
     text = row.text("grade")
     if text is None:
         return None
-    if text.lower() in _WORD_GRADES:
-        return _WORD_GRADES[text.lower()]
+    if text.lower() in WORD_GRADES:
+        return WORD_GRADES[text.lower()]
     top = 1.0 if text.endswith("%") else scale  # the reader has already divided a percentage
     grade = row.number("grade") or 0.0
     if not 0 <= grade <= top:

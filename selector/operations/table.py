@@ -23,6 +23,7 @@ from selector.operations.log import log
 from selector.operations.messages import Change, Changed, Reply, Request
 from selector.operations.overview import overview
 from selector.operations.plateau import plateau
+from selector.operations.published import set_published
 from selector.operations.rebuild import rebuild
 from selector.operations.recover import Recover
 from selector.operations.rests import block, unblock
@@ -117,6 +118,7 @@ OPERATIONS = {
         _define("import/stage", stage_history, admin=True),
         _define("import/activate", activate_history, admin=True, edits_settings=True),
         _define("import/prior", set_priors, admin=True, edits_settings=True),
+        _define("import/published", set_published, admin=True, edits_settings=True),
         _define("rebuild", rebuild, admin=True, edits_settings=True),
         _define("amend", amend, admin=True),
         _define("arms/add", add_arms, admin=True, edits_settings=True),

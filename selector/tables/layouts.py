@@ -39,7 +39,8 @@ class Delimited:
         self.columns = tuple(wanted.positions(header))
         if not wanted.met_by(self.columns):
             raise file.refuse(wanted.missing_message(self.columns, header, "column"), self._lines_above + 1)
-        self._parse_header(header, self._lines_above + 1)
+        positions, _, _ = self._parse_header(header, self._lines_above + 1)
+        self.header, self.names = header, {field: header[index].strip() for field, index in positions}
         # Spreadsheets use semicolons as separators in locales where the comma is the decimal mark.
         self.point_is_usual = self._separator != ";"
 
@@ -124,17 +125,19 @@ class JsonLines:
 
     def __init__(self, file: TextFile, wanted: Wanted) -> None:
         self._file, self._wanted = file, wanted
-        found: set[str] = set()
+        found: dict[str, str] = {}
         first_keys: list[str] = []
         with closing(file.lines()) as lines:
             for count, (_, record) in enumerate(self._objects(lines), 1):
-                first_keys = first_keys or list(record)
-                found.update(wanted.positions(list(record)))
+                keys = list(record)
+                first_keys = first_keys or keys
+                found = {field: keys[places[0]] for field, places in wanted.positions(keys).items()} | found
                 if len(found) == len(wanted.names) or (count >= JSON_SAMPLE_RECORDS and wanted.met_by(found)):
                     break
         if not wanted.met_by(found):
             raise file.refuse(wanted.missing_message(found, first_keys, "key"))
         self.columns = tuple(field for field in wanted.names if field in found)
+        self.header, self.names = first_keys, {field: found[field] for field in self.columns}
 
     def records(self, lines: Iterable[str]) -> Iterator[Record]:
         keys: list[str] = []

@@ -42,6 +42,8 @@ class Table:
         self._layout = find_layout(file, wanted)
         self._column_shows = {field: cache(partial(self._column_proves, field)) for field in wanted.names}
         self.columns: tuple[str, ...] = self._layout.columns  # the wanted fields that the file has
+        self.names: Mapping[str, str] = self._layout.names  # the column of each, as the file spells it
+        self.header: Sequence[str] = self._layout.header  # every column, or the keys of the first JSON object
         self.progress = 0.0  # the fraction of the file's bytes read
 
     def __iter__(self) -> Iterator["Row"]:

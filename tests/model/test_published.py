@@ -40,6 +40,7 @@ def match(arm, table, **others):
         ("codex:gpt-5.2@high", "OpenAI GPT 5.2", "model"),
         ("codex:gpt-5.2@high", "codex:gpt-5.2", "model"),
         ("codex:gpt-5.2@high", "GPT-5.2 (low)", "sibling"),
+        ("codex:gpt-5.2", "Some Agent (v2.1):GPT-5.2", "sibling"),
         ("codex:gpt-5.2", "codex:gpt-5.2@xhigh", "sibling"),
         ("gemini:gemini-3-pro-preview", "Gemini CLI:Gemini 3.0 Pro", "arm"),
         ("gptme:openrouter/moonshotai/kimi-k2", "kimi-k2-0905", "model"),
