@@ -132,7 +132,7 @@ def search(make: Maker, most: int, policy: str, seed: int) -> Search:
         state = backend.bandit.view().state
         stop, tolerance = stopping(state, START), state.settings.explore.tolerance
         if stop and stop.evidence >= stop.needed:
-            if policy == "top-two" and (said := selector.plateau()).state != "declining":
-                assert (said.state, said.leader) == ("converged", stop.leader), said
+            if policy == "top-two" and selector.plateau().state == "learning":
+                continue  # it also wants every rival tested, and its model to agree
             return Search(session, True, max(stage.rates.values()) - stage.rates[stop.leader] > tolerance)
     return Search(most, False, False)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from selector.config.settings import Limit
     from selector.health.exploration import Need
     from selector.model.findings import Finding
-    from selector.model.posteriors import ArmBelief, Posterior, Shift
+    from selector.model.posteriors import ArmBelief, Posterior, PublishedHint, Shift
     from selector.operations.amend import Amended
     from selector.operations.audit import AuditReport, KeptReport, Reports, SilencedFinding
     from selector.operations.descriptions import LogEntry
@@ -62,6 +62,7 @@ __all__ = [
     "Plateau",
     "PoolView",
     "Posterior",
+    "PublishedHint",
     "QuotaView",
     "Receipt",
     "Refused",
@@ -85,7 +86,7 @@ _LAZY_EXPORTS = {
     "config.settings": ("Limit",),
     "health.exploration": ("Need",),
     "model.findings": ("Finding",),
-    "model.posteriors": ("ArmBelief", "Posterior", "Shift"),
+    "model.posteriors": ("ArmBelief", "Posterior", "PublishedHint", "Shift"),
     "operations.amend": ("Amended",),
     "operations.audit": ("AuditReport", "KeptReport", "Reports", "SilencedFinding"),
     "operations.descriptions": ("LogEntry",),

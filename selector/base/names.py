@@ -43,6 +43,16 @@ def facets_of(key: str) -> list[str]:
     return key.split(",") if key else []
 
 
+def key_of(facet: str) -> str:
+    """Return the key of a key=value pair, still escaped."""
+    return facet.partition("=")[0]
+
+
+def most_common(weights: Mapping[str, float], limit: int) -> list[str]:
+    """Return the names with the largest weights. Ties go by name, so that the order of insertion does not matter."""
+    return sorted(weights, key=lambda name: (-round(weights[name], 9), name))[:limit]
+
+
 def overlay(context: Mapping[str, str], changes: Mapping[str, str]) -> Context:
     """Return a copy of the context with the changes applied. An empty value removes its key."""
     return {key: value for key, value in sorted({**context, **changes}.items()) if value}

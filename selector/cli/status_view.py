@@ -36,7 +36,7 @@ def _arm_row(name: str, view: Body) -> dict[str, str]:
         "arm": f"{name} (retired)" if retired else name,
         "belief": f"{view['belief']['mean']:.3f}" if view["belief"] else "",
         "mean": f"{view['mean']:.3f}",
-        "90% interval": "{:.2f} - {:.2f}".format(*view["interval"]),
+        "90% interval": "{:.2f} - {:.2f}".format(*(view["belief"] or view)["interval"]),
         "P(best)": "" if retired else f"{view['p_best']:.0%}",
         "cost": "" if view["cost"] is None else "~" * bool(view["spend_estimated"]) + dollars(view["cost"]),
         "kept": f"{view['evidence']:,.1f}",

@@ -5,16 +5,17 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from selector.base.names import Context, parse_context_key
 from selector.base.wording import counted, listed
-from selector.health.drops import HANDICAPS, TILTS, Drop
+from selector.health.drops import HANDICAPS, TILTS
 from selector.health.e_values import best_bet, log_gains
-from selector.health.stopping_rule import RISK, Stop, stopping
+from selector.health.exploration import all_targets, describe_need
+from selector.health.stopping_rule import stopping
+from selector.health.subject import Subject
 from selector.health.window import Sample, session_shares, strata
-from selector.model.eligibility import arms_within_guardrails
+from selector.model.eligibility import arms_within_guardrails, eligible
 from selector.model.state import State
-from selector.policies import POLICIES
-from selector.policies.costs import cost_and_metric_adjustment, cost_beliefs
-from selector.policies.grid import beta_masses, leader_within, probability_within
+from selector.policies.base import SelectionPolicy
 
 Phase = Literal["learning", "converged", "plateau", "declining"]
 
@@ -32,26 +33,40 @@ class Diagnosis(NamedTuple):
     leader: str
 
 
-def judge(state: State, samples: list[Sample], drops: list[Drop], targets: list[str], now: float) -> Diagnosis:
-    leader, confidence = _leader(state, samples, drops, now)
-    tolerance, recent_samples = state.settings.explore.tolerance, samples[-RECENT_GRADES:]
-    within = f"{leader} is within {tolerance:g} of the best with a probability of {confidence:.0%}"
-    if serious := [drop for drop in drops if drop.share >= _LEADING_SHARE or leader in drop.arms]:
+class _Lead(NamedTuple):
+    arm: str
+    confidence: float  # the probability that it is within the tolerance of the best
+
+
+def judge(subject: Subject, policy: SelectionPolicy, targets: list[str]) -> Diagnosis:
+    """`targets` are the arms that lack evidence and could yet be the best. Any one of them rules out "converged"."""
+    state, samples, now = subject.state, subject.samples, subject.now
+    leader, confidence, claim = _certainty(state, policy, now)
+    recent_samples = samples[-RECENT_GRADES:]
+    unexplored = f"{listed(targets)} {'is' if len(targets) == 1 else 'are'} under-explored or stale"
+    if serious := [drop for drop in subject.drops if drop.share >= _LEADING_SHARE or leader in drop.arms]:
         return Diagnosis("declining", f"On similar tasks, {listed(map(str, serious), '; ')}.", leader)
-    if POLICIES[state.settings.policy].seeks_best_arm and (stop := stopping(state, now)):
-        return _diagnose_search(stop, tolerance)
+    if policy.seeks_best_arm and (stop := stopping(state, now)):
+        if stop.evidence < stop.needed or stop.leader != leader:
+            nats = f"{stop.evidence:.1f} of {stop.needed:.1f} nats needed to rank {stop.leader} above {stop.rival}"
+            return Diagnosis("learning", f"{claim}, and the arms' own grades give {nats}.", leader)
+        if confidence >= CONFIDENCE and not targets:
+            return Diagnosis("converged", f"The search may stop: {claim}, and the arms' own grades agree.", leader)
+        return Diagnosis("learning", f"{claim}, but {unexplored if targets else 'that is not sure enough'}.", leader)
     if len(samples) < MIN_GRADES:
         return Diagnosis(
             "learning", f"It is too early to say, with {counted(len(samples), 'grade')} on record.", leader
         )
     if _grades_are_rising(recent_samples):
         early, late = (np.mean([sample.grade for sample in half]) for half in _halves(recent_samples))
-        return Diagnosis("learning", f"Grades are still improving: from {early:.2f} to {late:.2f} lately.", leader)
+        means = f": from {early:.2f} to {late:.2f} lately" if late - early >= 0.01 else " on similar tasks"
+        return Diagnosis("learning", f"Grades are still improving{means}.", leader)
     if not targets:
         if confidence >= CONFIDENCE:
-            return Diagnosis("converged", f"{within}, and the rest had a fair trial.", leader)
-        return Diagnosis("learning", f"{within}, which is short of {CONFIDENCE:.0%}.", leader)
-    unexplored = f"{listed(targets)} {'is' if len(targets) == 1 else 'are'} under-explored or stale"
+            return Diagnosis("converged", f"{claim}, and the rest had a fair trial.", leader)
+        return Diagnosis("learning", f"{claim}, which is short of {CONFIDENCE:.0%}.", leader)
+    if state.settings.explore.auto and not _is_behind(state, policy, now):
+        return Diagnosis("learning", f"{claim}, but {unexplored}; force-explore is on schedule.", leader)
     if _traffic_shift(recent_samples) > _MAX_TRAFFIC_SHIFT:
         return Diagnosis("learning", f"Traffic is still moving between the arms, and {unexplored}.", leader)
     mean = np.mean([sample.grade for sample in recent_samples])
@@ -60,45 +75,42 @@ def judge(state: State, samples: list[Sample], drops: list[Drop], targets: list[
     )
 
 
-def _diagnose_search(stop: Stop, tolerance: float) -> Diagnosis:
-    if stop.evidence >= stop.needed:
-        message = f"The search may stop: no arm beats {stop.leader} by over {tolerance:g}, at a risk of {RISK:.0%}."
-        return Diagnosis("converged", message, stop.leader)
-    message = (
-        f"{stop.leader} leads; against {stop.rival} there are {stop.evidence:.1f} of {stop.needed:.1f} nats needed."
-    )
-    return Diagnosis("learning", message, stop.leader)
+def _certainty(state: State, policy: SelectionPolicy, now: float) -> tuple[str, float, str]:
+    """Return the overall leader, how sure the policy is of its picks, and a clause that says so.
 
-
-def _leader(state: State, samples: list[Sample], drops: list[Drop], now: float) -> tuple[str, float]:
-    """Return the arm most likely to be within the tolerance of the best, and that probability.
-
-    Decay caps a posterior's sample size, so it could never separate close arms. An arm's recent grades therefore count
-    in full unless a drop was found. The policy's guardrails, detected drops and weights apply here too.
+    If busy contexts have other leaders, it is as sure as it is of the least certain one.
     """
-    arms, fade = arms_within_guardrails(state) or state.settings.arms, state.idle_fade(now)
-    grades: dict[str, list[float]] = {name: [] for name in state.arms}
-    for sample in samples:
-        grades[sample.arm].append(sample.grade)
-    changed = {arm for drop in drops for arm in drop.arms}
-    rows = []
-    for name in arms:
-        arm, own = state.arms[name], grades[name]
-        by_grades = len(own) > fade * arm.evidence.weight and name not in changed
-        if arm.regime and not arm.regime.recovered:
-            own, by_grades = own[-arm.regime.grades :], True
-        recent = (arm.prior[0] + sum(own), arm.prior[1] + len(own) - sum(own))
-        rows.append(recent if by_grades else state.posterior(name, fade))
-    masses, tolerance = beta_masses(np.array(rows), 2), state.settings.explore.tolerance
-    if POLICIES[state.settings.policy].weighs_costs and (
-        adjustment := cost_and_metric_adjustment(state, cost_beliefs(state))
-    ):
-        added = dict(zip(state.arms, adjustment[0], strict=True))
-        best, probability = leader_within(masses, np.array([added[name] for name in arms]), tolerance)
-        return arms[best], probability
-    probabilities = probability_within(masses, tolerance)
-    best = int(probabilities.argmax())
-    return arms[best], float(probabilities[best])
+    arms, tolerance = arms_within_guardrails(state) or state.settings.arms, state.settings.explore.tolerance
+    overall = _lead(state, policy, arms, {}, now)
+    contexts = map(parse_context_key, sorted(policy.busy_facets(state)))
+    leads = {
+        "=".join(*context.items()): _lead(state, policy, eligible(state, context)[0] or arms, context, now)
+        for context in contexts
+    }
+    others = {where: lead.arm for where, lead in leads.items() if lead.arm != overall.arm}
+    if not others:
+        return *overall, f"{overall.arm} is within {tolerance:g} of the best with a probability of {overall[1]:.0%}"
+    least = min(lead.confidence for lead in leads.values())
+    exceptions = listed(f"{arm} where {where}" for where, arm in others.items())
+    claim = (
+        f"{overall.arm} leads overall, and {exceptions}. In each busy context, the leader is within {tolerance:g} of"
+        f" the best with a probability of at least {least:.0%}"
+    )
+    return overall.arm, least, claim
+
+
+def _lead(state: State, policy: SelectionPolicy, arms: list[str], context: Context, now: float) -> _Lead:
+    best = policy.probability_of_best(state, arms, context, now)
+    arm = arms[int(best.argmax())]
+    return _Lead(arm, max(policy.probability_within(state, arms, arm, context, now), float(best.max())))
+
+
+def _is_behind(state: State, policy: SelectionPolicy, now: float) -> bool:
+    """Whether an arm is stale, or is due more than the one grade that it is about to get."""
+    due = all_targets(state, policy, now, only_due=True)
+    return any(
+        need.sessions > 1 or need.why == "stale" for need in (describe_need(state, *each, now) for each in due.items())
+    )
 
 
 def _grades_are_rising(samples: list[Sample]) -> bool:

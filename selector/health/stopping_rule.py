@@ -7,7 +7,8 @@ import numpy as np
 
 from selector.model.eligibility import arms_within_guardrails
 from selector.model.state import State
-from selector.policies.costs import cost_and_metric_adjustment, cost_beliefs
+from selector.policies.adjustment import cost_and_metric_adjustment
+from selector.policies.costs.by_arm import cost_beliefs
 
 RISK = 0.05
 _MIN_EVIDENCE = 5.0
@@ -37,7 +38,7 @@ def stopping(state: State, now: float) -> Stop | None:
     if adjustment := cost_and_metric_adjustment(state, cost_beliefs(state)):
         order = {name: number for number, name in enumerate(state.arms)}
         rows = [order[name] for name in arms]
-        means, variances = means + adjustment[0][rows], variances + adjustment[1][rows]
+        means, variances = means + adjustment.means[rows], variances + adjustment.variances[rows]
     lead = int(means.argmax())
     evidence = (means[lead] - means + state.settings.explore.tolerance) ** 2 / (2 * (variances[lead] + variances))
     # Correct for the variances being estimates, which matters most for a lead that rests on few grades.

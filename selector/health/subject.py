@@ -1,5 +1,6 @@
 """The input to an audit's checks."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from selector.health.drops import Drop
@@ -16,6 +17,7 @@ class Subject:
     drops: list[Drop] = field(default_factory=list)
     edits: list[Configured] = field(default_factory=list)  # settings changes of the last few days, newest first
     file: str | None = None  # set when auditing another tool's file, which has no history and no decay rule
+    grades_of: Callable[[str], dict[str, float]] = lambda session_id: {}  # a session's current grades, by arm
 
     @property
     def own_samples(self) -> list[Sample]:

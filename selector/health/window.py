@@ -29,6 +29,7 @@ class Sample(Struct, gc=False):
     outcome: Outcome
     credit: Credit
     delay: float  # from the pick to the grade
+    picked: bool = False  # by this bandit, as opposed to observed or imported
 
 
 def recent_grades(state: State, endings: Iterable[Event]) -> list[Sample]:
@@ -55,7 +56,7 @@ def recent_grades(state: State, endings: Iterable[Event]) -> list[Sample]:
         for credit in outcome.credits if latest else ():
             arm = state.follow(credit.arm, credit.place.seq)[0] if state.merges else credit.arm
             if state.arms[arm].by_hand - credit.place.by_hand < WIPE - 1:
-                samples.append(Sample(rounds, event.id, arm, credit.grade, outcome, credit, delay))
+                samples.append(Sample(rounds, event.id, arm, credit.grade, outcome, credit, delay, bool(event.picked)))
     return sorted(samples, key=_chronological_key)
 
 

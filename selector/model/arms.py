@@ -8,6 +8,7 @@ from msgspec import Struct, field
 from selector.base.names import facets_of
 from selector.base.times import DAY
 from selector.model.calibration import Calibration
+from selector.model.costs import CostlySession, CostRecord
 from selector.model.evidence import Evidence
 from selector.model.measures import COST, Measure
 from selector.model.regimes import Regime, Watch
@@ -95,6 +96,7 @@ class Arm(Struct):
     runs: CrashCounts = field(default_factory=CrashCounts)
     timeline: Timeline = field(default_factory=Timeline)
     estimated: float = 0.0  # the part of `spend` that was estimated from token counts
+    costs: CostRecord = field(default_factory=CostRecord)
 
     @classmethod
     def inheriting(cls, evidence: Evidence, contexts: dict[str, Evidence], now: float, **counts: Any) -> "Arm":
@@ -111,7 +113,11 @@ class Arm(Struct):
     def fade(self, step: float, cause: Loss) -> None:
         """Decay the evidence by a factor of exp(-step), and record the lost weight under `cause`."""
         before = self.evidence.weight
-        self.evidence = self.evidence.at(self.evidence.clock + step)
+        if cause == "by-hand":  # the user wants the bandit to be less sure, and not only to favour later grades
+            self.facets = {facet: cell.at(self.clock).thinned(step) for facet, cell in self.facets.items()}
+            self.evidence = self.evidence.thinned(step)
+        else:
+            self.evidence = self.evidence.at(self.evidence.clock + step)
         if cause != "global":
             self.due *= math.exp(-step)
         if before:
@@ -134,12 +140,15 @@ class Arm(Struct):
                     if not cell.grades:
                         del cells[key]
 
-    def count_measures(self, cost: float | None, metrics: dict[str, float], weight: float, sign: int) -> None:
-        """Add (sign 1) or remove (sign -1) the cost and metrics that came with a grade."""
-        if cost is not None:
-            self.spend += sign * cost
-            self.costed += sign
-            self.add_measure(COST, Measure.of(cost, sign * weight, sign))
+    def count_cost(self, session_id: str, cost: float, context: str, weight: float, sign: int) -> None:
+        """Add (sign 1) or remove (sign -1) the cost that came with a grade."""
+        self.spend += sign * cost
+        self.costed += sign
+        self.add_measure(COST, Measure.of(cost, sign * weight, sign))
+        self.costs.count(CostlySession(session_id, cost, context, weight, self.evidence.clock), sign)
+
+    def count_metrics(self, metrics: dict[str, float], weight: float, sign: int) -> None:
+        """Add (sign 1) or remove (sign -1) the metrics that came with a grade."""
         for name, value in metrics.items():
             self.add_measure(name, Measure.of(value, sign * weight, sign))
 
@@ -200,6 +209,7 @@ class Arm(Struct):
         self.selections -= min(self.inherited, self.selections)
         self.grade_sum, self.due, self.inherited, self.inherited_until = 0.0, 0.0, 0, 0.0
         self.measures, self.spend, self.costed, self.estimated = {}, 0.0, 0, 0.0
+        self.costs = CostRecord()
 
     def merge_from(self, other: "Arm") -> None:
         """Add another arm's evidence and counts to this one's, keeping this one's prior."""
@@ -210,6 +220,7 @@ class Arm(Struct):
                 self.facets[facet] = self._decayed_cell(self.facets, facet).joined(other.context(key))
         for name, measure in other.measures.items():
             self.add_measure(name, measure.at(other.clock))
+        self.costs.merge_from(other.costs, other.clock, self.clock)
         for cause, weight in other.lost.items():
             self.lose(weight, cause)
         for reason, count in other.ungraded.items():

@@ -8,8 +8,17 @@ MIN_NOISE = 1e-5
 _PRIOR_WEIGHT = 25.0  # pseudo-observations of the overall mean, added to an arm's mean when estimating its noise
 
 
+class CostCalibration(Struct, frozen=True, omit_defaults=True):
+    """What is known of costs across arms. `factors` is empty unless one context key explains most of their spread."""
+
+    guesses: dict[str, float] = {}  # by arm: the dollars for a session that published costs or list prices suggest
+    relative: dict[str, float] = {}  # by arm: the logarithm of its expected cost, less the mean of those
+    factors: dict[str, float] = {}  # by key=value pair: its cost as a multiple of the usual
+    noise: float = 0.0  # the variance of the logarithm of one arm's cost, within one of those pairs
+
+
 class Calibration(Struct, frozen=True):
-    """The fitted hyperparameters. `harness`, `model` and `arm` are the variances of those random effects."""
+    """The fitted hyperparameters. `harness`, `model`, `arm` and `effort` are the variances of those random effects."""
 
     mean: float
     noise: float  # the variance of one grade
@@ -19,11 +28,30 @@ class Calibration(Struct, frozen=True):
     arm: float
     effects: dict[str, float] = {}  # the effect of each key=value pair on the grade; positive means easier
     interactions: dict[str, float] = {}  # by context key: the variance of the arm-by-context interaction
+    effort: float = 0.0
+    shares: dict[str, float] = {}  # each key=value pair's share of the evidence
+    max_sample_ratio: float = 1.0  # the most that decayed grades count for, as a multiple of their weight
+    trust: float = 0.0  # the probability that the published scores predict the grades
+    costs: CostCalibration = CostCalibration()
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether it comes from a ledger of format 1, whose fits lack the fields from `effort` on."""
+        return not self.effort
+
+    @property
+    def main_key(self) -> str | None:
+        """The context key by which the arms differ most."""
+        return max(self.interactions, key=self.interactions.__getitem__, default=None)
+
+    def bernoulli_variance(self, weight: float, total: float) -> float:
+        """Return the variance of pass-or-fail grades with this weight and sum. No grade can vary more."""
+        mean = (total + self.mean * _PRIOR_WEIGHT) / (weight + _PRIOR_WEIGHT)
+        return mean * (1 - mean)
 
     def noise_of(self, weight: float, total: float) -> float:
-        """Return the variance of one grade, for an arm whose grades have this weight and sum."""
-        mean = (total + self.mean * _PRIOR_WEIGHT) / (weight + _PRIOR_WEIGHT)
-        return self.dispersion * mean * (1 - mean) + MIN_NOISE
+        """Return the usual variance of one grade, for an arm whose grades have this weight and sum."""
+        return self.dispersion * self.bernoulli_variance(weight, total) + MIN_NOISE
 
     def context_effect(self, context: str) -> float:
         """Return how much this context key adds to the expected grade. It is positive for easy tasks."""

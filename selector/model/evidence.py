@@ -2,7 +2,7 @@
 
 import math
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 
 class Evidence(Struct, array_like=True):
@@ -15,6 +15,7 @@ class Evidence(Struct, array_like=True):
     clock: float = 0.0
     wins: int = 0  # grades above 0.5, which gptme's files count
     last: float | None = None  # when the latest graded session began
+    faded: float = 0.0  # the sum of w × (1 − w) over the grades' weights w, which gives `sample_size`
 
     @classmethod
     def of_posterior(cls, successes: float, failures: float, grades: int, wins: int, last: float | None) -> "Evidence":
@@ -25,11 +26,22 @@ class Evidence(Struct, array_like=True):
     def weight(self) -> float:
         return self.successes + self.failures
 
+    @property
+    def sample_size(self) -> float:
+        """How many grades of equal weight would give a mean as precise as this one's (Kish's formula)."""
+        weight = self.successes + self.failures
+        return weight * weight / (weight - self.faded) if weight > 1.000001 * self.faded else weight
+
     def at(self, clock: float) -> "Evidence":
         """Return a copy decayed to a later reading of the clock."""
         keep = math.exp(self.clock - clock)
         successes, failures, squares = self.successes * keep, self.failures * keep, self.squares * keep
-        return Evidence(successes, failures, squares, self.grades, clock, self.wins, self.last)
+        faded = (successes + failures) * (1 - keep) + self.faded * keep * keep
+        return Evidence(successes, failures, squares, self.grades, clock, self.wins, self.last, faded)
+
+    def thinned(self, step: float) -> "Evidence":
+        """Return a copy decayed by exp(-step), with its `sample_size` cut by that factor too."""
+        return structs.replace(self.at(self.clock + step), faded=self.faded * math.exp(-step))
 
     def plus(self, grade: float, weight: float, count: int, occurred: float) -> "Evidence":
         """Return a copy with a grade added, or removed if `weight` and `count` are negative. Sums are clamped at 0."""
@@ -43,6 +55,7 @@ class Evidence(Struct, array_like=True):
             self.clock,
             self.wins + count * (grade > 0.5),
             max(self.last or 0.0, occurred),
+            self.faded + weight * (1 - abs(weight)),
         )
 
     def joined(self, other: "Evidence") -> "Evidence":
@@ -54,4 +67,5 @@ class Evidence(Struct, array_like=True):
             self.clock,
             self.wins + other.wins,
             max(filter(None, (self.last, other.last)), default=None),
+            self.faded + other.faded,
         )

@@ -22,3 +22,12 @@ class ArmBelief(Record):
     interval: tuple[float, float]  # 90% credible
     worth: float
     why: str | None  # why the estimate differs from the arm's own posterior, if it does
+
+
+class PublishedHint(Record):
+    """What the published scores do for one arm."""
+
+    scores: dict[str, float]  # by benchmark
+    shift: float  # how much they add to its expected grade today
+    trust: float  # the probability that they predict this bandit's grades
+    prior_trust: float  # what that was before any grade

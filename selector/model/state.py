@@ -17,6 +17,8 @@ from selector.model.findings import Finding, Silence
 from selector.model.quotas import Quota, Usage
 from selector.model.rests import Breaker, Rest
 
+REFIT = 1000  # adding this to `State.unfitted` always triggers a refit
+
 
 class Pending(Struct, array_like=True):
     arms: list[str]

@@ -1,5 +1,6 @@
 """`audit` and `silence`: run the checks, record and list their reports, and silence findings."""
 
+from functools import partial
 from itertools import islice, takewhile
 
 from selector.base import validation
@@ -15,6 +16,7 @@ from selector.model.events import Audited, Configured, Graded, Silenced, Staged,
 from selector.model.findings import Finding, Silence
 from selector.model.state import State
 from selector.operations.descriptions import summarise
+from selector.operations.endings import grades_of
 from selector.operations.messages import Change, Changed, Reply, Request, check_limit
 
 EDITS_NOTED_FOR = 7 * DAY
@@ -98,7 +100,13 @@ def subject_of(tx: Transaction) -> Subject:
         lambda event: event.at > tx.now - EDITS_NOTED_FOR, tx.history.latest(state.seq + 1, (Configured,))
     )
     edits = [event for event in latest if isinstance(event, Configured)]
-    return Subject(state, tx.now, samples, find_drops(samples, state.rounds), edits)
+    drops = find_drops(samples, state.rounds)
+    return Subject(state, tx.now, samples, drops, edits, grades_of=partial(_current_grades, tx))
+
+
+def _current_grades(tx: Transaction, session_id: str) -> dict[str, float]:
+    outcome = tx.session(session_id).outcome
+    return grades_of(tx.state, outcome) if outcome else {}
 
 
 def report(state: State, findings: list[Finding], now: float) -> AuditReport:

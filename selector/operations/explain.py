@@ -3,12 +3,14 @@
 from selector.base.errors import NotFound
 from selector.base.records import Record
 from selector.base.validation import quoted, suggest
-from selector.base.wording import command, counted, dollars
+from selector.base.wording import command, counted, dollars, listed
 from selector.config.decay import Decay
 from selector.engine.transaction import Transaction
 from selector.health.exploration import given_up
 from selector.model.arms import Loss
 from selector.model.events import SessionStatus
+from selector.model.posteriors import PublishedHint
+from selector.model.published import matched_scores
 from selector.model.sessions import Session
 from selector.operations.descriptions import LogEntry, entry
 from selector.operations.messages import Reply, Request
@@ -58,6 +60,7 @@ class ArmStory(Record):
     kept: float
     lost: dict[str, float]
     memory_days: float | None
+    published: PublishedHint | None = None
 
 
 class Explanation(Reply):
@@ -119,9 +122,43 @@ def _explain_arm(tx: Transaction, name: str) -> Explanation:
     if view.pending or view.ungraded:
         counts = ", ".join(f"{n:,} {why}" for why, n in {"pending": view.pending, **view.ungraded}.items() if n)
         summary.append(f"Of its {counted(view.selections, 'pick')}, these have no grade: {counts}.")
-    summary += _selection_reasons(tx, name, views)
+    hint = tx.policy.published_hint(state, name, tx.now)
+    summary += _published_reasons(tx, name, hint) + _cost_reasons(tx, name) + _selection_reasons(tx, name, views)
     shown = {str(cause): weight for cause, weight in lost.items()}
-    return Explanation(summary, arm=ArmStory(name, view, state.settings.decay, received, view.evidence, shown, days))
+    story = ArmStory(name, view, state.settings.decay, received, view.evidence, shown, days, hint)
+    return Explanation(summary, arm=story)
+
+
+def _published_reasons(tx: Transaction, name: str, hint: PublishedHint | None) -> list[str]:
+    """Return sentences that say what the published scores contribute, and whether they have held up."""
+    settings = tx.state.settings
+    if hint is None:
+        is_unused = tx.policy.uses_published_scores and any(settings.published.values())
+        return ["The published scores are not used, as no benchmark has scores for two of the arms."] * is_unused
+    sources = [
+        f"{match.score:.2f} on {benchmark}" + f" (as {listed(match.names)})" * (match.names != (name,))
+        for benchmark, table in matched_scores(settings, [name]).items()
+        for match in table.values()
+    ]
+    own = (
+        f"Its published scores are {listed(sources)}; they move its expected grade by {hint.shift:+.2f} today."
+        if sources
+        else "It has no published score, so it starts as an average arm of which less is known."
+    )
+    verdict = "have held up" if hint.trust >= 0.9 else "have not held up" if hint.trust <= 0.3 else "are still on trial"
+    return [
+        own,
+        f"The published scores {verdict}: the probability that they predict this bandit's grades began at"
+        f" {hint.prior_trust:.0%}, and is {hint.trust:.0%} now.",
+    ]
+
+
+def _cost_reasons(tx: Transaction, name: str) -> list[str]:
+    state = tx.state
+    guess = state.calibration.costs.guesses.get(name) if state.calibration else None
+    if guess is None or state.arms[name].costed:
+        return []
+    return [f"It has reported no cost. Published costs or its model's price suggest {dollars(guess)} a session."]
 
 
 def _selection_reasons(tx: Transaction, name: str, views: dict[str, ArmView]) -> list[str]:

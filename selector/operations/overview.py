@@ -21,6 +21,7 @@ from selector.model.events import (
     Reset,
     Restored,
 )
+from selector.model.posteriors import ArmBelief
 from selector.model.state import State
 from selector.model.timeline import MOST_BUCKETS, RECENT_BUCKETS, RECENT_WIDTH, Cells, wider
 from selector.operations.audit import (
@@ -33,7 +34,7 @@ from selector.operations.explain import Explanation, explain_session
 from selector.operations.messages import Reply, Request
 from selector.operations.plateau import Plateau, plateau_of
 from selector.operations.status import Status, status_view
-from selector.policies.grid import beta_intervals, beta_masses, chance_of_top
+from selector.policies.grid import beta_intervals
 
 _MAX_CONTEXTS = 40
 _MAX_MARKS = 40
@@ -51,9 +52,9 @@ class GetOverview(Request):
 
 
 class Slice(Record):
-    """An arm's own posterior for one key=value pair.
+    """An arm's own posterior for one key=value pair, with the policy's `belief` there and its mean reported `cost`.
 
-    `p_best` compares the active arms that have grades there and break no guardrail.
+    `p_best` is the policy's too. It compares the active arms that have grades there and break no guardrail.
     """
 
     alpha: float
@@ -63,6 +64,8 @@ class Slice(Record):
     p_best: float
     evidence: float
     rewards: int
+    belief: ArmBelief | None = None
+    cost: float | None = None
 
 
 class ContextSlices(Record):
@@ -115,7 +118,7 @@ def overview(tx: Transaction, request: GetOverview) -> Overview:
         audited=iso(state.audited) if state.audited else None,
         plateau=plateau,
         status=status,
-        contexts=list(_context_slices(state, tx.now)),
+        contexts=list(_context_slices(tx)),
         whole=_all_time_series(state),
         week=_weekly_series(state, tx.now),
         marks=_marks(tx),
@@ -123,27 +126,30 @@ def overview(tx: Transaction, request: GetOverview) -> Overview:
     )
 
 
-def _context_slices(state: State, now: float) -> Iterator[ContextSlices]:
-    busy: Counter[str] = Counter()
+def _context_slices(tx: Transaction) -> Iterator[ContextSlices]:
+    state, busy = tx.state, Counter[str]()
     for arm in state.arms.values():
         busy.update({facet: cell.grades for facet, cell in arm.facets.items()})
-    fade, active = state.idle_fade(now), set(arms_within_guardrails(state))
     for facet, rewards in sorted(busy.most_common(_MAX_CONTEXTS)):
-        arms = {name: arm for name, arm in state.arms.items() if facet in arm.facets}
-        sums = fade * np.array([arm.facet_sums(facet) for arm in arms.values()])
-        shapes = np.array([arm.prior for arm in arms.values()]) + np.column_stack([sums[:, 1], sums[:, 0] - sums[:, 1]])
-        probabilities, rivals = np.zeros(len(arms)), np.array([name in active for name in arms])
-        if rivals.any():
-            probabilities[rivals] = chance_of_top(beta_masses(shapes[rivals], 2))
-        figures = zip(
-            arms, shapes.tolist(), beta_intervals(shapes), probabilities.tolist(), sums[:, 0].tolist(), strict=True
-        )
-        slices = {
-            name: Slice(alpha, beta, alpha / (alpha + beta), interval, p_best, kept, arms[name].facets[facet].grades)
-            for name, (alpha, beta), interval, p_best, kept in figures
-        }
         [(key, value)] = parse_context_key(facet).items()
-        yield ContextSlices(key, value, rewards, slices)
+        yield ContextSlices(key, value, rewards, _slices(tx, facet))
+
+
+def _slices(tx: Transaction, facet: str) -> dict[str, Slice]:
+    state, context = tx.state, parse_context_key(facet)
+    arms = {name: arm for name, arm in state.arms.items() if facet in arm.facets}
+    sums = state.idle_fade(tx.now) * np.array([arm.facet_sums(facet) for arm in arms.values()])
+    shapes = np.array([arm.prior for arm in arms.values()]) + np.column_stack([sums[:, 1], sums[:, 0] - sums[:, 1]])
+    rivals = [name for name in arms_within_guardrails(state) if name in arms]
+    probabilities = tx.policy.probability_of_best(state, rivals, context, tx.now).tolist() if rivals else []
+    p_best, beliefs = dict(zip(rivals, probabilities, strict=True)), tx.policy.beliefs(state, context, tx.now)
+    slices, figures = {}, zip(arms.items(), shapes.tolist(), beta_intervals(shapes), sums[:, 0].tolist(), strict=True)
+    for (name, arm), (alpha, beta), interval, kept in figures:
+        cost = arm.costs.of_facet(facet, arm.clock)
+        own = alpha, beta, alpha / (alpha + beta), interval
+        shown_cost = round(cost.mean, 6) if cost else None
+        slices[name] = Slice(*own, p_best.get(name, 0.0), kept, arm.facets[facet].grades, beliefs.get(name), shown_cost)
+    return slices
 
 
 def _all_time_series(state: State) -> Course:

@@ -35,7 +35,7 @@ def plateau(tx: Transaction, request: GetPlateau) -> Plateau:
 def plateau_of(tx: Transaction, subject: Subject) -> Plateau:
     state, arm_needs = tx.state, needs(tx)
     targets = [need.arm for need in arm_needs]
-    verdict = judge(state, subject.samples, subject.drops, targets, tx.now)
+    verdict = judge(subject, tx.policy, targets)
     return Plateau(
         verdict.state, verdict.evidence, targets, verdict.leader, arm_needs, state.settings.explore.auto, changes(state)
     )

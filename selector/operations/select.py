@@ -72,7 +72,7 @@ def select(tx: Transaction, request: Select) -> Decision:
         arms=arms,
         probabilities=pick.overall_probabilities,
         policy=tx.state.settings.policy,
-        reason=forced_reason(tx, arms[0], forced_by) if forced_by else _reason(pick, arms[0]),
+        reason=forced_reason(pick, arms[0], forced_by) if forced_by else _reason(pick, arms[0]),
         forced=forced_by,
         context=context,
         left_out=pick.left_out,

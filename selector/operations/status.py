@@ -150,7 +150,7 @@ def arm_views(tx: Transaction, with_contexts: bool = True) -> dict[str, ArmView]
     state = tx.state
     names, fade = sorted(state.arms), state.idle_fade(tx.now)
     intervals = beta_intervals(posteriors(state, names, tx.now))
-    p_best, beliefs = _probability_of_best(tx), tx.policy.beliefs(state, tx.now)
+    p_best, beliefs = _probability_of_best(tx), tx.policy.beliefs(state, {}, tx.now)
     next_pick = next_probabilities(tx, {})
     resting = resting_arms(state, tx.now)
     views = {}
@@ -201,13 +201,19 @@ def _metric_views(arm: Arm) -> dict[str, MetricView]:
 def _missing_costs_warning(state: State) -> str | None:
     settings = state.settings
     priced = settings.cost_weight or settings.budget.daily is not None or settings.budget.monthly is not None
-    if priced and state.rounds and not any(arm.costed for arm in state.arms.values()):
-        return "no session has reported a cost, so neither cost_weight nor a budget can act; post grades with --cost"
-    return None
+    if not (priced and state.rounds) or any(arm.costed for arm in state.arms.values()):
+        return None
+    is_guessing = settings.cost_weight and state.calibration and state.calibration.costs.guesses
+    effect = (
+        "cost_weight acts on guesses from prices, and a budget cannot act"
+        if is_guessing
+        else "neither cost_weight nor a budget can act"
+    )
+    return f"no session has reported a cost, so {effect}; post grades with --cost"
 
 
 def _probability_of_best(tx: Transaction) -> dict[str, float]:
     """Return each active arm's probability of being best, counting cost and metrics. It is 0 if a guardrail bars it."""
     contenders = arms_within_guardrails(tx.state)
-    probabilities = tx.policy.probability_of_best(tx.state, contenders, tx.now).tolist() if contenders else []
+    probabilities = tx.policy.probability_of_best(tx.state, contenders, {}, tx.now).tolist() if contenders else []
     return dict.fromkeys(tx.state.settings.arms, 0.0) | dict(zip(contenders, probabilities, strict=True))

@@ -17,11 +17,12 @@ POLICIES: dict[str, type[SelectionPolicy]] = {
 
 
 def policy_warning(settings: Settings) -> str | None:
-    """Warn of weights in the settings that the policy ignores."""
-    has_weights = settings.cost_weight or any(metric.weight for metric in settings.metrics.values())
-    if has_weights and not POLICIES[settings.policy].weighs_costs:
-        return (
-            f'policy "{settings.policy}" looks at grades alone, so the weights of cost and metrics do nothing;'
-            ' use "pooled"'
-        )
-    return None
+    """Warn of settings that the policy ignores."""
+    policy, ignored = POLICIES[settings.policy], []
+    if not policy.weighs_costs and (settings.cost_weight or any(each.weight for each in settings.metrics.values())):
+        ignored.append("the weights of cost and metrics")
+    if not policy.uses_published_scores and any(settings.published.values()):
+        ignored.append("the published scores")
+    if not ignored:
+        return None
+    return f'policy "{settings.policy}" looks at grades alone, so {" and ".join(ignored)} do nothing; use "pooled"'

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from selector.base.names import Context
 from selector.model.calibration import Calibration
-from selector.model.posteriors import ArmBelief
+from selector.model.posteriors import ArmBelief, PublishedHint
 from selector.model.state import State
 
 Floats = NDArray[np.float64]
@@ -30,9 +30,10 @@ class SelectionPolicy(Protocol):
     default_decay_rate: ClassVar[float]  # under per-arm decay
     explores_by_default: ClassVar[bool]  # the default of `explore.auto`
     weighs_costs: ClassVar[bool]  # whether it uses `cost_weight` and the weights of metrics
+    uses_published_scores: ClassVar[bool]
     detects_drops: ClassVar[bool]  # whether it detects drops in an arm's grades, which needs a calibration from `fit`
     seeks_best_arm: ClassVar[bool]  # whether `plateau` should apply the stopping rule
-    clearly_worse: ClassVar[float]  # an arm this many standard errors behind the leader is not force-explored
+    clearly_worse: ClassVar[float]  # a new arm within this many standard errors of the leader is force-explored at once
 
     def probabilities(self, state: State, arms: list[str], context: Context, count: int, now: float) -> Floats:
         """Return each arm's probability of being picked. They sum to `count`, which is less than len(arms)."""
@@ -42,16 +43,32 @@ class SelectionPolicy(Protocol):
         """Estimate each arm's worth in this context, for forced exploration and budgets."""
         ...
 
+    def grades_to_lead(self, state: State, arms: list[str], context: Context, now: float) -> Floats:
+        """Return the lowest mean grade with which each arm could be the best in this context, given what it costs."""
+        ...
+
+    def busy_facets(self, state: State) -> dict[str, float]:
+        """Return the common key=value pairs that it may pick by, each with its share of the sessions."""
+        ...
+
     def reason(self, state: State, arm: str, context: Context, now: float) -> str:
         """Describe what the policy expects of this arm, as a phrase for the decision's `reason`."""
         ...
 
-    def beliefs(self, state: State, now: float) -> dict[str, ArmBelief]:
+    def beliefs(self, state: State, context: Context, now: float) -> dict[str, ArmBelief]:
         """Return its estimate of every arm for `status`, or nothing if it uses only each arm's own posterior."""
         ...
 
-    def probability_of_best(self, state: State, arms: list[str], now: float) -> Floats:
+    def published_hint(self, state: State, arm: str, now: float) -> PublishedHint | None:
+        """Return what the published scores do for this arm, or None if it uses none."""
+        ...
+
+    def probability_of_best(self, state: State, arms: list[str], context: Context, now: float) -> Floats:
         """Return the probability that each of these arms is the best of them."""
+        ...
+
+    def probability_within(self, state: State, arms: list[str], arm: str, context: Context, now: float) -> float:
+        """Return the probability that none of the arms beats this one by more than `explore.tolerance`."""
         ...
 
     def fit(self, state: State) -> Calibration | None:

@@ -102,21 +102,16 @@ def _probability_of_best(below: Floats, hazards: Floats) -> Floats:
     return probabilities
 
 
-def probability_within(masses: Floats, tolerance: float) -> Floats:
-    """For each row of `beta_masses`, return the probability that no other row draws over `tolerance` above it."""
+def probability_within(masses: Floats, row: int, tolerance: float) -> float:
+    """Return the probability that no other row of `beta_masses` draws more than `tolerance` above this one."""
     points = np.exp(2 * _angles(masses.shape[1])[0])
-    below = np.array([np.interp(points + tolerance, points, row.cumsum() - row / 2, right=1) for row in masses])
-    probabilities: Floats = (masses / below) @ below.prod(axis=0)
-    return probabilities
+    below = [np.interp(points + tolerance, points, each.cumsum() - each / 2, right=1) for each in masses]
+    return float(masses[row] @ np.delete(below, row, axis=0).prod(axis=0))
 
 
-def leader_within(masses: Floats, shifts: Floats, tolerance: float) -> tuple[int, float]:
-    """Shift each row of `beta_masses`, and return the row with the highest mean and its `probability_within`."""
-    points = np.exp(2 * _angles(masses.shape[1])[0])
-    lead = int((masses @ points + shifts).argmax())
-    bars = points + shifts[lead] + tolerance
-    below = [np.interp(bars, points + s, row.cumsum() - row / 2, 0, 1) for row, s in zip(masses, shifts, strict=True)]
-    return lead, float(masses[lead] @ np.delete(below, lead, axis=0).prod(axis=0))
+def normal_within(means: Floats, deviations: Floats, row: int, tolerance: float) -> float:
+    """Return the same for normal distributions, which is the row's chance of being the best given a head start."""
+    return float(chance_of_top(normal_masses(means + tolerance * (np.arange(len(means)) == row), deviations))[row])
 
 
 def _few_above(below: Floats, count: int) -> Floats:

@@ -7,19 +7,20 @@ from typing import ClassVar
 
 import numpy as np
 
-from selector.base.names import Context
+from selector.base.names import Context, context_key
 from selector.config.decay import DEFAULT_RATE
 from selector.model.calibration import Calibration
-from selector.model.posteriors import ArmBelief
+from selector.model.posteriors import ArmBelief, PublishedHint
 from selector.model.state import State
 from selector.policies.base import Floats, WorthEstimates, posteriors
-from selector.policies.grid import BetaRace, beta_masses, chance_of_top
+from selector.policies.grid import BetaRace, beta_masses, chance_of_top, probability_within
 
 
 class Thompson:
     default_decay_rate: ClassVar[float] = DEFAULT_RATE
     explores_by_default: ClassVar[bool] = False
     weighs_costs: ClassVar[bool] = False
+    uses_published_scores: ClassVar[bool] = False
     detects_drops: ClassVar[bool] = False
     seeks_best_arm: ClassVar[bool] = False
     clearly_worse: ClassVar[float] = 2.5
@@ -38,15 +39,39 @@ class Thompson:
             return self._race.probabilities(state.posteriors(arms, now))
         return chance_of_top(beta_masses(posteriors(state, arms, now)), count)
 
+    def grades_to_lead(self, state: State, arms: list[str], context: Context, now: float) -> Floats:
+        means, deviations, _ = self.estimates(state, arms, context, now)
+        return np.full(len(arms), (means - deviations).max())
+
+    def busy_facets(self, state: State) -> dict[str, float]:
+        return {}
+
     def reason(self, state: State, arm: str, context: Context, now: float) -> str:
         alpha, beta = state.posterior(arm, state.idle_fade(now))
         return f"its posterior is Beta({alpha:.2f}, {beta:.2f}), mean {alpha / (alpha + beta):.2f}"
 
-    def beliefs(self, state: State, now: float) -> dict[str, ArmBelief]:
+    def beliefs(self, state: State, context: Context, now: float) -> dict[str, ArmBelief]:
         return {}
 
-    def probability_of_best(self, state: State, arms: list[str], now: float) -> Floats:
-        return chance_of_top(beta_masses(posteriors(state, arms, now), 4))
+    def published_hint(self, state: State, arm: str, now: float) -> PublishedHint | None:
+        return None
+
+    def probability_of_best(self, state: State, arms: list[str], context: Context, now: float) -> Floats:
+        return chance_of_top(beta_masses(_posteriors_in(state, arms, context, now), 4))
+
+    def probability_within(self, state: State, arms: list[str], arm: str, context: Context, now: float) -> float:
+        masses = beta_masses(_posteriors_in(state, arms, context, now), 4)
+        return probability_within(masses, arms.index(arm), state.settings.explore.tolerance)
 
     def fit(self, state: State) -> Calibration | None:
         return None
+
+
+def _posteriors_in(state: State, arms: list[str], context: Context, now: float) -> Floats:
+    """Return each arm's posterior from its grades for one key=value pair, or from all of them."""
+    if len(context) != 1:
+        return posteriors(state, arms, now)
+    facet, held = context_key(context), [state.arms[name] for name in arms]
+    weight, total = state.idle_fade(now) * np.array([arm.facet_sums(facet) for arm in held]).T
+    shapes: Floats = np.array([arm.prior for arm in held]) + np.column_stack([total, weight - total])
+    return shapes

@@ -13,7 +13,7 @@ from selector.engine.transaction import Transaction
 from selector.model.measures import COST
 from selector.model.state import State
 from selector.policies.base import Floats
-from selector.policies.costs import cost_beliefs
+from selector.policies.costs.by_arm import cost_beliefs
 from selector.selection.pick import Pick
 
 _FORECAST_DAYS = 7

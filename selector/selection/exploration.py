@@ -2,19 +2,15 @@
 
 from selector.base.names import Context
 from selector.engine.transaction import Transaction
-from selector.health.exploration import Need, describe_need, evidence_shortfalls, given_up, plausible_targets
-from selector.model.eligibility import arms_within_guardrails
+from selector.health.exploration import Need, all_targets, describe_need, given_up, targets
 from selector.model.events import ForcedBy
 from selector.selection.pick import ForcedExploration, Pick
 
 
 def needs(tx: Transaction) -> list[Need]:
     """Return the active arms that need exploring, those that need the most sessions first."""
-    shortfalls = _targets(tx, arms_within_guardrails(tx.state), {})
-    return [
-        describe_need(tx.state, arm, shortfalls[arm], tx.now)
-        for arm in sorted(shortfalls, key=lambda a: -shortfalls[a])
-    ]
+    found = all_targets(tx.state, tx.policy, tx.now, only_due=False)
+    return sorted((describe_need(tx.state, *each, tx.now) for each in found.items()), key=lambda need: -need.sessions)
 
 
 def force_exploration(pick: Pick) -> None:
@@ -32,13 +28,13 @@ def _plan_exploration(
         return ForcedExploration(1.0, ordered, "ordered")
     if not (settings.auto or by_hand):
         return None
-    shortfalls = _targets(tx, list(probabilities), context)
-    if not (shortfalls or by_hand):
+    found = targets(state, tx.policy, list(probabilities), context, tx.now, only_due=not by_hand)
+    if not (found or by_hand):
         return None
-    open_needs = {arm: left for arm, need in shortfalls.items() if (left := need - state.arms[arm].pending) > 0}
+    open_needs = {arm: left for arm, need in found.items() if (left := need.sessions - state.arms[arm].pending) > 0}
     if by_hand:
         # If no need is open, every target already has enough sessions pending, so prefer the other arms.
-        others = [arm for arm in probabilities if arm not in shortfalls] or list(probabilities)
+        others = [arm for arm in probabilities if arm not in found] or list(probabilities)
         return ForcedExploration(1.0, open_needs or _arms_with_least_evidence(tx, others), "by-hand")
     # The probability that the policy already gives these arms counts toward their share.
     policy_share = sum(probabilities[arm] for arm in open_needs)
@@ -47,22 +43,14 @@ def _plan_exploration(
     return ForcedExploration((settings.share - policy_share) / (1 - policy_share), open_needs, "auto")
 
 
-def forced_reason(tx: Transaction, arm: str, cause: ForcedBy) -> str:
-    state = tx.state
+def forced_reason(pick: Pick, arm: str, cause: ForcedBy) -> str:
+    tx, state = pick.tx, pick.tx.state
     if cause == "ordered":
         return f"forced by `selector explore`, with {state.orders[arm] - 1:,} more to come"
-    shortfalls = evidence_shortfalls(state, [arm], tx.now)
-    need = describe_need(state, arm, shortfalls[arm], tx.now) if shortfalls else None
+    found = targets(state, tx.policy, list(pick.probabilities), pick.context, tx.now, only_due=cause == "auto")
+    need = describe_need(state, arm, found[arm], tx.now) if arm in found else None
     why = f"is {need.why}: {need.detail}" if need else "is the arm with the least evidence"
     return f"forced{' by --force-explore' * (cause == 'by-hand')}, as it {why}"
-
-
-def _targets(tx: Transaction, arms: list[str], context: Context) -> dict[str, float]:
-    shortfalls = evidence_shortfalls(tx.state, arms, tx.now)
-    if not shortfalls:
-        return {}
-    beliefs = tx.policy.estimates(tx.state, arms, context, tx.now)
-    return plausible_targets(tx.state, arms, shortfalls, beliefs, tx.policy.clearly_worse)
 
 
 def _arms_with_least_evidence(tx: Transaction, arms: list[str]) -> dict[str, float]:

@@ -65,7 +65,7 @@ def test_a_harder_mix_of_tasks_is_not_a_drop():
     for _ in range(40):
         play(selector, easy, 4, {"category": "easy"})
         play(selector, hard, 1, {"category": "hard"})
-    assert play(selector, hard, 100, {"category": "hard"})[A] > 90
+    assert play(selector, hard, 200, {"category": "hard"})[A] >= 180  # each other arm gets a trial of 10 there
     assert not shifts(selector)
 
 
@@ -116,6 +116,7 @@ def test_a_drop_outlives_a_rebuild(scope):
 def test_a_drop_outlives_a_renaming():
     selector = usual()
     bad = drop(selector)
+    selector.apply_decay(B, rate=1.0)  # changes no evidence, and brings on a refit, as the renaming will
     before = belief(selector, A).mean
     selector.add_arms("claude-code:renamed")
     selector.alias_arm(A, "claude-code:renamed")
@@ -156,3 +157,12 @@ def test_a_read_of_a_new_bandit_records_nothing():
     events = selector._backend.bandit.view().state.seq
     selector.status()
     assert selector._backend.bandit.view().state.seq == events
+
+
+def test_a_run_of_the_tasks_that_an_arm_is_weak_at_is_not_a_drop():
+    selector, strong, weak = usual(), judge({A: 0.9, B: 0.5}), judge({A: 0.5, B: 0.9})
+    for _ in range(40):
+        teach(selector, strong, [A, B], 1, context={"language": "go"})
+        teach(selector, weak, [A, B], 1, context={"language": "c"})
+    teach(selector, weak, [A], 30, context={"language": "c"})
+    assert not shifts(selector)

@@ -1,6 +1,6 @@
 from tests.bandits import A, B, C
 from tests.health.benches import Bench
-from tests.policies.worlds import TRUTH, coins, play, usual
+from tests.policies.worlds import TRUTH, coins, judge, play, teach, usual
 
 
 def test_it_is_learning_while_there_are_few_grades():
@@ -45,3 +45,26 @@ def test_the_leader_is_the_best_once_cost_is_weighed_in():
     selector = usual(cost_weight=0.01)
     play(selector, coins(TRUTH), 400, cost={A: 50, B: 1, C: 1}.get)
     assert (selector.plateau().leader, selector.plateau().state) == (B, "converged")
+
+
+def test_a_steady_judges_one_zero_leaves_a_rival_untested():
+    selector = usual(explore={"auto": False})
+    selector.observe(A, 0)
+    teach(selector, judge({B: 0.7, C: 0.6}, 0.02), [B, C], 150)
+    assert (selector.plateau().state, selector.plateau().targets) == ("plateau", [A])
+
+
+def test_it_has_not_converged_until_each_arm_was_tried_in_each_busy_context():
+    selector, easy, hard = usual(arms=[A, B]), judge({A: 0.7, B: 0.9}), judge({A: 0.6, B: 0.3})
+    for _ in range(100):
+        teach(selector, easy, [A, B], 1, context={"category": "easy"})
+        teach(selector, hard, [B], 1, context={"category": "hard"})
+    plateau = selector.plateau()
+    assert (plateau.state, plateau.targets) == ("plateau", [A])
+    assert "where category=hard" in plateau.needs[0].detail
+    for _ in range(250):
+        play(selector, easy, 1, {"category": "easy"})
+        play(selector, hard, 1, {"category": "hard"})
+    plateau = selector.plateau()
+    assert plateau.state == "converged"
+    assert f"{A} where category=hard" in plateau.evidence

@@ -1,7 +1,9 @@
 """What must hold of every policy."""
 
 import re
+from collections import Counter, defaultdict
 from random import Random
+from typing import NamedTuple
 
 import pytest
 from hypothesis import given, settings
@@ -126,3 +128,68 @@ def test_a_thousand_arms_all_get_a_chance(policy):
     play(selector, lambda arm: float(arm < "h5"), 8)
     probabilities = selector.select().probabilities.values()
     assert (len(probabilities), min(probabilities) > 0, sum(probabilities)) == (1000, True, pytest.approx(1))
+
+
+class Trap(NamedTuple):
+    """A world in which a policy that is too sure of itself keeps a worse arm for good."""
+
+    rates: dict  # by category, then by arm
+    noise: float | None = None  # of a steady judge; None is pass or fail
+    crashes: float = 0.0  # the share of all sessions that get 0
+    bad_start: int = 0  # A's first grades that are 0
+    costs: dict | None = None
+    runaway: int = 0  # the session of A that costs 300 times the usual
+
+
+CLOSE, APART = {"": {A: 0.9, B: 0.75, C: 0.7}}, {"": {A: 0.85, B: 0.55, C: 0.45}}
+TRAPS = {
+    "a steady judge, and some crashes": Trap(CLOSE, noise=0.03, crashes=0.08),
+    "a steady judge, and a first grade of 0": Trap(CLOSE, noise=0.03, bad_start=1),
+    "a steady judge, and two": Trap(CLOSE, noise=0.03, bad_start=2),
+    "three failures at the start": Trap(APART, bad_start=3),
+    "a first session whose cost runs away": Trap(APART, costs=dict.fromkeys(ARMS, 1.5), runaway=1),
+    "a third session whose cost runs away": Trap(APART, costs=dict.fromkeys(ARMS, 1.5), runaway=3),
+    "easy tasks suit the cheap arm": Trap(
+        {"easy": {A: 0.95, B: 0.92, C: 0.5}, "hard": {A: 0.8, B: 0.25, C: 0.2}}, costs={A: 2.5, B: 0.1, C: 1.0}
+    ),
+}
+
+
+def late_picks(policy, trap, seed):
+    """Plays 500 sessions, and counts the picks of the last 150 by category."""
+    selector, rng = usual(seed, policy=policy, cost_weight=0.1 * bool(trap.costs)), Random(seed)
+    runs, late = Counter(), defaultdict(Counter)
+    for number in range(500):
+        category = rng.choice(list(trap.rates))
+        arm = (decision := selector.select({"category": category})).arm
+        runs[arm] += 1
+        rate = trap.rates[category][arm]
+        grade = float(rng.random() < rate) if trap.noise is None else min(rng.gauss(rate, trap.noise), 1.0)
+        is_spoiled = rng.random() < trap.crashes or (arm == A and runs[A] <= trap.bad_start)
+        cost = trap.costs and trap.costs[arm] * (300 if (arm, runs[A]) == (A, trap.runaway) else 1)
+        selector.reward(decision.id, 0.0 if is_spoiled else grade, cost=cost)
+        late[category][arm] += number >= 350
+    return late
+
+
+@every_policy
+@pytest.mark.parametrize("name", TRAPS)
+def test_no_trap_makes_it_give_up_on_the_best_arm(policy, name):
+    trap = TRAPS[name]
+    for seed in range(2):
+        for category, picks in late_picks(policy, trap, seed).items():
+            # A policy that looks at grades alone is held to the arm with the best grades.
+            costs = trap.costs if trap.costs and POLICIES[policy].weighs_costs else dict.fromkeys(ARMS, 0)
+            best = max(ARMS, key=lambda arm: trap.rates[category][arm] - 0.1 * costs[arm])
+            assert picks[best] > (0.35 if POLICIES[policy].seeks_best_arm else 0.6) * picks.total(), (seed, category)
+
+
+@every_policy
+@settings(max_examples=20)
+@given(history=histories)
+def test_the_leader_is_at_least_as_likely_to_be_near_the_best_as_to_be_the_best(policy, history):
+    selector = taught(policy, [(arm, grade, "") for arm, grade, _ in history] + [(arm, 0.5, "") for arm in ARMS] * 17)
+    plateau, arms = selector.plateau(), selector.status().arms
+    assert arms[plateau.leader].p_best == max(view.p_best for view in arms.values())
+    if stated := re.search(r"with a probability of (\d+)%", plateau.evidence):
+        assert int(stated[1]) >= round(100 * arms[plateau.leader].p_best)

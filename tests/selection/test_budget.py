@@ -48,7 +48,7 @@ def test_pending_sessions_count_at_their_expected_cost_until_they_end():
     started = [selector.select() for _ in range(5)]
     (budget,) = selector.status().budgets
     assert (budget.spent, budget.expected) == pytest.approx((18, 10))
-    selector.reward(started[0].id, 0.5, cost=4.5)
+    selector.reward(started[0].id, 0.5, cost=4.2)
     with pytest.raises(TryLater, match="daily budget"):
         selector.select()
     selector.void(started[1].id, "not-run")

@@ -7,6 +7,7 @@ from selector import SelectorError
 from selector.history import gptme_format
 from selector.model.snapshots import ArmSnapshot, Cell, Snapshot
 from tests.bandits import DAY, A, B, C, bandit, take_over
+from tests.policies.worlds import judge, play, usual
 from tests.support import Clock, shared
 
 AUTO = {"auto": True}
@@ -190,3 +191,32 @@ def recovers(snapshot, seed, explore=AUTO):
 def test_the_forgotten_arm_of_an_import_regains_its_evidence():
     snapshot = gptme_format.read(shared("samples/forgetful.json")).snapshot
     assert sum(recovers(snapshot, seed) for seed in range(20)) >= 19
+
+
+def test_an_arm_that_looks_worse_still_gets_its_trial_in_each_busy_context():
+    selector, grade = usual(), judge({A: 0.8, B: 0.6, C: 0.55}, 0.02)
+    for number in range(600):
+        play(selector, grade, 1, {"category": "rare" if number % 50 == 0 else "ab"[number % 2]})
+    for arm in (B, C):
+        cells = selector.status().arms[arm].contexts
+        assert [cells[f"category={name}"].rewards for name in "ab"] == pytest.approx([11, 11], abs=1)
+        assert "category=rare" not in cells or cells["category=rare"].rewards < 4
+    reasons = [event.details["reason"] for event in selector.log(limit=1000).events if event.type == "selected"]
+    assert any("grades wanted where category=a" in reason for reason in reasons)
+
+
+def test_an_arm_that_is_hopeless_by_its_grades_or_its_cost_gets_no_more():
+    selector = usual(cost_weight=0.1)
+    picks = play(selector, judge({A: 0.95, B: 0.02, C: 0.95}, 0.01), 400, cost={A: 1, B: 1, C: 40}.get)
+    assert max(picks[B], picks[C]) < 8
+    assert (selector.plateau().state, selector.plateau().targets) == ("converged", [])
+
+
+def test_trials_wait_in_a_large_pool_and_convergence_waits_for_them():
+    truth = {f"h{n}:m{n}": 0.8 if n == 0 else 0.55 for n in range(40)}
+    selector, grade = usual(arms=list(truth)), judge(truth, 0.02)
+    assert play(selector, grade, 800)["h0:m0"] > 700
+    plateau = selector.plateau()
+    assert (plateau.state, len(plateau.targets), "on schedule" in plateau.evidence) == ("learning", 39, True)
+    assert not selector.audit().findings
+    assert selector.select(force_explore=True).arm in plateau.targets

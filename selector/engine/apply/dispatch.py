@@ -38,7 +38,7 @@ from selector.model.events import (
 )
 from selector.model.evidence import Evidence
 from selector.model.regimes import Watch
-from selector.model.state import Pending, State
+from selector.model.state import REFIT, Pending, State
 from selector.policies import POLICIES
 
 _INVALIDATES_FIT = frozenset((Configured, Decayed, Reset, Restored, Rebuilt, Imported, PriorsSet))
@@ -51,13 +51,13 @@ def apply(state: State, event: Event) -> None:
         spending.note_spending(state, event)
         usage.note_ending(state, event)
     elif type(event) in _INVALIDATES_FIT:
-        state.unfitted += outcomes.REFIT
+        state.unfitted += REFIT
     match event:
         case Selected():
             _select(state, event)
         case Graded():
             _undo_ending(state, event)
-            _add_grades(state, event.outcome, event.seq)
+            _add_grades(state, event.id, event.outcome, event.seq)
         case Voided():
             _undo_ending(state, event)
             _count_ungraded(state, event, event.reason)
@@ -137,7 +137,7 @@ def _set_forced_sessions(state: State, name: str, sessions: int) -> None:
         state.orders[name] = sessions
 
 
-def _add_grades(state: State, outcome: Outcome, seq: int) -> None:
+def _add_grades(state: State, session_id: str, outcome: Outcome, seq: int) -> None:
     """Apply decay, and then add the grades. An amended grade keeps its position, so it causes no second decay."""
     decay = state.settings.decay
     if outcome.credits[0].place.rounds > state.rounds:
@@ -162,7 +162,7 @@ def _add_grades(state: State, outcome: Outcome, seq: int) -> None:
             outcomes.watch_for_drop(state, arm, credit, context)
         name, weight = state.surviving(credit, outcome.occurred)
         arm = state.arms[name]
-        outcomes.count_outcome(state, arm, credit, outcome, context, weight, 1)
+        outcomes.count_outcome(state, arm, session_id, credit, outcome, context, weight, 1)
         if credit.place.seq == seq:
             arm.lose(1 - weight, "time" if decay.scope == "time" else "global")
         else:
@@ -181,7 +181,7 @@ def _undo_ending(state: State, event: EndEvent) -> None:
         for credit in event.replaces.credits:
             name, weight = state.surviving(credit, event.replaces.occurred)
             arm = state.arms[name]
-            outcomes.count_outcome(state, arm, credit, event.replaces, context, weight, -1)
+            outcomes.count_outcome(state, arm, event.id, credit, event.replaces, context, weight, -1)
             arm.retracted += 1
             arm.lose(weight, "retracted")
     elif event.earlier_status is not SessionStatus.UNKNOWN:

@@ -20,7 +20,9 @@ def stage(state: State, event: Staged) -> None:
         arm = staged.arms.get(name) or staged.arms.setdefault(name, Arm(added=staged.began))
         _advance(arm, decay, 1, decay.clock_at(turn, staged.rounds, 0.0) - arm.clock)
         arm.count(grade, context, weight, 1, event.occurred)
-        arm.count_measures(share, event.metrics, weight, 1)
+        if share is not None:
+            arm.count_cost(event.id, share, context, weight, 1)
+        arm.count_metrics(event.metrics, weight, 1)
         arm.timeline.add(event.occurred, sessions=1.0, spend=share or 0.0)
         arm.lose(1 - weight, "time")
 

@@ -1,11 +1,11 @@
 """Adds a grade with its cost and metrics to an arm, and updates the arm's drop detector."""
 
+from selector.base.names import facets_of, key_of
 from selector.model.arms import Arm
+from selector.model.calibration import Calibration
 from selector.model.events import Credit, DriftDetected, Outcome
 from selector.model.regimes import Regime, Watch
-from selector.model.state import State
-
-REFIT = 1000  # adding this to `State.unfitted` always triggers a refit
+from selector.model.state import REFIT, State
 
 
 def watch_for_drop(state: State, arm: Arm, credit: Credit, context: str) -> None:
@@ -13,20 +13,34 @@ def watch_for_drop(state: State, arm: Arm, credit: Credit, context: str) -> None
     if calibration := state.calibration:
         weight, total = arm.level(calibration, state.rounds)
         noise = calibration.noise_of(arm.evidence.weight, arm.evidence.successes)
-        net = credit.grade - calibration.context_effect(context)
-        arm.watch = arm.watch.after(net, total / (weight or 1), weight, noise, state.seq)
+        level, net = total / (weight or 1), credit.grade - calibration.context_effect(context)
+        if context and not (arm.regime or calibration.is_outdated):
+            net -= _own_context_effect(calibration, arm, context, level, noise)
+        arm.watch = arm.watch.after(net, level, weight, noise, state.seq)
+
+
+def _own_context_effect(calibration: Calibration, arm: Arm, context: str, level: float, noise: float) -> float:
+    """Return how far this arm differs from its level in this context, so that a run of its weak tasks is no drop."""
+    facet = next((each for each in facets_of(context) if key_of(each) == calibration.main_key), None)
+    if facet is None:
+        return 0.0
+    weight, total = arm.facet_sums(facet)
+    usual = level + calibration.effects.get(facet, 0.0)
+    return (total - weight * usual) / (weight + noise / calibration.interactions[key_of(facet)])
 
 
 def count_outcome(
-    state: State, arm: Arm, credit: Credit, outcome: Outcome, context: str, weight: float, sign: int
+    state: State, arm: Arm, session_id: str, credit: Credit, outcome: Outcome, context: str, weight: float, sign: int
 ) -> None:
     """Add a grade (sign 1) or remove it (sign -1), along with its cost and metrics."""
     arm.count(credit.grade, context, weight, sign, outcome.occurred)
-    if outcome.cost is not None or outcome.metrics:
-        share = None if outcome.cost is None else outcome.cost / len(outcome.credits)
-        arm.count_measures(share, outcome.metrics, weight, sign)
-        if share and outcome.estimated:
+    if outcome.cost is not None:
+        share = outcome.cost / len(outcome.credits)
+        arm.count_cost(session_id, share, context, weight, sign)
+        if outcome.estimated:
             arm.estimated += sign * share
+    if outcome.metrics:
+        arm.count_metrics(outcome.metrics, weight, sign)
     if arm.regime and credit.place.seq >= arm.regime.seq and not outcome.imported:
         context_effect = state.calibration.context_effect(context) if state.calibration else 0.0
         arm.regime.count(credit.grade - context_effect, weight, sign, credit.place.rounds, arm.clock)

@@ -2,37 +2,56 @@
 
 from collections import Counter
 
-from selector.base.names import split_arm
 from selector.base.times import iso
 from selector.base.wording import counted
-from selector.model.posteriors import ArmBelief
+from selector.model.posteriors import ArmBelief, PublishedHint
+from selector.model.published import matched_scores
 from selector.model.state import State
-from selector.policies.pooled.model import JointPosterior
+from selector.policies.pooled import priors
+from selector.policies.pooled.cache import ModelCache
+from selector.policies.pooled.calibration import calibrate
+from selector.policies.pooled.design import labels_of
+from selector.policies.pooled.model import JointPosterior, PooledModel
 
-# In standard errors. It is 25% wider than a normal 90% interval, since the variances are estimates too.
-_INTERVAL_HALF_WIDTH = 1.25 * 1.645
+INTERVAL_WIDENING = 1.1  # the variances are estimates too
+# The 90% interval runs from the 9th to the 99th percentile. Pooling pulls the best arm down toward the others, so
+# equal tails would miss that arm, which matters most, far more often than they miss the rest.
+_BELOW, _ABOVE = INTERVAL_WIDENING * 1.341, INTERVAL_WIDENING * 2.326
 _MIN_DIFFERENCE = 0.02
 
 
-def arm_beliefs(state: State, joint: JointPosterior, now: float) -> dict[str, ArmBelief]:
-    beliefs, siblings = {}, _count_siblings(state)
+def arm_beliefs(state: State, joint: JointPosterior, now: float, explain: bool) -> dict[str, ArmBelief]:
+    """Return every arm's belief. With `explain`, each says why it differs from the arm's own overall posterior."""
+    beliefs, siblings = {}, _count_siblings(state) if explain else {}
     for name, row in joint.row.items():
-        mean, margin = float(joint.grades[row]), _INTERVAL_HALF_WIDTH * float(joint.variances[row]) ** 0.5
-        low, middle, high = (round(min(max(grade, 0.0), 1.0), 4) for grade in (mean - margin, mean, mean + margin))
-        worth = round(middle + (float(joint.adjustment[0][row]) if joint.adjustment else 0.0), 4)
-        beliefs[name] = ArmBelief(
-            middle, (low, high), worth, _explain_difference(state, now, name, joint, siblings[name])
-        )
+        mean, deviation = joint.grades.item(row) + joint.effect, joint.variances.item(row) ** 0.5
+        bounds = mean - _BELOW * deviation, mean, mean + _ABOVE * deviation
+        low, middle, high = (round(min(max(grade, 0.0), 1.0), 4) for grade in bounds)
+        worth = round(middle + (float(joint.adjustment.means[row]) if joint.adjustment else 0.0), 4)
+        why = _explain_difference(state, now, name, joint, siblings[name]) if explain else None
+        beliefs[name] = ArmBelief(middle, (low, high), worth, why)
     return beliefs
+
+
+def published_hint(state: State, models: ModelCache, arm: str, now: float) -> PublishedHint | None:
+    """Measure what the published scores add to an arm's expected grade, by fitting the model with and without them."""
+    if (hint := models.hint(state)) is None:
+        return None
+    fitted = [PooledModel(state, calibrate(state, each, {}), each) for each in (hint, None)]
+    with_hint, without = (model.joint_posterior(state, {}, now) for model in fitted)
+    shift = round((with_hint.grades - without.grades).item(with_hint.row[arm]), 4)
+    scores = {name: table[arm].score for name, table in matched_scores(state.settings, [arm]).items() if table}
+    return PublishedHint(scores, shift, round(models.model(state).calibration.trust, 4), priors.TRUST)
 
 
 def _count_siblings(state: State) -> dict[str, int]:
     """Count, for each arm, the other graded arms that share its harness or its model."""
-    graded = [split_arm(name) for name, arm in state.arms.items() if arm.evidence.grades and ":" in name]
-    harnesses, models = Counter(harness for harness, _ in graded), Counter(model for _, model in graded)
+    labels = {name: labels_of(name)[:2] for name in state.arms}
+    graded = [labels[name] for name, arm in state.arms.items() if arm.evidence.grades]
+    harnesses, models, both = Counter(each[0] for each in graded), Counter(each[1] for each in graded), Counter(graded)
     return {
-        name: max(harnesses[split_arm(name)[0]] + models[split_arm(name)[1]] - 2 * bool(arm.evidence.grades), 0)
-        for name, arm in state.arms.items()
+        name: harnesses[harness] + models[model] - both[harness, model] - bool(state.arms[name].evidence.grades)
+        for name, (harness, model) in labels.items()
     }
 
 
@@ -46,6 +65,7 @@ def _explain_difference(state: State, now: float, name: str, joint: JointPosteri
         return f"it dropped from {arm.regime.before:.2f} at {iso(arm.regime.at)}, and only its grades since then count"
     weight, total, _ = arm.sums()
     sources = f"{counted(siblings, 'other arm')} with its harness or model" if siblings else "the other arms"
+    sources += " and the published scores" * joint.has_hint
     if weight < 1e-6:
         return f"it has no evidence of its own, so its estimate comes from {sources}"
     raw, level = total / weight, float(joint.levels[row])

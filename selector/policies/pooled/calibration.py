@@ -1,113 +1,68 @@
-"""Fits the pooled model's hyperparameters by empirical Bayes: the noise, the variances and the context effects."""
+"""Fits the pooled model's hyperparameters: the noise, the contexts, the costs, the hint's worth and the variances."""
 
-from collections.abc import Mapping
-from functools import lru_cache
-from typing import NamedTuple
+import math
 
 import numpy as np
 from msgspec import structs
-from numpy.typing import NDArray
 
-from selector.base.names import facets_of
-from selector.model.calibration import MIN_NOISE, Calibration
+from selector.model.calibration import MIN_NOISE, Calibration, CostCalibration
+from selector.model.measures import CENT
 from selector.model.state import State
 from selector.policies.base import Floats
-from selector.policies.costs import cost_beliefs
-from selector.policies.pooled import effects
-from selector.policies.pooled.effects import FIXED, DesignMatrix, Fit
+from selector.policies.costs.by_arm import CostsByArm
+from selector.policies.costs.by_context import fit_cost_factors
+from selector.policies.pooled import contexts, effects, priors
+from selector.policies.pooled.design import DesignMatrix, design_of
+from selector.policies.pooled.hints import Hint
+from selector.policies.pooled.own_grades import OwnGradesReader
 
-Indices = NDArray[np.intp]
-
-_SWEEPS = 5
-_PRIOR_WEIGHT = 15.0  # the weight of the prior variances, as a number of observed effects
-_CONTEXT_DEVIATION, _CONTEXT_PRIOR_WEIGHT = 0.3, 2.0  # the prior for context effects, and its weight
-_MAX_VALUES = 128  # values fitted per context key; rarer values get no effect
-_MIN_INTERACTION = 0.04
-_INTERACTIONS = np.array([0.1, 0.15, 0.225, 0.34, 0.5, 0.76])
-_INTERACTION_THRESHOLD = 2.0  # the log likelihood, in nats, by which an interaction must beat having none
-
-
-class _Cells(NamedTuple):
-    """The evidence as a table, with one row for each combination of arm and full context."""
-
-    arm: Indices
-    weight: Floats
-    total: Floats
-    # For each key: its values, and each row's index into them, or len(values) if it has none.
-    keys: dict[str, tuple[list[str], Indices]]
+_CONTEXT_SWEEPS, _VARIANCE_SWEEPS = 2, 3
+# The weights of the prior variances, as numbers of observed effects: of their ratios, and of their common size.
+_RATIO_WEIGHT, _SIZE_WEIGHT = 15.0, 3.0
+# Per-arm decay says that later grades matter more, and not that an arm's grades in one context went out of date while
+# it worked in another. The other scopes do say that time outdates grades, so there they count only for their weight.
+_PER_ARM_SAMPLE_RATIO = 10.0
 
 
-def calibrate(state: State) -> Calibration:
+def calibrate(state: State, hint: Hint | None, cost_guesses: dict[str, float]) -> Calibration:
     """Fit a calibration. It depends only on the current evidence, so it follows decay, resets and amendments."""
-    cells, count = _cells(state), len(state.arms)
+    calibration = structs.replace(_fit_noise_and_contexts(state), costs=_fit_costs(state, cost_guesses))
+    read = OwnGradesReader(calibration)
+    precisions, levels, noise = np.array([read(arm, 1.0)[:3] for arm in state.arms.values()]).T
+    design = design_of(state, calibration, hint)
+    calibration = _with_trust(calibration, _fit_trust(calibration, design, precisions, levels) if hint else 0.0)
+    # Each arm discounts its own surprising grades. If the spread between arms did too, it could never turn out wide.
+    precisions = precisions * noise / [calibration.noise_of(*arm.sums()[:2]) for arm in state.arms.values()]
+    for _ in range(_VARIANCE_SWEEPS):
+        calibration = _with_fitted_variances(calibration, design, precisions, levels)
+    return calibration
+
+
+def _fit_noise_and_contexts(state: State) -> Calibration:
+    cells, count = contexts.cells_of(state), len(state.arms)
     weight, total, squares = np.array([arm.sums() for arm in state.arms.values()]).T
-    calibration = structs.replace(effects.uncalibrated(), mean=float((total.sum() + 0.5) / (weight.sum() + 1)))
-    coin = structs.replace(calibration, dispersion=1.0)
-    bernoulli_variances = np.array(list(map(coin.noise_of, weight, total)))
-    costs = cost_beliefs(state)
-    design = effects.design_of(state, costs.log_costs if costs else None)
-    key_effects = {key: np.zeros(len(values) + 1) for key, (values, _) in cells.keys.items()}
-    variances = dict.fromkeys(key_effects, _CONTEXT_DEVIATION**2 * calibration.noise)
-    interactions = dict.fromkeys(key_effects, 0.0)
-    for sweep in range(_SWEEPS):
-        offset = sum((key_effects[key][rows] for key, (_, rows) in cells.keys.items()), np.zeros(len(cells.arm)))
-        levels = (total - np.bincount(cells.arm, cells.weight * offset, count)) / np.maximum(weight, 1e-12)
+    ratio = _PER_ARM_SAMPLE_RATIO if state.settings.decay.scope == "per-arm" else 1.0
+    calibration = Calibration(float((total.sum() + 0.5) / (weight.sum() + 1)), 0, 0, 0, 0, 0, max_sample_ratio=ratio)
+    bernoulli_variances = np.array(list(map(calibration.bernoulli_variance, weight, total)))
+    fits: dict[str, contexts.KeyFit] = {}
+    for sweeps_left in range(_CONTEXT_SWEEPS if cells.keys else 0, -1, -1):
+        offset = contexts.offsets(cells, fits)
+        net = total - np.bincount(cells.arm, cells.weight * offset, count)
         explained = np.bincount(cells.arm, offset * (2 * cells.total - cells.weight * offset), count)
-        calibration = _with_noise(calibration, weight, squares - explained - weight * levels**2, bernoulli_variances)
-        if sweep == 0:
-            calibration = _with_prior_variances(calibration)
-        noise = calibration.dispersion * bernoulli_variances + MIN_NOISE
-        fit = effects.fit(design, calibration, weight / noise, levels)
-        calibration = _with_variances(calibration, design, fit, weight / noise, levels)
-        residual = cells.total - cells.weight * (fit.means[cells.arm] + offset)
-        for key, (_, rows) in cells.keys.items():
-            residual += cells.weight * key_effects[key][rows]
-            seen, sums = (
-                _sum_by_arm_and_value(cells.arm, rows, amount, count, len(key_effects[key]))
-                for amount in (cells.weight, residual)
-            )
-            precision, means = (seen / noise[:, None])[:, :-1], (sums / np.maximum(seen, 1e-12))[:, :-1]
-            key_effects[key][:-1], variances[key] = _fit_context_effects(
-                precision, means, interactions[key], variances[key], calibration.noise
-            )
-            if sweep in (1, _SWEEPS - 1):
-                interactions[key] = _fit_interaction(
-                    precision, means - key_effects[key][:-1], effects.scale(calibration.noise)
-                )
-            residual -= cells.weight * key_effects[key][rows]
-    named = {
-        value: round(float(e), 6)
-        for key in key_effects
-        for value, e in zip(cells.keys[key][0], key_effects[key], strict=False)
-    }
-    return structs.replace(calibration, effects=named, interactions=interactions)
+        scatter = squares - explained - net**2 / np.maximum(weight, 1e-12)
+        calibration = _with_noise(calibration, weight, scatter, bernoulli_variances)
+        if sweeps_left:
+            noise = calibration.dispersion * bernoulli_variances + MIN_NOISE
+            fits = contexts.fit_keys(cells, calibration, noise, len(state.settings.arms), fits)
 
+    def by_facet(figures: str) -> dict[str, float]:
+        pairs = (zip(cells.keys[key][0], getattr(fit, figures).tolist(), strict=False) for key, fit in fits.items())
+        return {facet: round(figure, 6) for each in pairs for facet, figure in each}
 
-def _cells(state: State) -> _Cells:
-    rows = [(number, key, arm.context(key)) for number, arm in enumerate(state.arms.values()) for key in arm.contexts]
-    weights: dict[str, dict[str, float]] = {}
-    facets = [_facets_by_key(key) for _, key, _ in rows]
-    for (_, _, cell), by_key in zip(rows, facets, strict=True):
-        for key, facet in by_key.items():
-            seen = weights.setdefault(key, {})
-            seen[facet] = seen.get(facet, 0.0) + cell.weight
-    keys = {}
-    for key, seen in sorted(weights.items()):
-        values = sorted(seen, key=lambda facet: (-round(seen[facet], 9), facet))[:_MAX_VALUES]
-        number = {facet: n for n, facet in enumerate(values)}
-        if len(values) > 1:
-            keys[key] = values, np.array([number.get(by_key.get(key, ""), len(values)) for by_key in facets])
-    arms = np.array([number for number, _, _ in rows], dtype=np.intp)
-    return _Cells(arms, np.array([c.weight for *_, c in rows]), np.array([c.successes for *_, c in rows]), keys)
-
-
-@lru_cache(maxsize=1024)
-def _facets_by_key(context: str) -> Mapping[str, str]:
-    return {facet.partition("=")[0]: facet for facet in facets_of(context)}
-
-
-def _sum_by_arm_and_value(arms: Indices, values: Indices, amounts: Floats, height: int, width: int) -> Floats:
-    return np.bincount(arms * width + values, amounts, height * width).astype(float).reshape(height, width)
+    interactions = {key: max(fit.interaction, 1e-12) for key, fit in fits.items()}
+    return structs.replace(
+        calibration, effects=by_facet("effects"), shares=by_facet("shares"), interactions=interactions
+    )
 
 
 def _with_noise(calibration: Calibration, weight: Floats, scatter: Floats, bernoulli_variances: Floats) -> Calibration:
@@ -118,58 +73,53 @@ def _with_noise(calibration: Calibration, weight: Floats, scatter: Floats, berno
     return structs.replace(calibration, noise=total / (1 + float(freedom.sum())), dispersion=dispersion)
 
 
-def _with_prior_variances(calibration: Calibration) -> Calibration:
-    unit = effects.scale(calibration.noise)
-    harness, model, arm = (deviation**2 * unit for deviation in (effects.HARNESS, effects.MODEL, effects.ARM))
-    return structs.replace(calibration, harness=harness, model=model, arm=arm)
+def _fit_costs(state: State, guesses: dict[str, float]) -> CostCalibration:
+    estimates = CostsByArm(state, guesses if state.settings.cost_weight else {}).estimates(state)
+    if estimates is None:
+        return CostCalibration(guesses)
+    # A prepaid arm is expected to cost nothing, which says nothing of how good it is.
+    logs = {
+        name: math.log(cost + CENT) for name, cost in zip(state.arms, estimates.means.tolist(), strict=True) if cost
+    }
+    typical = sum(logs.values()) / max(len(logs), 1)
+    relative = {name: round(log - typical, 3) for name, log in logs.items()}
+    return CostCalibration(guesses, relative, *fit_cost_factors(state, estimates))
 
 
-def _with_variances(
-    calibration: Calibration, design: DesignMatrix, fit: Fit, precisions: Floats, levels: Floats
-) -> Calibration:
-    """Apply MacKay's update: each variance is its effects' sum of squares over their effective number."""
-    weight = precisions / (1 + fit.own_variance * precisions)
-    pull, determined = (weight * (levels - fit.borrowed)) ** 2, weight * (1 - weight * fit.borrowed_variance)
-    prior, uncertainty = _with_prior_variances(calibration), fit.covariance.diagonal()
-    split = FIXED + design.layout.harnesses
+def _with_trust(calibration: Calibration, trust: float) -> Calibration:
+    calibration = structs.replace(calibration, trust=trust)
+    return structs.replace(calibration, **priors.usual_variances(calibration))
 
-    def updated(variance: float, usual: float, shared: slice, lone: Floats) -> float:
-        squares = (fit.effects[shared] ** 2).sum() + variance**2 * (lone @ pull)
-        count = (1 - uncertainty[shared] / variance).sum() + variance * (lone @ determined)
-        return float((_PRIOR_WEIGHT * usual + squares) / (_PRIOR_WEIGHT + count))
 
-    return structs.replace(
-        calibration,
-        harness=updated(calibration.harness, prior.harness, slice(FIXED, split), design.layout.lone_harness),
-        model=updated(calibration.model, prior.model, slice(split, None), design.layout.lone_model),
-        arm=updated(calibration.arm, prior.arm, slice(0), np.ones(len(levels))),
+def _fit_trust(calibration: Calibration, design: DesignMatrix, precisions: Floats, levels: Floats) -> float:
+    """Return the posterior probability that the hint holds, as opposed to saying nothing."""
+    void, holds = (
+        effects.log_likelihood(
+            design.columns, priors.prior_of(design, _with_trust(calibration, trust)), precisions, levels
+        )
+        for trust in (0.0, 1.0)
     )
+    return 1 / (1 + (1 - priors.TRUST) / priors.TRUST * math.exp(min(void - holds, 50.0)))
 
 
-def _fit_context_effects(
-    precision: Floats, means: Floats, interaction: float, variance: float, noise: float
-) -> tuple[Floats, float]:
-    """Return one key's effects, centred on the usual mix of its values, and their variance. Inputs are arm by value."""
-    weight = precision / (1 + interaction * precision)
-    known = weight.sum(axis=0)
-    values = (weight * means).sum(axis=0) / (known + 1 / variance)
-    determined = (known / (known + 1 / variance)).sum()
-    usual = _CONTEXT_PRIOR_WEIGHT * _CONTEXT_DEVIATION**2 * effects.scale(noise)
-    variance = float((usual + values @ values) / (_CONTEXT_PRIOR_WEIGHT + determined))
-    traffic = precision.sum(axis=0)
-    return values - values @ traffic / max(traffic.sum(), 1e-12), variance
+def _with_fitted_variances(
+    calibration: Calibration, design: DesignMatrix, precisions: Floats, levels: Floats
+) -> Calibration:
+    """Apply MacKay's update: each variance is its effects' sum of squares over their effective number.
 
-
-def _fit_interaction(precision: Floats, residuals: Floats, unit: float) -> float:
-    """Estimate the variance of the arm-by-context interaction for one key. It stays small without strong evidence."""
-    seen = precision.sum(axis=1) > 1e-6
-    precision, residuals = precision[seen], residuals[seen]
-    variances = np.concatenate(([0.0], _INTERACTIONS**2 * unit))
-    widening = 1 + variances[:, None, None] * precision
-    weight = precision / widening
-    known, pull = weight.sum(axis=2), (weight * residuals).sum(axis=2)
-    misfit = (weight * residuals**2 + np.log(widening)).sum(axis=2) - pull**2 / known + np.log(known)
-    likelihood = -0.5 * misfit.sum(axis=1)
-    best = int(likelihood.argmax())
-    is_clear = likelihood[best] > likelihood[0] + _INTERACTION_THRESHOLD
-    return float(variances[best]) if is_clear else _MIN_INTERACTION**2 * unit
+    The priors first grow or shrink together, since a few arms say more of the total spread than of its parts.
+    """
+    fit = effects.fit(design.columns, priors.prior_of(design, calibration), precisions, levels)
+    weight, uncertainty = precisions * fit.shrinkage, fit.covariance.diagonal()
+    pull, determined = (weight * (levels - fit.borrowed)) ** 2, weight * (1 - weight * fit.borrowed_variance)
+    parts = {name: (factor.columns, factor.lone) for name, factor in design.factors.items()}
+    squares, counts, usual = {}, {}, priors.usual_variances(calibration)
+    for name, (shared, lone) in (parts | {"arm": (slice(0), np.ones(len(levels)))}).items():
+        variance = getattr(calibration, name)
+        squares[name] = float((fit.effects[shared] ** 2).sum() + variance**2 * (lone @ pull))
+        counts[name] = float((1 - uncertainty[shared] / variance).sum() + variance * (lone @ determined))
+    size = (_SIZE_WEIGHT + sum(squares[name] / usual[name] for name in usual)) / (_SIZE_WEIGHT + sum(counts.values()))
+    fitted = {
+        name: (_RATIO_WEIGHT * size * usual[name] + squares[name]) / (_RATIO_WEIGHT + counts[name]) for name in usual
+    }
+    return structs.replace(calibration, **fitted)

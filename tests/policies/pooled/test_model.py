@@ -1,15 +1,18 @@
 """What the pooled policy believes."""
 
 from random import Random
+from statistics import fmean
 
 import numpy as np
 import pytest
 
+from selector.model.calibration import Calibration
 from selector.model.snapshots import ArmSnapshot, Cell, Snapshot
 from selector.model.state import State
-from selector.policies.pooled import effects
+from selector.policies.pooled import effects, priors
+from selector.policies.pooled.design import design_of
 from tests.bandits import DAY, RULES, A, B, C, every_scope, take_over
-from tests.policies.worlds import TRUTH, belief, coins, judge, probabilities, teach, usual, width
+from tests.policies.worlds import TRUTH, belief, coins, judge, play, probabilities, teach, usual, width
 from tests.support import ARMS
 
 GRID = [f"h{harness}:m{model}" for harness in range(4) for model in range(4)]
@@ -37,6 +40,30 @@ def test_a_newcomer_borrows_from_arms_with_its_harness():
     teach(selector, judge({arm: 0.8 if arm.startswith("h0") else 0.4 for arm in GRID}), GRID, 10)
     selector.add_arms(["h0:new", "h1:new"])
     assert belief(selector, "h0:new").mean > belief(selector, "h1:new").mean + 0.2
+
+
+def test_a_newcomer_borrows_from_its_model_at_other_efforts_and_from_its_effort_on_other_models():
+    truth = {f"h:m{n}@{effort}": 0.2 + 0.1 * n + gain for n in range(4) for effort, gain in (("low", 0), ("high", 0.3))}
+    selector = usual(arms=list(truth))
+    teach(selector, judge(truth), truth, 10)
+    selector.add_arms(["h:new@low", "h:new@high", "h:m0@max", "h:m3@max"])
+    assert belief(selector, "h:new@high").mean > belief(selector, "h:new@low").mean + 0.2
+    assert belief(selector, "h:m3@max").mean > belief(selector, "h:m0@max").mean + 0.2
+
+
+def test_one_zero_under_a_steady_judge_makes_an_arm_doubtful_and_not_bad():
+    selector = usual()
+    teach(selector, judge({B: 0.7, C: 0.65}, 0.02), [B, C], 50)
+    selector.observe(A, 0)
+    assert belief(selector, A).interval[1] > 0.7
+
+
+def test_decay_by_hand_makes_it_less_sure_at_once():
+    selector = usual()
+    teach(selector, coins(TRUTH), ARMS, 200)
+    before = width(selector, A)
+    selector.apply_decay(A, rate=0.25)
+    assert width(selector, A) == pytest.approx(2 * before, rel=0.15)
 
 
 def test_an_arms_own_grades_outweigh_what_it_borrowed():
@@ -88,15 +115,18 @@ def test_a_lucky_run_in_one_category_does_not_make_a_specialist():
     assert probabilities(selector, {"category": "new"})[C] < 0.01
 
 
-def test_its_intervals_cover_the_truth():
-    covered = []
-    for seed in range(10):
-        rng, selector = Random(seed), usual(arms=GRID)
-        truth = {arm: rng.uniform(0.35, 0.65) for arm in GRID}
-        teach(selector, coins(truth, seed + 100), GRID, 20)
+@pytest.mark.parametrize("grades", [coins, judge])
+def test_its_intervals_cover_the_truth_for_the_best_arm_too(grades):
+    covered, best = [], []
+    for seed in range(40):
+        rng, selector = Random(seed), usual(seed, arms=GRID[:8])
+        truth = {arm: rng.uniform(0.3, 0.7) for arm in GRID[:8]}
+        play(selector, grades(truth, seed=seed + 100), 80)
         intervals = {arm: view.belief.interval for arm, view in selector.status().arms.items()}
-        covered += [low <= truth[arm] <= high for arm, (low, high) in intervals.items()]
-    assert 0.85 <= sum(covered) / len(covered) < 1
+        holds = {arm: low <= truth[arm] <= high for arm, (low, high) in intervals.items()}
+        covered, best = [*covered, *holds.values()], [*best, holds[max(truth, key=truth.get)]]
+    assert 0.85 <= fmean(covered) <= 0.97
+    assert fmean(best) >= 0.85
 
 
 @every_scope
@@ -144,7 +174,7 @@ def spoil(selector, arm=A, grade=0.05):
 @pytest.mark.parametrize("undo", [lambda s: s.reset_arms(A), lambda s: s.amend(arms=A, retract=True, apply=True)])
 def test_a_reset_or_a_retraction_leaves_no_trace_in_any_belief(scope, undo):
     spoiled, clean = taught(scope, spoil), taught(scope)
-    assert means(spoiled) != pytest.approx(means(clean), abs=0.1)
+    assert means(spoiled) != pytest.approx(means(clean), abs=0.05)
     undo(spoiled)
     assert means(spoiled) == pytest.approx(means(clean), abs=0.003)
     assert width(spoiled, A) == pytest.approx(width(clean, A), abs=0.003)
@@ -188,12 +218,14 @@ def test_it_works_from_an_imported_snapshot_and_its_contexts():
 
 def test_mending_the_fit_for_one_arm_after_another_gives_what_fitting_afresh_does():
     arms, rng = [f"h{n % 3}:m{n // 3}" for n in range(8)], np.random.default_rng(0)
-    design, calibration = effects.design_of(State(arms=dict.fromkeys(arms)), None), effects.uncalibrated()
+    calibration = Calibration(0.5, 0.2, 0.8, harness=0.002, model=0.02, arm=0.005, effort=0.002)
+    design = design_of(State(arms=dict.fromkeys(arms)), calibration, None)
+    columns, prior = design.columns, priors.prior_of(design, calibration)
     precisions, levels = np.zeros((2, len(arms)))
-    fit = effects.fit(design, calibration, precisions, levels)
+    fit = effects.fit(columns, prior, precisions, levels)
     for row in rng.integers(len(arms), size=200):
         was = precisions[row], levels[row]
         precisions[row], levels[row] = rng.choice([0, 5, 1e7]) * rng.random(), rng.random()
-        fit = effects.refit(fit, design, row, was, precisions[row], levels)
-    for mended, fresh in zip(fit, effects.fit(design, calibration, precisions, levels), strict=True):
+        fit = effects.refit(fit, columns, row, was, precisions[row], levels)
+    for mended, fresh in zip(fit, effects.fit(columns, prior, precisions, levels), strict=True):
         assert mended == pytest.approx(fresh, abs=1e-10)

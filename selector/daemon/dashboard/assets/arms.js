@@ -2,11 +2,11 @@
 
 const FIRST_ARMS = 10;
 
-// Returns the arms for the chosen context, best first. Within a context, only an arm's own posterior is available.
+// Returns the arms for the chosen context, best first.
 function ranked({ overview, context }) {
   const rows = Object.entries(overview.status.arms).flatMap(([name, arm]) => {
     if (context && !Object.hasOwn(context.arms, name)) return [];
-    const shown = context ? { ...arm, ...context.arms[name], belief: null } : arm;
+    const shown = context ? { ...arm, ...context.arms[name] } : arm;
     return [{ ...shown, name, expected: shown.belief?.mean ?? shown.mean, reach: shown.belief?.interval ?? shown.interval }];
   });
   const retired = (row) => Number(row.state === "retired");
@@ -15,8 +15,17 @@ function ranked({ overview, context }) {
   return rows.sort((a, b) => retired(a) - retired(b) || (b === leader) - (a === leader) || worth(b) - worth(a));
 }
 
+// Returns the Beta distribution to draw: the arm's own, or one with the mean and interval of the policy's belief.
+function shapeOf(row) {
+  if (!row.belief) return row;
+  const mean = Math.min(Math.max(row.expected, 0.01), 0.99);
+  const deviation = Math.max((mean - row.reach[0]) / 1.341, (row.reach[1] - mean) / 2.326, 0.001);
+  const size = Math.max((mean * (1 - mean)) / deviation ** 2 - 1, 2);
+  return { alpha: size * mean, beta: size * (1 - mean), mean };
+}
+
 function density(row) {
-  const { alpha, beta, mean } = row;
+  const { alpha, beta, mean } = shapeOf(row);
   const spread = Math.sqrt((mean * (1 - mean)) / (alpha + beta + 1));
   const outline = (low, high) => Array.from({ length: 41 }, (_, n) => low + ((high - low) * n) / 40);
   const logHeight = (x) => (alpha - 1) * Math.log(x) + (beta - 1) * Math.log(1 - x);
@@ -30,11 +39,11 @@ function density(row) {
       .map(([x, y]) => `${(x * 100).toFixed(2)},${(28 - y).toFixed(1)}`).join(" "),
   });
   const line = (x1, x2, y1, y2, kind) => svg("line", { x1: x1 * 100, x2: x2 * 100, y1, y2, class: kind });
-  const said = `Posterior mean ${grade(mean)}, 90% interval ${row.interval.map(grade).join(" to ")}`;
+  const said = `Expected grade ${grade(row.expected)}, 90% interval ${row.reach.map(grade).join(" to ")}`;
   return svg("svg", { class: "density", viewBox: "0 0 100 38", preserveAspectRatio: "none", role: "img", "aria-label": said },
     svg("title", {}, said),
     [0, 0.25, 0.5, 0.75, 1].map((x) => line(x, x, 0, 38, "rule")),
-    area(points, "tails"), area(outline(...row.interval.map(within)), "bulk"),
+    area(points, "tails"), area(outline(...row.reach.map(within)), "bulk"),
     line(...row.reach, 33, 33, "reach"), line(row.expected, row.expected, 33, 33, "point"));
 }
 
@@ -75,7 +84,7 @@ function verdict(rows, view) {
     return lead(h("b", {}, leader.name), ` has no rival with grades in this context. Its grade is about ${grade(leader.expected)}.`);
   }
   const weighed = rivals.some((row) => row.belief && row.belief.worth !== row.belief.mean);
-  const terms = view.context ? `Of the ${rivals.length} arms with grades in this context, ` : weighed && "With cost and metrics weighed in, ";
+  const terms = view.context ? `Of the ${rivals.length} arms with grades in this context${weighed ? ", with cost and metrics weighed in" : ""}, ` : weighed && "With cost and metrics weighed in, ";
   const sure = leader.p_best >= 0.9 ? "is the best" : leader.p_best >= 0.5 ? "is probably the best" : "leads, but not clearly";
   const rival = second && second.p_best >= 0.05 ? ` Next is ${second.name}, at ${percent(second.p_best)}.` : "";
   return lead(terms, h("b", {}, leader.name),
@@ -91,16 +100,16 @@ function showArms(view, redraw) {
   if (rows.some((row) => row.cost !== null)) headers.push("Cost");
   const toggle = () => redraw({ allArms: !view.allArms });
   const decay = status.decay.scope === "none" ? "no decay" : `${status.decay.scope} decay ${status.decay.rate ?? status.decay.half_life}`;
-  const bar = rows[0].belief
-    ? `the bar is what the ${status.policy} policy expects, with what it borrows from other arms`
-    : "the bar is the same interval";
+  const shape = rows[0].belief
+    ? `what the ${status.policy} policy believes, with what it borrows from other arms`
+    : "the arm's own posterior";
   show("arms",
     verdict(rows, view),
     h("div", { class: "card" },
       table("Arms", headers, shown.map((row) => armRow(row, view.overview).slice(0, headers.length)), "arms"),
       rows.length > FIRST_ARMS + 2 && h("button", { type: "button", onclick: toggle, "data-key": "all" },
         view.allArms ? `Show the first ${FIRST_ARMS}` : `Show all ${rows.length} arms`),
-      quiet(`The shape is the arm's own posterior, darker in its 90% interval; ${bar}. Effective grades is the effective sample size under ${decay}.`)));
+      quiet(`The shape is ${shape}; the bar is its 90% interval. Effective grades is the effective sample size under ${decay}.`)));
   showGrid(rows);
 }
 

@@ -1,0 +1,101 @@
+"""Sums up what one arm's own grades say, net of their contexts, before anything is borrowed from other arms."""
+
+import math
+from typing import NamedTuple
+
+from selector.base.names import key_of
+from selector.model.arms import Arm
+from selector.model.calibration import MIN_NOISE, Calibration
+from selector.model.evidence import Evidence
+
+# An arm's noise has a normal-inverse-gamma prior: the weight of the usual noise, and that of the usual mean grade.
+_USUAL_NOISE_WEIGHT, _USUAL_MEAN_WEIGHT = 0.5, 1.5
+
+
+class OwnGrades(NamedTuple):
+    """`level` estimates the arm's mean across the values of the main key, each of which has an effect on this arm.
+
+    On the usual mix of those values, its mean is `pooled_share` times that, plus `mix_shift`, give or take
+    `mix_variance`.
+    """
+
+    precision: float  # of `level`
+    level: float
+    noise: float  # the variance of one of its grades
+    plain_level: float  # its mean grade, net of the effects that contexts have on all arms
+    main_effects: float  # the mean effect of the main key on its grades
+    other_effects: float  # and that of the other keys
+    pooled_share: float
+    mix_shift: float
+    mix_variance: float
+
+
+def cell_of(calibration: Calibration, cell: Evidence, clock: float, fade: float) -> tuple[float, float, float]:
+    """Return the weight, the sum and the sample size of these grades today."""
+    keep = fade * math.exp(cell.clock - clock)
+    weight = keep * (cell.successes + cell.failures)
+    size = cell.sample_size if calibration.max_sample_ratio > 1 else weight
+    return weight, keep * cell.successes, min(size, calibration.max_sample_ratio * weight)
+
+
+class OwnGradesReader:
+    def __init__(self, calibration: Calibration) -> None:
+        self._calibration = calibration
+        key = calibration.main_key
+        self._interaction = calibration.interactions[key] if key else 0.0
+        self._main_shares = {facet: share for facet, share in calibration.shares.items() if key_of(facet) == key}
+        self._unseen_variance = self._interaction * sum(share**2 for share in self._main_shares.values())
+
+    def __call__(self, arm: Arm, fade: float) -> OwnGrades:
+        calibration, interaction = self._calibration, self._interaction
+        weight, total, squares = arm.sums()
+        weight, total, squares = fade * weight, fade * total, fade * squares
+        if weight < 1e-12:
+            return OwnGrades(0.0, 0.0, calibration.noise_of(0.0, 0.0), 0.0, 0.0, 0.0, 1.0, 0.0, self._unseen_variance)
+        cells, effect_sum, other_sum, explained = self._cells(arm, fade)
+        plain, other = (total - effect_sum) / weight, other_sum / weight
+        noise = self._noise(weight, total, plain, squares - explained - weight * plain * plain)
+        precision = pull = mix_shift = 0.0
+        pooled_share, mix_variance, rest_weight, rest_total = 1.0, self._unseen_variance, weight, total
+        for cell_weight, cell_total, size, effect, share in cells:
+            mean, cell_precision = cell_total / cell_weight - effect - other, 1 / (interaction + noise / size)
+            precision, pull = precision + cell_precision, pull + cell_precision * mean
+            own_share = share * interaction * cell_precision
+            pooled_share, mix_shift = pooled_share - own_share, mix_shift + own_share * mean
+            mix_variance -= own_share * share * interaction
+            rest_weight, rest_total = rest_weight - cell_weight, rest_total - cell_total
+        if rest_weight > 1e-9 * weight:  # grades that came with no known value of the main key, and any prior
+            own_weight, _, size = cell_of(calibration, arm.evidence, arm.clock, fade)
+            rest_precision = rest_weight * (size + weight - own_weight) / weight / noise
+            precision, pull = precision + rest_precision, pull + rest_precision * (rest_total / rest_weight - other)
+        main, mix_variance = effect_sum / weight - other, max(mix_variance, 0.0)
+        return OwnGrades(precision, pull / precision, noise, plain, main, other, pooled_share, mix_shift, mix_variance)
+
+    def _cells(self, arm: Arm, fade: float) -> tuple[list[tuple[float, ...]], float, float, float]:
+        """Return the main key's cells, the sums of all effects and of the other keys', and the squares they explain."""
+        calibration, facets, clock = self._calibration, arm.facets, arm.evidence.clock
+        effects, cells = calibration.effects, list[tuple[float, ...]]()
+        effect_sum = other_sum = explained = 0.0
+        for facet in facets if len(facets) < len(effects) else effects:
+            if (cell := facets.get(facet)) is None or (effect := effects.get(facet)) is None:
+                continue
+            weight, total, size = cell_of(calibration, cell, clock, fade)
+            effect_sum += weight * effect
+            explained += effect * (2 * total - weight * effect)
+            if (share := self._main_shares.get(facet)) is None:
+                other_sum += weight * effect
+            elif weight > 1e-15:
+                cells.append((weight, total, size, effect, share))
+        return cells, effect_sum, other_sum, explained
+
+    def _noise(self, weight: float, total: float, level: float, scatter: float) -> float:
+        """Return the usual noise, or more if the arm's grades are scattered, or are few and far from the usual.
+
+        One 0 among a steady judge's grades therefore makes its arm doubtful, and not bad.
+        """
+        calibration = self._calibration
+        most = calibration.bernoulli_variance(weight, total)
+        usual = calibration.dispersion * most + MIN_NOISE
+        surprise = 2 * (level - calibration.mean) ** 2 * _USUAL_MEAN_WEIGHT * weight / (_USUAL_MEAN_WEIGHT + weight)
+        own = (_USUAL_NOISE_WEIGHT * usual + max(scatter, 0.0) + surprise) / (_USUAL_NOISE_WEIGHT + weight)
+        return max(usual, min(own, most))

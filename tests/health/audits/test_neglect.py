@@ -1,0 +1,83 @@
+"""The checks for what keeps the policy from the best arm: no trial, a wrong cost, or erased evidence."""
+
+import pytest
+
+from tests.health.benches import Bench, left_after_fix, on_disk
+
+ONE, TWO, THREE = "alpha:one", "beta:two", "gamma:three"
+
+
+def shut_out(**settings):
+    bench = Bench(policy="pooled", **settings).observe(1, [ONE], lambda arm: 0.0).observe(20, [THREE])
+    for _ in range(200):
+        bench.selector.reward(bench.select(only=[TWO]).id, bench.toss(TWO))
+    return bench
+
+
+@pytest.mark.parametrize(("auto", "cause"), [(True, "--only or --exclude"), (False, "Force-explore is off")])
+def test_a_starved_arm_is_named_and_the_fix_gives_it_its_trial(auto, cause, home, cli):
+    bench = shut_out(explore={"auto": auto})
+    (finding,) = bench.findings()
+    assert (finding.check, finding.arm, cause in finding.message) == ("starved-arm", ONE, True)
+    bench.selector = on_disk(bench, home)
+    cli(*finding.fix.split()[1:])
+    assert not bench.play(12).findings("starved-arm")
+
+
+def test_an_arm_is_not_starved_while_it_rests_or_is_limited_to_other_tasks():
+    assert not shut_out(limits={ONE: {"only": {"category": "docs"}}}).findings()
+    bench = shut_out()
+    bench.selector.block(ONE, until="2h")
+    assert not bench.findings("starved-arm")
+
+
+def costly(kind="one-of", cost=250.0, **observation):
+    bench = Bench(kind=kind, policy="pooled")
+    for _ in range(3):
+        bench.selector.observe(ONE, 0.5, cost=2.5)
+    bench.selector.observe(**{"arms": ONE, "grade": 0.25} | observation, id="in cents", cost=cost)
+    return bench
+
+
+def test_a_cost_far_out_of_line_is_named_and_the_fix_amends_only_the_cost(home, cli):
+    selector = on_disk(costly(), home)
+    (finding,) = selector.audit().findings
+    assert (finding.check, finding.arm, finding.figures) == ("cost-outlier", ONE, {"cost": 250, "usual": 2.5})
+    before = selector.status().arms[ONE]
+    assert not left_after_fix(cli, selector, "cost-outlier")
+    after = selector.status().arms[ONE]
+    assert (after.alpha, after.beta, after.spend) == pytest.approx((before.alpha, before.beta, 10))
+
+
+def test_the_fix_keeps_each_arms_grade_in_a_session_of_several(home, cli):
+    selector = on_disk(costly("many-of", arms=[ONE, TWO], grade={ONE: 0.25, TWO: 1.0}), home)
+    assert not left_after_fix(cli, selector, "cost-outlier")
+    assert selector.status().arms[TWO].lifetime_mean == 1
+
+
+def test_a_long_session_or_one_of_an_expensive_kind_is_no_outlier():
+    assert not costly(cost=30.0).findings()
+    bench = costly(context={"size": "huge"}).observe(300, [ONE])
+    for cost in [2.5] * 100 + [200.0]:
+        bench.selector.observe(ONE, bench.toss(ONE), cost=cost, context={"size": "huge" if cost > 10 else "small"})
+    assert not bench.findings("cost-outlier")
+
+
+@pytest.mark.parametrize("decay", [{"scope": "per-arm", "rate": 0.99}, {"half_life": "6h"}])
+def test_a_context_that_decay_erased_is_named_and_the_fix_brings_it_back(decay, home, cli):
+    bench = Bench({ONE: 0.7, TWO: 0.5}, policy="pooled", decay=decay).observe(16, context={"category": "first"})
+    assert not bench.findings("erased-context")
+    (finding,) = bench.observe(200, context={"category": "later"}).findings("erased-context")
+    assert "category=first keeps" in finding.message
+    assert "category=later" not in finding.message
+    words = finding.fix.split()
+    option = {"rate": float(words[-2]), "scope": "per-arm"} if "--rate" in words else {"half_life": words[-2]}
+    on_disk(bench, home)
+    cli(*words[1:])
+    bench.selector.rebuild(**option, apply=True)
+    assert not bench.findings("erased-context")
+
+
+def test_a_context_that_is_no_longer_seen_is_left_to_decay():
+    bench = Bench({ONE: 0.7}, policy="pooled", decay={"rate": 0.9}).observe(16, context={"category": "first"})
+    assert not bench.observe(2500, context={"category": "later"}).findings("erased-context")
