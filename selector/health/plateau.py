@@ -93,8 +93,8 @@ def _certainty(state: State, policy: SelectionPolicy, now: float) -> tuple[str, 
     least = min(lead.confidence for lead in leads.values())
     exceptions = listed(f"{arm} where {where}" for where, arm in others.items())
     claim = (
-        f"{overall.arm} leads overall, and {exceptions}. In each busy context, the leader is within {tolerance:g} of"
-        f" the best with a probability of at least {least:.0%}"
+        f"{overall.arm} leads overall, and {exceptions}. In the least certain busy context, the leader is within"
+        f" {tolerance:g} of the best with a probability of {least:.0%}"
     )
     return overall.arm, least, claim
 

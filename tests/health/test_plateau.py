@@ -67,4 +67,4 @@ def test_it_has_not_converged_until_each_arm_was_tried_in_each_busy_context():
         play(selector, hard, 1, {"category": "hard"})
     plateau = selector.plateau()
     assert plateau.state == "converged"
-    assert f"{A} where category=hard" in plateau.evidence
+    assert f"{A} leads overall, and {B} where category=easy" in plateau.evidence
