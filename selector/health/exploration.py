@@ -63,6 +63,11 @@ def given_up(arm: Arm, overdue: int = 0) -> bool:
     return arm.fruitless + overdue >= GIVE_UP_AFTER
 
 
+def is_untested(state: State, name: str) -> bool:
+    """Whether force-explore gave up on the arm before it had its evidence."""
+    return given_up(state.arms[name]) and state.arms[name].evidence.grades < enough_evidence(state)
+
+
 def targets(
     state: State, policy: SelectionPolicy, arms: list[str], context: Context, now: float, *, only_due: bool
 ) -> dict[str, Shortfall]:
@@ -95,12 +100,17 @@ def all_targets(state: State, policy: SelectionPolicy, now: float, *, only_due: 
 
 def describe_need(state: State, name: str, target: Shortfall, now: float) -> Need:
     arm, enough = state.arms[name], enough_evidence(state)
-    evidence, kept = arm.evidence, arm.evidence.weight * state.idle_fade(now)
+    evidence, fade = arm.evidence, state.idle_fade(now)
+    kept = evidence.weight * fade
     if target.facet:
-        grades, [(key, value)] = _grades_in(arm, target.facet), parse_context_key(target.facet).items()
+        grades, [(key, value)] = _grades_in(arm, target.facet, fade), parse_context_key(target.facet).items()
         detail = f"it has {grades:.0f} of the {enough:g} grades wanted where {key}={value}"
     elif kept < enough - 1e-9:
-        detail = f"it retains {kept:.1f} of the {enough:g} observations wanted, of {counted(evidence.grades, 'grade')}"
+        detail = (
+            f"it retains {kept:.1f} of the {enough:g} observations wanted, from {counted(evidence.grades, 'grade')}"
+        )
+        if limit := state.settings.limits.get(name):
+            detail += f" (it is {limit})"
     else:
         age = (now - (evidence.last or now)) / DAY
         return Need(name, "stale", target.sessions, f"its last grade is {age:,.1f} days old")
@@ -112,20 +122,24 @@ def _short_of(state: State, arms: list[str], facet: str, wanted: float, now: flo
     fade, short = state.idle_fade(now), dict[int, tuple[float, ...]]()
     for number, name in enumerate(arms if wanted else ()):
         arm = state.arms[name]
-        held = _grades_in(arm, facet) if facet else fade * (arm.evidence.successes + arm.evidence.failures)
+        held = _grades_in(arm, facet, fade) if facet else fade * (arm.evidence.successes + arm.evidence.failures)
         if held < wanted - 1e-9 and arm.fruitless < GIVE_UP_AFTER:
             weight, total = arm.facet_sums(facet) if facet else (arm.evidence.weight, arm.evidence.successes)
             short[number] = wanted - held, fade * weight, fade * total
     return short
 
 
-def _grades_in(arm: Arm, facet: str) -> float:
+def _grades_in(arm: Arm, facet: str, fade: float) -> float:
     """Count the arm's grades for one key=value pair, in full until decay has left a twentieth of their weight.
 
     An arm's work in other contexts decays them, and topping them up all the time would cost more than it shows.
     """
     cell = arm.facets.get(facet)
-    return min(cell.grades, 20 * (cell.successes + cell.failures) * math.exp(cell.clock - arm.clock)) if cell else 0.0
+    return (
+        min(cell.grades, 20 * (cell.successes + cell.failures) * fade * math.exp(cell.clock - arm.clock))
+        if cell
+        else 0.0
+    )
 
 
 def _is_hopeless(weight: float, total: float, bar: float) -> bool:
@@ -135,8 +149,8 @@ def _is_hopeless(weight: float, total: float, bar: float) -> bool:
     """
     if weight < 1e-9 or bar <= 0 or (mean := total / weight) >= bar:
         return False
-    if bar >= 1:
-        return True
+    if bar >= 1:  # its cost rules it out, but one or two costs may be mistakes
+        return weight > 2
     divergence = (1 - mean) * math.log((1 - mean) / (1 - bar)) + (mean * math.log(mean / bar) if mean > 0 else 0.0)
     return weight * divergence > _HOPELESS
 

@@ -9,7 +9,7 @@ from selector.base.names import Context, parse_context_key
 from selector.base.wording import counted, listed
 from selector.health.drops import HANDICAPS, TILTS
 from selector.health.e_values import best_bet, log_gains
-from selector.health.exploration import all_targets, describe_need
+from selector.health.exploration import all_targets, describe_need, is_untested
 from selector.health.stopping_rule import stopping
 from selector.health.subject import Subject
 from selector.health.window import Sample, session_shares, strata
@@ -62,6 +62,8 @@ def judge(subject: Subject, policy: SelectionPolicy, targets: list[str]) -> Diag
         means = f": from {early:.2f} to {late:.2f} lately" if late - early >= 0.01 else " on similar tasks"
         return Diagnosis("learning", f"Grades are still improving{means}.", leader)
     if not targets:
+        if untested := [arm for arm in arms_within_guardrails(state) if is_untested(state, arm)]:
+            return Diagnosis("learning", f"{claim}, but the picks of {listed(untested)} bring no grades.", leader)
         if confidence >= CONFIDENCE:
             return Diagnosis("converged", f"{claim}, and the rest had a fair trial.", leader)
         return Diagnosis("learning", f"{claim}, which is short of {CONFIDENCE:.0%}.", leader)
@@ -78,7 +80,7 @@ def judge(subject: Subject, policy: SelectionPolicy, targets: list[str]) -> Diag
 def _certainty(state: State, policy: SelectionPolicy, now: float) -> tuple[str, float, str]:
     """Return the overall leader, how sure the policy is of its picks, and a clause that says so.
 
-    If busy contexts have other leaders, it is as sure as it is of the least certain one.
+    It is no surer than it is of the leader in each busy context.
     """
     arms, tolerance = arms_within_guardrails(state) or state.settings.arms, state.settings.explore.tolerance
     overall = _lead(state, policy, arms, {}, now)
@@ -87,16 +89,17 @@ def _certainty(state: State, policy: SelectionPolicy, now: float) -> tuple[str, 
         "=".join(*context.items()): _lead(state, policy, eligible(state, context)[0] or arms, context, now)
         for context in contexts
     }
-    others = {where: lead.arm for where, lead in leads.items() if lead.arm != overall.arm}
-    if not others:
-        return *overall, f"{overall.arm} is within {tolerance:g} of the best with a probability of {overall[1]:.0%}"
-    least = min(lead.confidence for lead in leads.values())
-    exceptions = listed(f"{arm} where {where}" for where, arm in others.items())
-    claim = (
-        f"{overall.arm} leads overall, and {exceptions}. In the least certain busy context, the leader is within"
-        f" {tolerance:g} of the best with a probability of {least:.0%}"
-    )
-    return overall.arm, least, claim
+    within = f"is within {tolerance:g} of the best with a probability of"
+    exceptions = listed(f"{lead.arm} where {where}" for where, lead in leads.items() if lead.arm != overall.arm)
+    where, least = min(leads.items(), key=lambda item: item[1].confidence, default=("", overall))
+    if exceptions:
+        leaders = f"{overall.arm} leads overall, and {exceptions}"
+        claim = f"{leaders}. Where it is least sure ({where}), the leader {within} {least.confidence:.0%}"
+        return overall.arm, least.confidence, claim
+    claim = f"{overall.arm} {within} {overall.confidence:.0%}"
+    if least.confidence < CONFIDENCE <= overall.confidence:
+        return overall.arm, least.confidence, f"{claim}, and of {least.confidence:.0%} where {where}"
+    return *overall, claim
 
 
 def _lead(state: State, policy: SelectionPolicy, arms: list[str], context: Context, now: float) -> _Lead:

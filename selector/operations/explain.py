@@ -167,7 +167,8 @@ def _selection_reasons(tx: Transaction, name: str, views: dict[str, ArmView]) ->
     if view.state == "retired":
         return [f"It is retired, and so never picked. To pick it again: {command('arms', 'restore', name)}"]
     sentences = [f"It is {state.settings.limits[name]}."] if name in state.settings.limits else []
-    sentences += [f"It is an exploration target: {need.detail}." for need in needs(tx) if need.arm == name]
+    arm_needs = [need for need in needs(tx) if need.arm == name]
+    sentences += [f"It is an exploration target: {need.detail}." for need in arm_needs]
     if view.barred:
         sentences.append(f"It is {view.barred}, and so not picked.")
     if view.resting:
@@ -191,7 +192,9 @@ def _selection_reasons(tx: Transaction, name: str, views: dict[str, ArmView]) ->
     leader = max(state.settings.arms, key=lambda arm: views[arm].p_best)
     if view.p_best >= views[leader].p_best:
         return [*sentences, f"No arm is likelier to be the best ({view.p_best:.0%})."]
-    verdict = "clearly ahead" if view.p_best < 0.01 else "ahead, but this arm may still turn out better"
+    verdict = (
+        "clearly ahead" if view.p_best < 0.01 and not arm_needs else "ahead, but this arm may still turn out better"
+    )
     ahead = views[leader].belief
     worth = f"thought to be worth {ahead.worth:.2f}" if ahead else f"with a mean of {views[leader].mean:.2f}"
     return [*sentences, f"{leader}, {worth}, is {verdict}."]

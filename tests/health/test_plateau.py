@@ -68,3 +68,22 @@ def test_it_has_not_converged_until_each_arm_was_tried_in_each_busy_context():
     plateau = selector.plateau()
     assert plateau.state == "converged"
     assert f"{A} leads overall, and {B} where category=easy" in plateau.evidence
+
+
+def test_an_arm_that_never_got_a_grade_has_not_had_a_fair_trial():
+    selector = usual(breaker={"failures": 0})
+    for _ in range(8):
+        selector.void(selector.select(only=[C]).id, "crash")
+    teach(selector, judge({A: 0.95, B: 0.4}), [A, B], 150)
+    assert (selector.plateau().state, f"{C} bring no grades" in selector.plateau().evidence) == ("learning", True)
+
+
+def test_a_busy_context_in_doubt_rules_out_convergence_under_one_leader():
+    selector = usual(arms=[A, B])
+    for number in range(60):
+        teach(selector, coins({A: 0.9, B: 0.3}, number), [A, B], 3, context={"kind": "x"})
+        selector.observe(A, float(number % 5 < 3), context={"kind": "y"})
+        if number % 4 == 0:
+            selector.observe(B, float(number % 5 < 3), context={"kind": "y"})
+    plateau = selector.plateau()
+    assert (plateau.state, "where kind=y" in plateau.evidence) == ("learning", True)

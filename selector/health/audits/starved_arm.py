@@ -22,8 +22,8 @@ def starved_arms(subject: Subject) -> Iterator[Finding]:
     state, now = subject.state, subject.now
     if len(subject.samples) < _MIN_SESSIONS:
         return
-    due = all_targets(state, POLICIES[state.settings.policy](), now, only_due=True)
-    resting = resting_arms(state, now)
+    policy = POLICIES[state.settings.policy]()
+    due, resting = all_targets(state, policy, now, only_due=True), resting_arms(state, now)
     for name, target in due.items():
         if name in resting or target.sessions - state.arms[name].pending <= max(enough_evidence(state) / 2, 1):
             continue
@@ -33,7 +33,7 @@ def starved_arms(subject: Subject) -> Iterator[Finding]:
         need = describe_need(state, name, target, now)
         own = sum(sample.arm == name for sample in chances)
         cause = (
-            "Force-explore is on, so a budget, a quota or the requests' --only or --exclude may be keeping it out."
+            "Force-explore will try it, unless a budget, a quota, --only or --exclude keeps it out."
             if state.settings.explore.auto and state.settings.explore.share
             else "Force-explore is off; explore = { auto = true } in selector.toml gives every arm a trial."
         )
@@ -42,7 +42,9 @@ def starved_arms(subject: Subject) -> Iterator[Finding]:
             f" that it could have. {cause}"
         )
         figures = {"kept": subject.kept(name), "wanted": enough_evidence(state), "recent": own}
-        fix = command("explore", name, "--sessions", math.ceil(need.sessions) + 1)
+        # An order takes the next sessions of any context.
+        sessions = math.ceil(need.sessions / policy.busy_facets(state).get(target.facet, 1.0)) + 1
+        fix = command("explore", name, "--sessions", sessions)
         yield Finding("starved-arm", "note", name, message, fix, figures=figures)
 
 

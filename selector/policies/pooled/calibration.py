@@ -1,11 +1,12 @@
 """Fits the pooled model's hyperparameters: the noise, the contexts, the costs, the hint's worth and the variances."""
 
 import math
+from functools import partial
 
 import numpy as np
 from msgspec import structs
 
-from selector.model.calibration import MIN_NOISE, Calibration, CostCalibration
+from selector.model.calibration import Calibration, CostCalibration
 from selector.model.measures import CENT
 from selector.model.state import State
 from selector.policies.base import Floats
@@ -14,7 +15,7 @@ from selector.policies.costs.by_context import fit_cost_factors
 from selector.policies.pooled import contexts, effects, priors
 from selector.policies.pooled.design import DesignMatrix, design_of
 from selector.policies.pooled.hints import Hint
-from selector.policies.pooled.own_grades import OwnGradesReader
+from selector.policies.pooled.own_grades import OwnGradesReader, own_noise
 
 _CONTEXT_SWEEPS, _VARIANCE_SWEEPS = 2, 3
 # The weights of the prior variances, as numbers of observed effects: of their ratios, and of their common size.
@@ -49,10 +50,11 @@ def _fit_noise_and_contexts(state: State) -> Calibration:
         offset = contexts.offsets(cells, fits)
         net = total - np.bincount(cells.arm, cells.weight * offset, count)
         explained = np.bincount(cells.arm, offset * (2 * cells.total - cells.weight * offset), count)
-        scatter = squares - explained - net**2 / np.maximum(weight, 1e-12)
+        levels = net / np.maximum(weight, 1e-12)
+        scatter = squares - explained - net * levels
         calibration = _with_noise(calibration, weight, scatter, bernoulli_variances)
         if sweeps_left:
-            noise = calibration.dispersion * bernoulli_variances + MIN_NOISE
+            noise = np.array(list(map(partial(own_noise, calibration), weight, total, levels, scatter)))
             fits = contexts.fit_keys(cells, calibration, noise, len(state.settings.arms), fits)
 
     def by_facet(figures: str) -> dict[str, float]:

@@ -54,7 +54,7 @@ class OwnGradesReader:
             return OwnGrades(0.0, 0.0, calibration.noise_of(0.0, 0.0), 0.0, 0.0, 0.0, 1.0, 0.0, self._unseen_variance)
         cells, effect_sum, other_sum, explained = self._cells(arm, fade)
         plain, other = (total - effect_sum) / weight, other_sum / weight
-        noise = self._noise(weight, total, plain, squares - explained - weight * plain * plain)
+        noise = own_noise(calibration, weight, total, plain, squares - explained - weight * plain * plain)
         precision = pull = mix_shift = 0.0
         pooled_share, mix_variance, rest_weight, rest_total = 1.0, self._unseen_variance, weight, total
         for cell_weight, cell_total, size, effect, share in cells:
@@ -88,14 +88,14 @@ class OwnGradesReader:
                 cells.append((weight, total, size, effect, share))
         return cells, effect_sum, other_sum, explained
 
-    def _noise(self, weight: float, total: float, level: float, scatter: float) -> float:
-        """Return the usual noise, or more if the arm's grades are scattered, or are few and far from the usual.
 
-        One 0 among a steady judge's grades therefore makes its arm doubtful, and not bad.
-        """
-        calibration = self._calibration
-        most = calibration.bernoulli_variance(weight, total)
-        usual = calibration.dispersion * most + MIN_NOISE
-        surprise = 2 * (level - calibration.mean) ** 2 * _USUAL_MEAN_WEIGHT * weight / (_USUAL_MEAN_WEIGHT + weight)
-        own = (_USUAL_NOISE_WEIGHT * usual + max(scatter, 0.0) + surprise) / (_USUAL_NOISE_WEIGHT + weight)
-        return max(usual, min(own, most))
+def own_noise(calibration: Calibration, weight: float, total: float, level: float, scatter: float) -> float:
+    """Return the usual noise, or more if the arm's grades are scattered, or are few and far from the usual.
+
+    One 0 among a steady judge's grades therefore makes its arm doubtful, and not bad.
+    """
+    most = calibration.bernoulli_variance(weight, total)
+    usual = calibration.dispersion * most + MIN_NOISE
+    surprise = 2 * (level - calibration.mean) ** 2 * _USUAL_MEAN_WEIGHT * weight / (_USUAL_MEAN_WEIGHT + weight)
+    own = (_USUAL_NOISE_WEIGHT * usual + max(scatter, 0.0) + surprise) / (_USUAL_NOISE_WEIGHT + weight)
+    return max(usual, min(own, most))

@@ -81,3 +81,28 @@ def test_a_context_that_decay_erased_is_named_and_the_fix_brings_it_back(decay, 
 def test_a_context_that_is_no_longer_seen_is_left_to_decay():
     bench = Bench({ONE: 0.7}, policy="pooled", decay={"rate": 0.9}).observe(16, context={"category": "first"})
     assert not bench.observe(2500, context={"category": "later"}).findings("erased-context")
+
+
+@pytest.mark.parametrize(
+    ("usual", "wrong"),
+    [([1.0] * 60, [100.0] * 2), ([1.0] * 300, [200.0] * 5), ([0.0] * 30, [500.0]), ([], [300.0]), ([], [300.0] * 2)],
+    ids=["two", "five", "on a free arm", "the only cost", "the only two"],
+)
+def test_outliers_do_not_hide_each_other_or_behind_a_short_record(usual, wrong):
+    selector = Bench(policy="pooled").selector
+    selector.observe(TWO, 0.5, cost=1.0)
+    for number, cost in enumerate(usual + wrong):
+        selector.observe(ONE, number % 2, cost=cost)
+    (finding,) = [each for each in selector.audit().findings if each.check == "cost-outlier"]
+    assert (finding.arm, finding.figures["cost"], finding.figures["usual"] < 1.1) == (ONE, wrong[0], True)
+
+
+def test_the_fix_for_an_arm_starved_in_one_context_allows_for_the_others():
+    bench = Bench({ONE: 0.7, TWO: 0.6}, policy="pooled", explore={"auto": False})
+    for _ in range(120):
+        bench.observe(2, context={"kind": "x"}).observe(1, [ONE], context={"kind": "y"})
+    (finding,) = bench.findings("starved-arm")
+    bench.selector.explore(TWO, sessions := int(finding.fix.split()[-1]))
+    for number in range(sessions):
+        bench.selector.reward(bench.select(context={"kind": "xxxxy"[number % 5]}).id, bench.toss(TWO))
+    assert not bench.findings("starved-arm")

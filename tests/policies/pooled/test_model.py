@@ -229,3 +229,14 @@ def test_mending_the_fit_for_one_arm_after_another_gives_what_fitting_afresh_doe
         fit = effects.refit(fit, columns, row, was, precisions[row], levels)
     for mended, fresh in zip(fit, effects.fit(columns, prior, precisions, levels), strict=True):
         assert mended == pytest.approx(fresh, abs=1e-10)
+
+
+def test_one_arms_outlier_in_a_context_leaves_the_other_arms_as_sure_as_they_were():
+    selector = usual()
+    teach(selector, judge({C: 0.6}, 0.02), [C], 20)
+    for kind in "xy" * 5:
+        teach(selector, judge({B: 0.7}, 0.02), [B], 20, context={"kind": kind})
+    before = width(selector, C)
+    selector.observe(A, 0, context={"kind": "x"})
+    selector.apply_decay(B, rate=1.0)  # brings on a refit
+    assert width(selector, C) < 1.5 * before
