@@ -41,7 +41,7 @@ def published_hint(state: State, models: ModelCache, arm: str, now: float) -> Pu
     with_hint, without = (model.joint_posterior(state, {}, now) for model in fitted)
     shift = round((with_hint.grades - without.grades).item(with_hint.row[arm]), 4)
     scores = {name: table[arm].score for name, table in matched_scores(state.settings, [arm]).items() if table}
-    return PublishedHint(scores, shift, round(models.model(state).calibration.trust, 4), priors.TRUST)
+    return PublishedHint(scores, shift, round(models.model(state).calibration.trust, 4), round(priors.TRUST, 4))
 
 
 def _count_siblings(state: State) -> dict[str, int]:

@@ -9,7 +9,7 @@ from selector.policies.base import Floats
 from selector.policies.pooled.design import ARRIVAL, COST, HINT, MODEL_ARRIVAL, OVERALL, DesignMatrix
 
 DEVIATIONS = {"harness": 0.23, "model": 0.26, "effort": 0.15, "arm": 0.15}
-TRUST = 0.8  # the probability that published scores predict the user's grades
+TRUST = 5 / 6  # the probability that published scores predict the user's grades
 
 _MIN_SCALE = 0.17  # in grades: even if grades barely vary, a new arm may be quite different
 _OVERALL_MEAN, _OVERALL_DEVIATION = 0.5, 0.3  # in grades

@@ -7,8 +7,10 @@ import pytest
 
 from selector import Selector
 from selector.history import gptme_format
+from selector.model.calibration import Calibration
+from selector.model.events import Calibrated
 from tests.bandits import A, B, C, take_over
-from tests.policies.worlds import TRUTH, coins, judge, play, probabilities, teach, usual
+from tests.policies.worlds import TRUTH, belief, coins, judge, play, probabilities, teach, usual
 from tests.support import ARMS, shared
 
 
@@ -74,3 +76,18 @@ def test_the_arm_that_global_decay_erased_in_the_sample_file_gets_its_evidence_b
     take_over(selector, gptme_format.read(shared("samples/forgetful.json")).snapshot)
     play(selector, coins({arm: view.lifetime_mean or 0.5 for arm, view in status.arms.items()}, seed), 300)
     assert selector.status().arms["gptme:gpt-5.4"].evidence >= 10
+
+
+def test_a_bandit_whose_last_fit_is_of_format_1_gets_the_corrected_policy_before_any_write():
+    selector = usual()
+    selector.observe(A, 0)
+    teach(selector, judge({B: 0.7, C: 0.65}, 0.02), [B, C], 100)
+    expected, bandit = belief(selector, A), selector._backend.bandit
+    with bandit.ledger.transaction():
+        tx = bandit.view()
+        tx.emit(Calibrated(calibration=Calibration(0.67, 0.0004, 0.002, 1e-4, 1e-3, 1e-3)))
+        bandit.ledger.append(tx.events)
+    assert belief(selector, A).interval == pytest.approx(expected.interval, abs=0.05)
+    assert bandit.view().state.calibration.is_outdated
+    assert play(selector, judge({A: 0.85, B: 0.7, C: 0.65}, 0.02), 100)[A] > 70
+    assert not bandit.view().state.calibration.is_outdated
