@@ -39,7 +39,7 @@ function plateauNotice(plateau, view) {
   const [title, tone] = PHASES[plateau.state];
   const [target] = plateau.targets;
   const action = target && (plateau.exploring
-    ? h("p", {}, `Automatic exploration is trying ${counted(plateau.targets.length, "arm")}.`)
+    ? h("p", {}, `Automatic exploration will try ${counted(plateau.targets.length, "arm")}.`)
     : fix(`selector explore ${shellWord(target)}`, view));
   return notice(tone, title, h("p", {}, plateau.evidence), action);
 }
