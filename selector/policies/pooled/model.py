@@ -3,6 +3,9 @@
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from selector.base.names import Context, context_key, facets_of, key_of
 from selector.model.arms import Arm
 from selector.model.calibration import Calibration
@@ -32,6 +35,9 @@ class JointPosterior(NamedTuple):
     effect: float  # what the context adds to every arm's grade
     adjustment: Adjustment | None
     has_hint: bool
+
+    def rows_of(self, arms: list[str]) -> NDArray[np.intp]:
+        return np.array([self.row[arm] for arm in arms], dtype=np.intp)
 
 
 class PooledModel:

@@ -1,10 +1,6 @@
-"""The pooled policy: pick the arm with the highest index, which is its expected worth plus an exploration bonus.
+"""The pooled policy, which picks the arm with the highest index under the pooled model."""
 
-The bonus has the form of the finite-horizon approximations to the Gittins index (Lai, 1987): the standard error times
-the square root of the log of the remaining sessions over the arm's effective sample size.
-"""
-
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 import numpy as np
 
@@ -13,37 +9,13 @@ from selector.model.calibration import Calibration
 from selector.model.posteriors import ArmBelief, PublishedHint
 from selector.model.state import State
 from selector.policies.base import Floats, WorthEstimates
-from selector.policies.grid import capped, chance_of_top, normal_masses, normal_within
+from selector.policies.grid import chance_of_top, normal_masses, normal_within
 from selector.policies.pooled.beliefs import INTERVAL_WIDENING, arm_beliefs, published_hint
 from selector.policies.pooled.cache import ModelCache
+from selector.policies.pooled.index import ArmIndices, score_arms, soft_top, with_floor
 from selector.policies.pooled.model import JointPosterior
 
-_BONUS_SCALE = 1.7
-_TEMPERATURE = 0.02  # in standard errors: arms whose indices are about this close share the picks
-_SLOPE_ABOVE_ONE = 0.05  # no grade can exceed 1, so the part of an index that needs one only breaks ties
-_FLOOR = 0.25  # divided by (sessions + 100), this is the probability that is spread evenly over the eligible arms
 _BUSY_SHARE = 0.1  # of the evidence
-
-
-def horizon(sessions: int, arms: int) -> float:
-    """Estimate how many future sessions one arm could win, assuming the bandit runs about as long again as it has.
-
-    The second term takes over once every arm has had plenty of time, which is soon if there are few. It makes the
-    bonus grow as fast as Lai and Robbins' bound asks, so that early bad luck cannot shut the best arm out for good.
-    """
-    return float((sessions + 2300) / (13 * arms**0.5) + (sessions / (1.5 * arms**2)) ** 1.5)
-
-
-def with_floor(probabilities: Floats, count: int, sessions: int) -> Floats:
-    floor = _FLOOR / (sessions + 100)
-    return probabilities * (1 - floor) + floor * count / len(probabilities)
-
-
-class _Scored(NamedTuple):
-    joint: JointPosterior
-    arms: list[str]
-    estimates: WorthEstimates
-    widths: Floats  # how close to the top an index must be to share the picks
 
 
 class Pooled:
@@ -57,7 +29,7 @@ class Pooled:
 
     def __init__(self) -> None:
         self._models = ModelCache()
-        self._latest: _Scored | None = None  # one pick asks more than once
+        self._latest: ArmIndices | None = None  # one pick asks more than once
 
     def estimates(self, state: State, arms: list[str], context: Context, now: float) -> WorthEstimates:
         """Estimate each arm's worth. The upper bound is its index."""
@@ -65,13 +37,13 @@ class Pooled:
 
     def probabilities(self, state: State, arms: list[str], context: Context, count: int, now: float) -> Floats:
         scored = self._scored(state, arms, context, now)
-        return with_floor(_soft_top(scored.estimates.upper_bounds, scored.widths, count), count, state.sessions)
+        return with_floor(soft_top(scored.estimates.upper_bounds, scored.widths, count), count, state.sessions)
 
     def grades_to_lead(self, state: State, arms: list[str], context: Context, now: float) -> Floats:
         joint, (means, deviations, _) = self._joint(state, context, now), self.estimates(state, arms, context, now)
         bar = np.full(len(arms), (means - deviations).max() + joint.effect)
         if joint.adjustment:
-            bar -= (joint.adjustment.means + joint.adjustment.optimism(3.0))[_rows(joint, arms)]
+            bar -= (joint.adjustment.means + joint.adjustment.optimism(3.0))[joint.rows_of(arms)]
         return bar
 
     def busy_facets(self, state: State) -> dict[str, float]:
@@ -111,58 +83,11 @@ class Pooled:
         means, variances = joint.grades, INTERVAL_WIDENING**2 * joint.variances
         if joint.adjustment:
             means, variances = means + joint.adjustment.means, variances + joint.adjustment.variances
-        rows = _rows(joint, arms)
+        rows = joint.rows_of(arms)
         return means[rows], np.sqrt(variances[rows])
 
-    def _scored(self, state: State, arms: list[str], context: Context, now: float) -> _Scored:
+    def _scored(self, state: State, arms: list[str], context: Context, now: float) -> ArmIndices:
         joint = self._joint(state, context, now)
         if self._latest is None or self._latest.joint is not joint or self._latest.arms != arms:
-            self._latest = _score(state, joint, arms)
+            self._latest = score_arms(state, joint, arms)
         return self._latest
-
-
-def _score(state: State, joint: JointPosterior, arms: list[str]) -> _Scored:
-    """Compute each arm's index.
-
-    Pending sessions reduce an arm's variance as if they were graded, so that parallel picks spread over the uncertain
-    arms.
-    """
-    means, variances = joint.grades, joint.variances
-    if state.pending:
-        variances = 1 / (1 / variances + np.array([arm.pending for arm in state.arms.values()]) / joint.noise)
-    multiplier = np.sqrt(_BONUS_SCALE * np.log1p(variances / joint.noise * horizon(state.sessions, len(arms))))
-    ceiling: Floats | float = 1 - joint.effect
-    deviations = np.sqrt(variances)
-    bonus, widths = multiplier * deviations, _TEMPERATURE * deviations
-    if added := joint.adjustment:
-        means, deviations, optimism = (
-            means + added.means,
-            np.sqrt(variances + added.variances),
-            added.optimism(multiplier),
-        )
-        bonus, ceiling = np.hypot(bonus, optimism), ceiling + added.means + optimism
-    index = means + bonus
-    if (is_above := index > ceiling).any():
-        slopes = np.where(is_above, _SLOPE_ABOVE_ONE, 1.0)
-        index, widths = ceiling + slopes * (index - ceiling), slopes * widths
-    if arms != list(joint.row):
-        rows = _rows(joint, arms)
-        means, deviations, index, widths = means[rows], deviations[rows], index[rows], widths[rows]
-    return _Scored(joint, arms, WorthEstimates(means, deviations, index), widths)
-
-
-def _rows(joint: JointPosterior, arms: list[str]) -> np.typing.NDArray[np.intp]:
-    return np.array([joint.row[arm] for arm in arms], dtype=np.intp)
-
-
-def _soft_top(index: Floats, widths: Floats, count: int) -> Floats:
-    """Return probabilities that sum to `count` and favour the highest indices, smoothed over `widths`."""
-    if count == 1:
-        weights: Floats = np.exp(np.maximum((index - index[index.argmax()]) / widths, -100.0))
-        return weights / float(np.add.reduce(weights))
-    low, high = float((index - 40 * widths).min()), float((index + 40 * widths).max())
-    for _ in range(40):
-        cutoff = (low + high) / 2
-        probabilities = 1 / (1 + np.exp(np.clip((cutoff - index) / widths, -100, 100)))
-        low, high = (cutoff, high) if probabilities.sum() > count else (low, cutoff)
-    return capped(probabilities, count)
