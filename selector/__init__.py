@@ -7,7 +7,16 @@ Every submodule is private.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from selector.base.errors import Conflict, Denied, NotFound, Refused, SelectorError, StorageFailed, TryLater
+from selector.base.errors import (
+    Conflict,
+    Denied,
+    NotFound,
+    Refused,
+    SelectorError,
+    StorageFailed,
+    TaskSettled,
+    TryLater,
+)
 
 if TYPE_CHECKING:
     from selector.client.selector import Selector
@@ -15,6 +24,7 @@ if TYPE_CHECKING:
     from selector.config.settings import Limit
     from selector.health.exploration import Need
     from selector.model.findings import Finding
+    from selector.model.plans import Plan, Step
     from selector.model.posteriors import ArmBelief, Posterior, PublishedHint, Shift
     from selector.operations.amend import Amended
     from selector.operations.audit import AuditReport, KeptReport, Reports, SilencedFinding
@@ -30,6 +40,7 @@ if TYPE_CHECKING:
     from selector.operations.rests import PoolView, QuotaView, RestView
     from selector.operations.select import Decision
     from selector.operations.status import ArmView, ContextView, FrontierPoint, MetricView, Status
+    from selector.operations.tasks import AttemptView, LadderView, TaskView
     from selector.selection.budget import BudgetView
 
 __version__ = "0.1.0"
@@ -38,6 +49,7 @@ __all__ = [
     "ArmBelief",
     "ArmStory",
     "ArmView",
+    "AttemptView",
     "AuditReport",
     "BudgetView",
     "ChangeView",
@@ -53,12 +65,14 @@ __all__ = [
     "Finding",
     "FrontierPoint",
     "KeptReport",
+    "LadderView",
     "Limit",
     "LogEntry",
     "MatchView",
     "MetricView",
     "Need",
     "NotFound",
+    "Plan",
     "Plateau",
     "PoolView",
     "Posterior",
@@ -75,7 +89,10 @@ __all__ = [
     "Shift",
     "SilencedFinding",
     "Status",
+    "Step",
     "StorageFailed",
+    "TaskSettled",
+    "TaskView",
     "TryLater",
 ]
 
@@ -86,6 +103,7 @@ _LAZY_EXPORTS = {
     "config.settings": ("Limit",),
     "health.exploration": ("Need",),
     "model.findings": ("Finding",),
+    "model.plans": ("Plan", "Step"),
     "model.posteriors": ("ArmBelief", "Posterior", "PublishedHint", "Shift"),
     "operations.amend": ("Amended",),
     "operations.audit": ("AuditReport", "KeptReport", "Reports", "SilencedFinding"),
@@ -101,6 +119,7 @@ _LAZY_EXPORTS = {
     "operations.rests": ("PoolView", "QuotaView", "RestView"),
     "operations.select": ("Decision",),
     "operations.status": ("ArmView", "ContextView", "FrontierPoint", "MetricView", "Status"),
+    "operations.tasks": ("AttemptView", "LadderView", "TaskView"),
     "selection.budget": ("BudgetView",),
 }
 

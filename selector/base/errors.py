@@ -1,5 +1,8 @@
 """Every way in which a call can fail, with its exit code and its HTTP status."""
 
+from collections.abc import Mapping
+from typing import Any
+
 
 class SelectorError(Exception):
     """The base class of every error that selector raises. The message gives the cause and how to fix it.
@@ -90,11 +93,30 @@ class Unreachable(TryLater):
     code = "ledger-unreachable"
 
 
+class TaskSettled(SelectorError):
+    """The task needs no further attempt, or may have none. This is how a ladder ends, and it is no fault.
+
+    Attributes:
+        reason: "solved", "out-of-rungs", "not-worth-it" or "max-cost".
+    """
+
+    code, exit_code, http_status = "task-settled", 3, 410
+
+    def __init__(self, message: str, reason: str = "") -> None:
+        super().__init__(message)
+        self.reason = reason
+
+    def problem(self) -> dict[str, object]:
+        return super().problem() | {"reason": self.reason}
+
+
 _ERROR_CLASSES = (Refused, Unauthenticated, Denied, NotFound, Conflict, TooLarge, StorageFailed, TryLater, Unreachable)
 
 
-def from_problem(kind: str, detail: str, available_at: str | None = None) -> SelectorError:
+def from_problem(problem: Mapping[str, Any]) -> SelectorError:
     """Rebuild the error that an RFC 9457 problem document describes."""
+    if problem["type"] == f"urn:selector:{TaskSettled.code}":
+        return TaskSettled(problem["detail"], problem["reason"])
     by_type = {f"urn:selector:{error.code}": error for error in _ERROR_CLASSES}
-    error = by_type.get(kind, SelectorError)(detail)
-    return error.until(available_at) if isinstance(error, TryLater) else error
+    error = by_type.get(problem["type"], SelectorError)(problem["detail"])
+    return error.until(problem.get("available_at")) if isinstance(error, TryLater) else error

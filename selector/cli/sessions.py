@@ -47,9 +47,13 @@ _metrics = click.option(
 @click.option(
     "--shell",
     is_flag=True,
-    help="Print code for eval that sets SELECTOR_ID, _ARM, _HARNESS, _MODEL, _EFFORT and _ARMS.",
+    help="Print code for eval that sets SELECTOR_ID, _ARM, _HARNESS, _MODEL, _EFFORT, _ARMS, _TASK and _RUNG.",
 )
 @click.option("--force-explore", is_flag=True, help="Give this session to an under-explored or stale arm.")
+@click.option(
+    "--task", metavar="ID", help="Make this the next attempt at a task. Exits with 3 once the task is settled."
+)
+@click.option("--ladder", "rungs", type=int, metavar="N", help="The most graded attempts at the task [ladder.rungs].")
 def select_command(target: Target, only: tuple[str, ...], shell: bool, **fields: object) -> None:
     """Pick the arm for a session that you launch yourself."""
     if shell and target.json:
@@ -131,6 +135,8 @@ def _refuse_option(name: str) -> None:
 
 def _print_decision(decision: Body) -> None:
     lines = [("arm", arm) for arm in decision["arms"]] + [("id", decision["id"]), ("why", decision["reason"])]
+    if plan := decision.get("plan"):
+        lines += [("rung", decision["rung"]), ("plan", plan["text"])]
     click.echo("\n".join(f"{label:4} {value}" for label, value in lines))
 
 

@@ -41,9 +41,10 @@ def log_command(
 
 @command("explain")
 @click.argument("subject", metavar="ID|ARM", shell_complete=complete_arm)
-def explain_command(target: Target, subject: str) -> None:
-    """Explain why a session got its arm, or an arm its estimate."""
-    target.show(target.read("explain", subject=subject), _print_explanation)
+@click.option("--task", is_flag=True, help="Take ID as a task's, even if a session or an arm has that name.")
+def explain_command(target: Target, subject: str, task: bool) -> None:
+    """Explain a session's pick, a task's attempts or an arm's estimate."""
+    target.show(target.read("explain", subject=subject, task=task or None), _print_explanation)
 
 
 def _print_events(events: list[Body]) -> None:
@@ -65,7 +66,7 @@ def _print_explanation(explanation: Body) -> None:
             print_table(["arm", "", "chance"], rows + [[*item, ""] for item in session["left_out"].items()], left=2)
         click.echo()
         _print_events(session["events"])
-    elif contexts := explanation["arm"]["view"]["contexts"]:
+    elif contexts := explanation["arm"] and explanation["arm"]["view"]["contexts"]:
         busiest = sorted(contexts.items(), key=lambda item: -item[1]["evidence"])[:20]
         click.echo()
         print_table(

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import click
 
+from selector.base.names import context_key
 from selector.base.wording import counted, dollars
 from selector.cli.common import Body
 from selector.cli.tables import headers_that_fit, print_prose, print_table
@@ -67,6 +68,10 @@ def _notes(status: Body) -> Iterator[str]:
     if status["frontier"] and sum(view["cost"] is not None for view in arms.values()) > 1:
         yield "cost-quality frontier:"
         yield from (f"  {dollars(each['cost']):>8}  {each['grade']:.3f}  {each['arm']}" for each in status["frontier"])
+    if ladders := status.get("ladders"):
+        yield "today's ladders:"
+        for ladder in ladders:
+            yield f"  {context_key(ladder['context']) or 'no context'}: {ladder['plan']['text']}"
     differing = [name for name, view in arms.items() if view["belief"] and view["belief"]["why"]]
     if differing:
         yield "belief and mean differ most for these (`selector explain ARM` covers any):"

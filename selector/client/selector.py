@@ -165,6 +165,8 @@ class Selector:
         exclude: Arms | None = None,
         count: int = 1,
         force_explore: bool = False,
+        task: str | None = None,
+        rungs: int | None = None,
     ) -> Decision:
         """Pick the arm for a session, and record the decision.
 
@@ -176,15 +178,21 @@ class Selector:
             exclude: Do not pick these arms.
             count: How many arms to pick. More than one needs a many-of bandit.
             force_explore: Give this session to an under-explored or stale arm, or else to the one with least evidence.
+            task: Your id for a task that may take several attempts. Select again with it after each grade, until
+                `TaskSettled` is raised. A later attempt keeps the context of the one before.
+            rungs: The most graded attempts for this task, in place of the setting `ladder.rungs`.
 
         Returns:
-            The decision: the session's id, the chosen arm, and the probability that each eligible arm had.
+            The decision: the session's id, the chosen arm, and the probability that each eligible arm had. For a task,
+            it also has the rung and the plan.
 
         Raises:
             Refused: An argument is invalid, or `count` is above 1 in a one-of bandit.
             NotFound: `only` or `exclude` names an unknown arm.
-            Conflict: `id` belongs to a session that was recorded without a pick, as by `observe`.
+            Conflict: `id` belongs to a session that was recorded without a pick, as by `observe`, or an attempt at
+                the task is pending.
             TryLater: No arm is available, because of pauses, limits or the filters, or the budget is spent.
+            TaskSettled: The task is solved, out of rungs or dollars, or not worth another attempt.
         """
         return self._call(
             "select",
@@ -195,6 +203,8 @@ class Selector:
             exclude=_names(exclude),
             count=count,
             force_explore=force_explore,
+            task=task,
+            rungs=rungs,
         )
 
     def reward(
@@ -418,19 +428,20 @@ class Selector:
         """
         return self._call("log", EventLog, limit=limit, id=id, arm=arm, type=type, before=before)
 
-    def explain(self, subject: str) -> Explanation:
-        """Explain why a session got its arm, or how an arm came to have its evidence.
+    def explain(self, subject: str, *, task: bool = False) -> Explanation:
+        """Explain why a session got its arm, how a task went, or how an arm came to have its evidence.
 
         Args:
-            subject: A session's id, or an arm's name or alias.
+            subject: A session's id, a task's id, or an arm's name or alias.
+            task: Take the subject as a task's id, even if a session or an arm has that name.
 
         Returns:
-            A summary in sentences, with the figures in either `session` or `arm`.
+            A summary in sentences, with the figures in one of `session`, `task` and `arm`.
 
         Raises:
-            NotFound: `subject` is neither a session nor an arm.
+            NotFound: `subject` is no session, task or arm.
         """
-        return self._call("explain", Explanation, subject=subject)
+        return self._call("explain", Explanation, subject=subject, task=task)
 
     def plateau(self) -> Plateau:
         """Report whether the bandit is learning, has converged, is on a plateau or is declining.

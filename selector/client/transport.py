@@ -68,7 +68,7 @@ def checked(status: int, body: bytes) -> bytes:
         return body
     try:
         problem = json.loads(body)
-        error = from_problem(problem["type"], problem["detail"], problem.get("available_at"))
+        error = from_problem(problem)
     except (ValueError, KeyError, TypeError):
         if status in (502, 503, 504):
             raise ConnectionError(f"HTTP {status}") from None

@@ -11,6 +11,7 @@ from selector.base import validation
 from selector.base.errors import Refused
 from selector.config.decay import DEFAULT_RATE, Decay, Scope
 from selector.config.fields import BadSetting, as_table, at, check_keys, choice, duration, typed
+from selector.config.ladder import LadderSettings, read_ladder
 from selector.config.launch import Harness, Permissions, read_launch_settings
 from selector.config.pools import Pool, read_pools
 from selector.config.prices import Price
@@ -78,6 +79,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     keep_transcripts: str | None = None
     prices: dict[str, Price] = {}
     published: dict[str, dict[str, Score]] = {}
+    ladder: LadderSettings = LadderSettings()
 
     def is_prepaid(self, arm: str) -> bool:
         arm = self.aliases.get(arm, arm)
@@ -121,6 +123,7 @@ def resolve(
         aliases=_read_aliases(written.get("aliases", {}), arms),
         limits=_read_limits(written.get("limits", {})),
         published=read_published(written.get("published", {})),
+        ladder=read_ladder(written.get("ladder", {})),
         **msgspec.structs.asdict(read_launch_settings(written)),
     )
 

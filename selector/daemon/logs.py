@@ -10,7 +10,7 @@ from typing import Any
 
 import structlog
 
-from selector.model.events import Audited, Event, Staged, session_of, type_of
+from selector.model.events import Attempted, Audited, Event, Staged, session_of, type_of
 from selector.operations.descriptions import arms_in, summarise
 from selector.service.bandit import Listener
 
@@ -42,7 +42,7 @@ def configure(as_json: bool) -> None:
 def event_logger(bandit: str | None) -> Listener:
     @_STDERR.in_one_write()
     def log_events(events: Sequence[Event]) -> None:
-        events = [event for event in events if not isinstance(event, Staged)]
+        events = [event for event in events if not isinstance(event, Staged | Attempted)]
         for event in events[:_MAX_EVENTS_LOGGED]:
             fields = {"seq": event.seq, "id": session_of(event), "arms": arms_in(event), "summary": summarise(event)}
             log.info(type_of(event), bandit=bandit, **fields)

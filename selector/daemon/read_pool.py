@@ -70,7 +70,7 @@ class Readers:
                 return msgspec.json.encode(folder.read_isolated(request))
         if line.startswith(read_process.FAILED):
             problem = msgspec.json.decode(line.removeprefix(read_process.FAILED))
-            raise from_problem(problem["type"], problem["detail"], problem.get("available_at"))
+            raise from_problem(problem)
         return line[:-1]
 
     def close(self) -> None:

@@ -8,11 +8,12 @@ from random import Random
 from typing import Protocol
 
 from selector.engine.apply.dispatch import apply
-from selector.model.events import Event, Graded, Staged
+from selector.model.events import Attempted, Event, Graded, Staged, task_key
 from selector.model.findings import Finding
 from selector.model.posteriors import Posterior, Shift
 from selector.model.sessions import Session, fold
 from selector.model.state import State
+from selector.model.tasks import Task
 from selector.policies import POLICIES
 from selector.policies.base import SelectionPolicy
 
@@ -21,7 +22,7 @@ class History(Protocol):
     """Read access to the events that were committed before this transaction."""
 
     def session(self, session_id: str) -> Sequence[Event]:
-        """Return one session's events, oldest first."""
+        """Return one session's events, oldest first, or those of a task under its `task_key`."""
         ...
 
     def events(self, after: int = 0) -> Iterator[Event]:
@@ -53,6 +54,16 @@ class Transaction:
     def session(self, session_id: str) -> Session:
         events = self.history.session(session_id)
         return fold(session_id, self.counted(events)) if events else Session(session_id)
+
+    def task(self, task_id: str, rungs: int | None = None) -> Task:
+        """Read a task from the ledger. Its rungs are those given, or else the last that were, or else the setting."""
+        events = [event for event in self.history.session(task_key(task_id)) if isinstance(event, Attempted)]
+        # A voided session's id can be picked again, even for another task.
+        newest_first = map(self.session, dict.fromkeys(event.session for event in reversed(events)))
+        attempts = [each for each in newest_first if each.decision and each.decision.task == task_id][::-1]
+        ladder = self.state.settings.ladder
+        rungs = rungs or next((event.rungs for event in reversed(events) if event.rungs), ladder.max_rungs)
+        return Task(task_id, attempts, rungs, ladder.solved)
 
     def events_of(self, session_id: str) -> Iterator[Event]:
         return self.counted(self.history.session(session_id))

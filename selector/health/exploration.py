@@ -124,7 +124,7 @@ def _short_of(state: State, arms: list[str], facet: str, wanted: float, now: flo
         arm = state.arms[name]
         held = _grades_in(arm, facet, fade) if facet else fade * (arm.evidence.successes + arm.evidence.failures)
         if held < wanted - 1e-9 and arm.fruitless < GIVE_UP_AFTER:
-            weight, total = arm.facet_sums(facet) if facet else (arm.evidence.weight, arm.evidence.successes)
+            weight, total = arm.fair_sums(facet, state.hardness)
             short[number] = wanted - held, fade * weight, fade * total
     return short
 

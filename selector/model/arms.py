@@ -10,8 +10,9 @@ from selector.base.times import DAY
 from selector.model.calibration import Calibration
 from selector.model.costs import CostlySession, CostRecord
 from selector.model.evidence import Evidence
-from selector.model.measures import COST, Measure
+from selector.model.measures import CENT, COST, Measure
 from selector.model.regimes import Regime, Watch
+from selector.model.retries import Moments, Retry, RetryRecord
 from selector.model.timeline import Timeline
 
 Loss = Literal["per-arm", "global", "time", "by-hand", "reset", "retracted", "earlier"]
@@ -97,6 +98,8 @@ class Arm(Struct):
     timeline: Timeline = field(default_factory=Timeline)
     estimated: float = 0.0  # the part of `spend` that was estimated from token counts
     costs: CostRecord = field(default_factory=CostRecord)
+    retries: RetryRecord = field(default_factory=RetryRecord)
+    taken_back: Moments = field(default_factory=Moments)  # weighs the passes that were amended to failures
 
     @classmethod
     def inheriting(cls, evidence: Evidence, contexts: dict[str, Evidence], now: float, **counts: Any) -> "Arm":
@@ -147,6 +150,14 @@ class Arm(Struct):
         self.add_measure(COST, Measure.of(cost, sign * weight, sign))
         self.costs.count(CostlySession(session_id, cost, context, weight, self.evidence.clock), sign)
 
+    def count_retry(
+        self, retry: Retry, grade: float, cost: float | None, context: str, weight: float, sign: int
+    ) -> None:
+        """Add (sign 1) or remove (sign -1) what marks a grade and its cost as those of a retry."""
+        self.retries.count(retry, grade, context, weight, sign, self.clock)
+        if cost is not None:
+            self.retries.count_cost(retry, math.log(cost + CENT), weight, sign, self.clock)
+
     def count_metrics(self, metrics: dict[str, float], weight: float, sign: int) -> None:
         """Add (sign 1) or remove (sign -1) the metrics that came with a grade."""
         for name, value in metrics.items():
@@ -166,10 +177,29 @@ class Arm(Struct):
         keep = math.exp(cell.clock - self.evidence.clock)
         return keep * (cell.successes + cell.failures), keep * cell.successes
 
-    def sums(self) -> tuple[float, float, float]:
-        """Return the weight, sum and sum of squares of its grades. Any prior beyond Beta(1, 1) counts as 0s and 1s."""
+    def fair_sums(self, facet: str, hardness: float) -> tuple[float, float]:
+        """Return the weight and the sum of its grades, overall or for one pair, net of its retries' handicaps."""
+        weight, total = self.facet_sums(facet) if facet else (self.evidence.weight, self.evidence.successes)
+        return weight, total + self.retries.lift(facet, hardness, self.evidence.clock)
+
+    def first_attempt_posterior(self, facet: str, fade: float) -> tuple[float, float]:
+        """Return (alpha, beta) from its grades, overall or for one pair, other than those of retries."""
+        weight, total = self.facet_sums(facet) if facet else (self.evidence.weight, self.evidence.successes)
+        later_weight, later_total = self.retries.sums(facet, self.clock)
+        successes, failures = total - later_total, weight - total - (later_weight - later_total)
+        return self.prior[0] + fade * max(successes, 0.0), self.prior[1] + fade * max(failures, 0.0)
+
+    def sums(self, hardness: float) -> tuple[float, float, float]:
+        """Return the weight, sum and sum of squares of its grades, net of its retries' handicaps.
+
+        Any prior beyond Beta(1, 1) counts as 0s and 1s.
+        """
         evidence, ones, zeros = self.evidence, self.prior[0] - 1, self.prior[1] - 1
-        return evidence.weight + ones + zeros, evidence.successes + ones, evidence.squares + ones
+        weight, total, squares = evidence.weight + ones + zeros, evidence.successes + ones, evidence.squares + ones
+        if not self.retries.grades or weight < 1e-12:
+            return weight, total, squares
+        lift = self.retries.lift("", hardness, evidence.clock)
+        return weight, total + lift, squares + lift * (2 * total + lift) / weight  # their scatter stays as it was
 
     def context_effect_sum(self, calibration: Calibration) -> float:
         """Return the part of the sum of its grades that is explained by the effects of their contexts."""
@@ -183,7 +213,8 @@ class Arm(Struct):
         """Return the weight and the sum of the grades that reflect its current quality, net of context effects."""
         if self.regime:
             return self.regime.evidence(rounds, self.clock)
-        return self.evidence.weight, self.evidence.successes - self.context_effect_sum(calibration)
+        weight, total = self.fair_sums("", calibration.tasks.hardness)
+        return weight, total - self.context_effect_sum(calibration)
 
     def measure(self, name: str) -> Measure | None:
         """Return the decayed sums for a metric, or None if it was never reported or has decayed to nothing."""
@@ -209,7 +240,7 @@ class Arm(Struct):
         self.selections -= min(self.inherited, self.selections)
         self.grade_sum, self.due, self.inherited, self.inherited_until = 0.0, 0.0, 0, 0.0
         self.measures, self.spend, self.costed, self.estimated = {}, 0.0, 0, 0.0
-        self.costs = CostRecord()
+        self.costs, self.retries = CostRecord(), RetryRecord()
 
     def merge_from(self, other: "Arm") -> None:
         """Add another arm's evidence and counts to this one's, keeping this one's prior."""
@@ -221,6 +252,8 @@ class Arm(Struct):
         for name, measure in other.measures.items():
             self.add_measure(name, measure.at(other.clock))
         self.costs.merge_from(other.costs, other.clock, self.clock)
+        self.retries.merge_from(other.retries, other.clock, self.clock)
+        self.taken_back = self.taken_back.plus(other.taken_back.at(other.clock), self.clock)
         for cause, weight in other.lost.items():
             self.lose(weight, cause)
         for reason, count in other.ungraded.items():

@@ -10,6 +10,7 @@ from msgspec import Struct
 from selector.config.decay import Decay, Place
 from selector.model.arms import Arm
 from selector.model.events import Credit, Outcome, Staged
+from selector.model.retries import TaskLessons
 
 
 class StagedImport(Struct):
@@ -27,6 +28,7 @@ class ImportBatch(Struct):
     at: float
     decay: Decay
     places: dict[str, Place]
+    lessons: TaskLessons | None = None
 
     def outcome_of(self, event: Staged) -> Outcome:
         """Return the outcome that a staged session would have if it had been graded when the import took effect."""
@@ -36,4 +38,6 @@ class ImportBatch(Struct):
             clock = base.clock + self.decay.clock_at(turn, event.round, event.occurred - self.at)
             place = Place(base.seq, clock, base.turns + turn, base.rounds + event.round, base.by_hand)
             credits.append(Credit(arm, grade, place))
-        return Outcome(credits, event.occurred, event.context, event.cost, event.metrics, imported=True)
+        return Outcome(
+            credits, event.occurred, event.context, event.cost, event.metrics, imported=True, retry=event.retry
+        )

@@ -15,7 +15,9 @@ from selector.config.settings import Settings, Written
 from selector.model.arms import Arm
 from selector.model.calibration import Calibration
 from selector.model.findings import Finding, Silence
+from selector.model.plans import Plan
 from selector.model.quotas import QuotaReport
+from selector.model.retries import Retry, TaskLessons
 
 VoidReason = Literal["rate-limit", "auth", "crash", "not-run", "cancelled", "bad-grade", "denied"]
 
@@ -68,6 +70,8 @@ class Outcome(Struct, frozen=True, omit_defaults=True, gc=False):
     estimated: bool = False  # the cost was estimated from token counts
     denied: bool = False  # the harness denied the session a tool
     served: str = ""  # the model that answered, if that is not the credited arm's
+    retry: Retry | None = None
+    taken_back: bool = False  # it had a grade that solves a task, until that was amended
 
 
 class EventBase(Struct, kw_only=True, omit_defaults=True, gc=False, tag_field="type"):
@@ -101,6 +105,18 @@ class Selected(EventBase, tag="selected"):
     left_out: dict[str, str] = {}
     forced: ForcedBy | None = None  # what forced the first arm, if anything did
     launcher: str = ""  # who requested the pick in order to run it
+    task: str = ""
+    rung: int = 0  # from 1, for an attempt at a task
+    plan: Plan | None = None
+    retry: Retry | None = None
+
+
+class Attempted(EventBase, tag="attempted"):
+    """The session that was just picked is an attempt at a task. The ledger indexes this event by the task."""
+
+    task: str
+    session: str
+    rungs: int | None = None  # if the caller overrode the setting
 
 
 class Finished(EventBase, tag="finished"):
@@ -190,6 +206,7 @@ class Staged(EventBase, tag="staged"):
     context: Context = {}
     cost: float | None = None
     metrics: dict[str, float] = {}
+    retry: Retry | None = None
 
 
 class Imported(EventBase, tag="imported"):
@@ -200,6 +217,7 @@ class Imported(EventBase, tag="imported"):
     sessions: int
     replaced: list[str] = []  # arms whose snapshots made way for it
     digest: str = ""
+    lessons: TaskLessons | None = None
 
 
 class PriorsSet(EventBase, tag="primed"):
@@ -285,8 +303,10 @@ Event = (
     | Staged
     | Imported
     | PriorsSet
+    | Attempted
 )
 OF_A_SESSION = (Selected, Finished, EndEvent, Staged)
+INDEXED = (*OF_A_SESSION, Attempted)
 
 
 def type_of(event: Event | type[Event]) -> str:
@@ -295,3 +315,12 @@ def type_of(event: Event | type[Event]) -> str:
 
 def session_of(event: Event) -> str | None:
     return event.id if isinstance(event, OF_A_SESSION) else None
+
+
+def task_key(task: str) -> str:
+    """Return the key under which a ledger indexes a task. It shares the sessions' index, whose ids have no tabs."""
+    return f"task\t{task}"
+
+
+def index_key(event: Event) -> str | None:
+    return task_key(event.task) if type(event) is Attempted else session_of(event)

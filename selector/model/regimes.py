@@ -5,7 +5,7 @@ import math
 from msgspec import Struct
 
 ALARM = 7.6  # the CUSUM threshold in nats; lower ones cost more in false alarms than they save
-_MIN_EVIDENCE = 15.0  # the effective sample size that an arm needs before drops are looked for
+MIN_EVIDENCE = 15.0  # the effective sample size that an arm needs before drops are looked for
 _DROP_SIZE = 0.42  # the size of the drop to detect, in standard deviations of one grade
 _MAX_GAIN = 2.5  # nats per grade, so that an alarm takes four grades and one crash among steady ones is not a drop
 _DECAY_SESSIONS = 300.0
@@ -24,7 +24,7 @@ class Watch(Struct, array_like=True):
     seq: int = 0  # the run's first event
 
     def after(self, grade: float, level: float, weight: float, noise: float, seq: int) -> "Watch":
-        if weight < _MIN_EVIDENCE:
+        if weight < MIN_EVIDENCE:
             return Watch()
         drop = _DROP_SIZE * math.sqrt(noise)
         cautious = level - 0.5 * math.sqrt(noise / weight)  # the level is an estimate too

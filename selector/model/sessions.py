@@ -1,11 +1,13 @@
 """One session's current status, computed from its events."""
 
 from collections.abc import Iterable
+from statistics import mean
 
 from msgspec import Struct
 
 from selector.model.events import Event, Expired, Finished, Graded, Outcome, Selected, SessionStatus, Voided, VoidReason
 from selector.model.measures import COST
+from selector.model.state import State
 
 
 class Session(Struct):
@@ -48,3 +50,25 @@ def fold(session_id: str, events: Iterable[Event]) -> Session:
             case Expired():
                 session.status = SessionStatus.EXPIRED
     return session
+
+
+def grades_of(state: State, outcome: Outcome) -> dict[str, float]:
+    """Return a session's grades by current arm name. Arms that have since been merged get the mean of their grades."""
+    grades: dict[str, list[float]] = {}
+    for credit in outcome.credits:
+        grades.setdefault(state.follow(credit.arm, credit.place.seq)[0], []).append(credit.grade)
+    return {arm: mean(several) if len(several) > 1 else several[0] for arm, several in grades.items()}
+
+
+def arms_of(state: State, session: Session) -> list[str]:
+    """Return the arms that ran, according to the grade, or else the harness's report, or else the pick."""
+    if session.outcome:
+        return list(grades_of(state, session.outcome))
+    if session.report and session.report.ran:
+        return [state.follow(session.report.ran, session.report.seq)[0]]
+    return picked_arms(state, session)
+
+
+def picked_arms(state: State, session: Session) -> list[str]:
+    decision = session.decision
+    return [state.follow(arm, decision.seq)[0] for arm in decision.arms] if decision else []

@@ -61,10 +61,16 @@ class State(Struct):
     latest: list[str] = []  # the ids of the last few picks
     stage: StagedImport | None = None
     batches: dict[int, ImportBatch] = {}
+    tasks: int = 0  # picks for the first rung of a task
 
     @property
     def sessions(self) -> int:
         return self.rounds + self.inherited
+
+    @property
+    def hardness(self) -> float:
+        """The factor on the retries' handicaps, as last fitted."""
+        return self.calibration.tasks.hardness if self.calibration else 1.0
 
     def known_arm(self, name: str) -> str:
         """Resolve a name or alias to an arm. Raises `NotFound` if there is none."""
@@ -102,9 +108,11 @@ class State(Struct):
         return arm.prior[0] + fade * arm.evidence.successes, arm.prior[1] + fade * arm.evidence.failures
 
     def posteriors(self, names: list[str], now: float) -> list[tuple[float, float]]:
-        """Return each arm's current (alpha, beta). It inlines `posterior` for speed."""
+        """Return each arm's current (alpha, beta) without its retries, whose tasks were harder than the others'."""
         fade = self.idle_fade(now)
         return [
-            (arm.prior[0] + fade * arm.evidence.successes, arm.prior[1] + fade * arm.evidence.failures)
+            arm.first_attempt_posterior("", fade)
+            if arm.retries.grades
+            else (arm.prior[0] + fade * arm.evidence.successes, arm.prior[1] + fade * arm.evidence.failures)
             for arm in map(self.arms.__getitem__, names)
         ]

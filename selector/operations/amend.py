@@ -12,9 +12,9 @@ from selector.base.validation import quoted, suggest
 from selector.engine.transaction import Transaction
 from selector.model.events import Graded, SessionStatus
 from selector.model.posteriors import Posterior, Shift
-from selector.model.sessions import Session
+from selector.model.sessions import Session, arms_of, grades_of
 from selector.model.state import State
-from selector.operations.endings import arms_of, grade_session, grades_of, known_session, void_session
+from selector.operations.endings import NO_EXTRAS, Extras, grade_session, known_session, void_session
 from selector.operations.messages import Change, Reply, check_grades
 
 _SAMPLE_SIZE = 10
@@ -62,7 +62,8 @@ def amend(tx: Transaction, request: Amend) -> Amended:
     )
     tx = tx if request.apply else tx.dry_run()
     before = tx.posteriors(tx.state.arms)
-    results = {session.id: _apply_correction(tx, session, grades) for session, grades in corrections}
+    extras = NO_EXTRAS._replace(is_bulk=request.grades is None)
+    results = {session.id: _apply_correction(tx, session, grades, extras) for session, grades in corrections}
     counts = Counter(results.values())
     return Amended(
         applied=request.apply,
@@ -78,9 +79,9 @@ def _has_changed(before: Posterior, after: Posterior) -> bool:
     return not (math.isclose(before.alpha, after.alpha) and math.isclose(before.beta, after.beta))
 
 
-def _apply_correction(tx: Transaction, session: Session, grades: dict[str, float]) -> str:
+def _apply_correction(tx: Transaction, session: Session, grades: dict[str, float], extras: Extras) -> str:
     if grades:
-        return grade_session(tx, session, grades, amend=True).result
+        return grade_session(tx, session, grades, True, extras).result
     if session.status is not SessionStatus.GRADED:
         return "unchanged"
     return void_session(tx, session, "bad-grade", amend=True).result

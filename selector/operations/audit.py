@@ -14,9 +14,9 @@ from selector.health.subject import Subject
 from selector.health.window import Sample, recent_grades
 from selector.model.events import Audited, Configured, Graded, Silenced, Staged, Voided
 from selector.model.findings import Finding, Silence
+from selector.model.sessions import grades_of
 from selector.model.state import State
 from selector.operations.descriptions import summarise
-from selector.operations.endings import grades_of
 from selector.operations.messages import Change, Changed, Reply, Request, check_limit
 
 EDITS_NOTED_FOR = 7 * DAY

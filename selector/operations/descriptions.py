@@ -9,6 +9,7 @@ from selector.base.records import Record
 from selector.base.times import iso
 from selector.base.wording import counted, listed
 from selector.model.events import (
+    Attempted,
     Audited,
     Blocked,
     Calibrated,
@@ -97,7 +98,10 @@ def summarise(event: Event) -> str:
         case Selected():
             picks = listed(f"{arm} (probability {event.probabilities[arm]:.1%})" for arm in event.arms)
             verb = "forced" if event.forced else "picked"
-            return f"{verb} {picks}{f' for {context_key(event.context)}' if event.context else ''}"
+            task = f", on rung {event.rung} of task {event.task!r}" if event.task else ""
+            return f"{verb} {picks}{f' for {context_key(event.context)}' if event.context else ''}{task}"
+        case Attempted():
+            return f"session {event.session} is an attempt at task {event.task!r}"
         case Graded():
             return _summarise_grade(event)
         case Voided():

@@ -1,6 +1,5 @@
 """Grades, voids and expires sessions. Every operation that ends a session or corrects its ending uses this module."""
 
-from statistics import mean
 from typing import Any, NamedTuple
 
 from selector.base.errors import Conflict, NotFound
@@ -12,7 +11,7 @@ from selector.config.decay import Place
 from selector.engine.transaction import Transaction
 from selector.model.events import Credit, Expired, Graded, Outcome, SessionStatus, Voided, VoidReason
 from selector.model.posteriors import Shift
-from selector.model.sessions import Session
+from selector.model.sessions import Session, arms_of, grades_of, picked_arms
 from selector.model.state import State
 from selector.operations.messages import Reply
 from selector.operations.rests import (
@@ -47,6 +46,7 @@ class Extras(NamedTuple):
     metrics: dict[str, float]
     origin: str = ""
     estimated: bool = False  # whether `cost` was estimated from token counts
+    is_bulk: bool = False  # many sessions are corrected at once, which says nothing of the check that graded them
 
 
 NO_EXTRAS = Extras({}, None, {})
@@ -84,23 +84,6 @@ def known_session(tx: Transaction, session_id: str) -> Session:
     return session
 
 
-def grades_of(state: State, outcome: Outcome) -> dict[str, float]:
-    """Return a session's grades by current arm name. Arms that have since been merged get the mean of their grades."""
-    grades: dict[str, list[float]] = {}
-    for credit in outcome.credits:
-        grades.setdefault(state.follow(credit.arm, credit.place.seq)[0], []).append(credit.grade)
-    return {arm: mean(several) if len(several) > 1 else several[0] for arm, several in grades.items()}
-
-
-def arms_of(state: State, session: Session) -> list[str]:
-    """Return the arms that ran, according to the grade, or else the harness's report, or else the pick."""
-    if session.outcome:
-        return list(grades_of(state, session.outcome))
-    if session.report and session.report.ran:
-        return [state.follow(session.report.ran, session.report.seq)[0]]
-    return _picked_arms(state, session)
-
-
 def grade_session(
     tx: Transaction, session: Session, grades: dict[str, float], amend: bool, extras: Extras = NO_EXTRAS
 ) -> Receipt:
@@ -133,6 +116,8 @@ def grade_session(
         estimated=known.estimated if known and extras.cost is None else extras.estimated,
         denied=bool(known and known.denied),
         served=known.served if known and list(grades) == arms_of(state, session) else "",
+        retry=old.retry if old else decision.retry if decision else None,
+        taken_back=not extras.is_bulk and _is_taken_back(state, old, grades),
     )
     tx.emit(Graded(**_undo_fields(state, session), outcome=outcome, origin=extras.origin))
     return Receipt(session.id, "amended" if replaces else "graded", tx.shifts(before))
@@ -160,7 +145,7 @@ def void_session(
     if (replaces or session.status is SessionStatus.VOIDED) and not (amend or repeat):
         raise _conflict(state, session, command("void", session.id, "--reason", reason, "--amend"))
     # Rest the picked arm even if another one answered, since picking it again would lead to the same substitute.
-    failed = list(before) if session.outcome else _picked_arms(state, session)
+    failed = list(before) if session.outcome else picked_arms(state, session)
     scopes = scopes_affected(state, failed, reason, whole_account and reason == "rate-limit")
     blames = scopes if pending and (until is None or backoff) and counts_as_failure(state, reason) else []
     if not repeat:
@@ -176,21 +161,23 @@ def void_session(
     return Receipt(session.id, result, tx.shifts(before), describe_rests(tx, scopes), end_of_rests(tx, scopes))
 
 
+def _is_taken_back(state: State, old: Outcome | None, grades: dict[str, float]) -> bool:
+    """Whether the session once passed and now fails."""
+    passing = state.settings.ladder.solved
+    has_passed = old is not None and (old.taken_back or min(credit.grade for credit in old.credits) >= passing)
+    return has_passed and max(grades.values()) < passing
+
+
 def _undo_fields(state: State, session: Session) -> dict[str, Any]:
     """Return the event fields that let a new ending undo the session's previous one."""
     return {
         "id": session.id,
-        "picked": _picked_arms(state, session),
+        "picked": picked_arms(state, session),
         "was": session.stored_status,
         "replaces": session.outcome if session.status is SessionStatus.GRADED else None,
         "began": session.decision.at if session.decision and session.status is SessionStatus.EXPIRED else 0.0,
         "reported": session.reported,
     }
-
-
-def _picked_arms(state: State, session: Session) -> list[str]:
-    decision = session.decision
-    return [state.follow(arm, decision.seq)[0] for arm in decision.arms] if decision else []
 
 
 def _credits(state: State, grades: dict[str, float], old: Outcome | None, occurred: float) -> list[Credit]:

@@ -1,4 +1,4 @@
-"""`explain`: why a session got its arm, or how an arm came to have its posterior and its probability."""
+"""`explain`: why a session got its arm, how a task went, or how an arm came to have its posterior."""
 
 from selector.base.errors import NotFound
 from selector.base.records import Record
@@ -16,6 +16,7 @@ from selector.operations.descriptions import LogEntry, entry
 from selector.operations.messages import Reply, Request
 from selector.operations.select import Decision, decision_of
 from selector.operations.status import ArmView, arm_views, memory_days
+from selector.operations.tasks import TaskView, describe_task, task_view
 from selector.selection.budget import budgets
 from selector.selection.exploration import needs
 
@@ -37,10 +38,11 @@ _STATUS_DESCRIPTIONS = {
 class Explain(Request):
     """Explain why a session got its arm, or why an arm is or is not being picked.
 
-    `subject` is a session id or an arm's name.
+    `subject` is an arm's name, a session's id or a task's id. With `task`, it is taken as a task's in any case.
     """
 
     subject: str
+    task: bool = False
 
 
 class SessionStory(Record):
@@ -64,27 +66,35 @@ class ArmStory(Record):
 
 
 class Explanation(Reply):
-    """`summary` is the explanation in sentences. Either `session` or `arm` has the figures."""
+    """`summary` is the explanation in sentences. One of `session`, `arm` and `task` has the figures."""
 
     summary: list[str]
     session: SessionStory | None = None
     arm: ArmStory | None = None
+    task: TaskView | None = None
 
 
 def explain(tx: Transaction, request: Explain) -> Explanation:
     state, subject = tx.state, request.subject
-    if subject in state.arms or subject in state.settings.aliases:
-        return _explain_arm(tx, state.known_arm(subject))
-    session = tx.session(subject)
-    if session.status is SessionStatus.UNKNOWN:
-        raise NotFound(f"{quoted(subject)} is neither a session's id nor an arm{suggest(subject, state.arms)}")
-    return explain_session(tx, session)
+    if not request.task:
+        if subject in state.arms or subject in state.settings.aliases:
+            return _explain_arm(tx, state.known_arm(subject))
+        if (session := tx.session(subject)).status is not SessionStatus.UNKNOWN:
+            return explain_session(tx, session)
+        if not tx.task(subject).attempts:
+            raise NotFound(
+                f"{quoted(subject)} is neither a session's id nor an arm nor a task{suggest(subject, state.arms)}"
+            )
+    task = task_view(tx, subject)
+    return Explanation(describe_task(task), task=task)
 
 
 def explain_session(tx: Transaction, session: Session) -> Explanation:
     state, decision, outcome = tx.state, session.decision, session.outcome
     unpicked = "imported, and has no probability" if outcome and outcome.imported else "observed, not picked"
     summary = [f"{decision.arms[0]} was picked: {decision.reason}." if decision else f"It was {unpicked}."]
+    if decision and decision.plan:
+        summary.append(f"It is rung {decision.rung} of task {decision.task!r}, with the plan: {decision.plan.text}.")
     weights: dict[str, float] = {}
     if session.status is SessionStatus.GRADED and outcome:
         for credit in outcome.credits:

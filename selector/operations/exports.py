@@ -9,8 +9,7 @@ from selector.base.records import Record
 from selector.base.times import iso
 from selector.engine.transaction import Transaction
 from selector.model.events import EndEvent, Graded, Selected, SessionStatus
-from selector.model.sessions import fold
-from selector.operations.endings import arms_of, grades_of
+from selector.model.sessions import arms_of, fold, grades_of
 from selector.operations.imports import MAX_CHUNK
 from selector.operations.messages import Reply, Request
 

@@ -6,17 +6,8 @@ from selector.base.wording import command
 from selector.engine.transaction import Transaction
 from selector.model.events import Finished, SessionStatus, VoidReason
 from selector.model.quotas import QuotaReport
-from selector.model.sessions import Session
-from selector.operations.endings import (
-    Extras,
-    Receipt,
-    arms_of,
-    deadline,
-    grade_session,
-    grades_of,
-    known_session,
-    void_session,
-)
+from selector.model.sessions import Session, arms_of, grades_of
+from selector.operations.endings import Extras, Receipt, deadline, grade_session, known_session, void_session
 from selector.operations.messages import Change, check_grades, check_id, check_rest
 from selector.operations.substitutes import arm_that_ran
 

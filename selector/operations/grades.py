@@ -6,9 +6,9 @@ from selector.base.times import iso
 from selector.base.validation import clean_context
 from selector.engine.transaction import Transaction
 from selector.model.events import VoidReason
-from selector.model.sessions import Session
+from selector.model.sessions import Session, arms_of
 from selector.model.state import State
-from selector.operations.endings import Extras, Receipt, arms_of, deadline, grade_session, known_session, void_session
+from selector.operations.endings import Extras, Receipt, deadline, grade_session, known_session, void_session
 from selector.operations.messages import Change, Grade, RawContext, check_grades, check_id, check_rest
 
 

@@ -16,11 +16,11 @@ from selector.base.wording import command, counted, listed
 from selector.engine.transaction import Transaction
 from selector.model.batches import StagedImport
 from selector.model.events import Graded, ImportBegan, Imported, PriorsSet, Selected, SessionStatus, Staged, session_of
-from selector.model.sessions import Session
+from selector.model.sessions import Session, grades_of
 from selector.model.snapshots import Moment
 from selector.model.state import State
 from selector.operations.descriptions import summarise
-from selector.operations.endings import Extras, grade_session, grades_of, void_session
+from selector.operations.endings import Extras, grade_session, void_session
 from selector.operations.messages import Change, Changed, Reply
 from selector.operations.settings import edit
 
@@ -258,7 +258,7 @@ def _apply_correction(tx: Transaction, session: Session, past: PastSession, orig
     if not past.grades:
         return void_session(tx, session, "bad-grade", True, origin=origin).result
     dropped = dict.fromkeys(session.outcome.context, "") if session.outcome and session.outcome.imported else {}
-    extras = Extras(dropped | past.context, past.cost, past.metrics, origin)
+    extras = Extras(dropped | past.context, past.cost, past.metrics, origin, is_bulk=True)
     return grade_session(tx, session, past.grades, True, extras).result
 
 

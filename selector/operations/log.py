@@ -7,6 +7,7 @@ from selector.base.errors import Refused
 from selector.base.validation import quoted, suggest
 from selector.engine.transaction import Transaction
 from selector.model.events import (
+    Attempted,
     Calibrated,
     Event,
     Staged,
@@ -49,7 +50,7 @@ def log(tx: Transaction, request: GetLog) -> EventLog:
         event
         for event in tx.counted(events)
         if event.seq < before
-        and (request.type == type_of(event) if request.type else not isinstance(event, Calibrated))
+        and (request.type == type_of(event) if request.type else not isinstance(event, Calibrated | Attempted))
         and (arm is None or any(state.follow(name, event.seq)[0] == arm for name in arms_in(event)))
     )
     return EventLog([entry(event) for event in islice(matches, request.limit)][::-1])

@@ -1,16 +1,23 @@
 """`select`: pick the arm for a session."""
 
+from copy import deepcopy
+
 from selector.base import validation
 from selector.base.errors import Conflict, Refused
 from selector.base.model_names import split_effort
-from selector.base.names import Context, split_arm
+from selector.base.names import Context, overlay, split_arm
 from selector.base.validation import clean_context
 from selector.base.wording import command
+from selector.config.ladder import check_rungs
 from selector.engine.transaction import Transaction
-from selector.model.events import Selected, SessionStatus
+from selector.model.events import Attempted, Selected, SessionStatus
+from selector.model.plans import Plan
 from selector.model.sessions import Session
+from selector.model.tasks import Task
 from selector.operations.messages import Change, RawContext, Reply, check_id
+from selector.operations.tasks import check_open
 from selector.selection.exploration import forced_reason
+from selector.selection.ladder import plan_of
 from selector.selection.pick import Pick
 from selector.selection.stages import run_stages
 
@@ -19,6 +26,7 @@ class Select(Change):
     """Pick the arm for a session. Asking again with the same id returns the same decision.
 
     `launcher` identifies who will run the session. While it is pending, a different launcher gets a conflict.
+    With `task`, the session is that task's next attempt, of at most `rungs` [the setting `ladder.rungs`].
     """
 
     id: str | None = None
@@ -29,17 +37,28 @@ class Select(Change):
     force_explore: bool = False
     preview: bool = False  # record nothing
     launcher: str | None = None
+    task: str | None = None
+    rungs: int | None = None
 
     def verify(self) -> None:
         check_id(self.id)
         if self.launcher is not None:
             validation.check_text("the launcher", self.launcher)
+        if self.task is not None:
+            validation.check_text("the task id", self.task)
+        if self.rungs is not None:
+            check_rungs(self.rungs)
+            if self.task is None:
+                raise Refused("rungs count the attempts at one task; give the task's id too")
         if not 1 <= self.count <= validation.MAX_ARMS:
             raise Refused(f"the count {self.count} is out of range; ask for 1 to {validation.MAX_ARMS:,} arms")
 
 
 class Decision(Reply):
-    """A pick. With several arms, `arm` is the most probable one, and the probabilities are those of inclusion."""
+    """A pick. With several arms, `arm` is the most probable one, and the probabilities are those of inclusion.
+
+    An attempt at a task has its `task`, its `rung` from 1, and the `plan` for the rest of the ladder.
+    """
 
     id: str
     arm: str
@@ -53,6 +72,9 @@ class Decision(Reply):
     context: Context
     forced: bool
     effort: str | None = None
+    task: str | None = None
+    rung: int | None = None
+    plan: Plan | None = None
 
 
 def select(tx: Transaction, request: Select) -> Decision:
@@ -65,7 +87,10 @@ def select(tx: Transaction, request: Select) -> Decision:
         raise Conflict(f"session {session.id!r} was already observed and graded; give this session another id")
     if request.count > 1 and tx.state.settings.kind == "one-of":
         raise Refused('a one-of bandit runs one arm a session; for several, make a bandit with kind = "many-of"')
-    pick = run_stages(Pick(tx, context, request.count, request.only, request.exclude, request.force_explore))
+    task = None if request.task is None else _open_task(tx, request.task, request.rungs)
+    if task and task.attempts:
+        context = _context_of_retry(task.attempts[-1], clean_context(request.context))
+    pick = run_stages(Pick(tx, context, request.count, request.only, request.exclude, request.force_explore, task))
     arms, forced_by = pick.draw()
     event = Selected(
         id=session.id,
@@ -78,11 +103,44 @@ def select(tx: Transaction, request: Select) -> Decision:
         left_out=pick.left_out,
         launcher=request.launcher or "",
     )
+    if task and pick.planner:
+        event.task, event.rung = task.id, len(task.failures) + 1
+        event.plan, event.retry = plan_of(pick, arms[0]), pick.planner.retry(arms[0])
     tx.emit(event)
-    return decision_of(event)
+    decision = decision_of(event)
+    if task:
+        tx.emit(Attempted(task=task.id, session=event.id, rungs=request.rungs))
+        decision.warnings += _ladder_warnings(pick, task)
+    return decision
+
+
+def _open_task(tx: Transaction, task_id: str, rungs: int | None) -> Task:
+    if tx.state.settings.kind != "one-of":
+        raise Refused("a task's attempts run one arm each, and this bandit is many-of; use a one-of bandit")
+    check_open(tx, task := tx.task(task_id, rungs))
+    return task
+
+
+def _context_of_retry(last: Session, given: Context) -> Context:
+    """Return the context of the task's last attempt, with any changes that the caller gives."""
+    known = last.outcome or last.decision
+    validation.check_context_size(context := overlay(known.context if known else {}, given))
+    return context
+
+
+def _ladder_warnings(pick: Pick, task: Task) -> list[str]:
+    settings = pick.tx.state.settings
+    if task.attempts or task.rungs == 1 or not pick.is_planned or settings.cost_weight:
+        return []
+    return [
+        "cost_weight is 0, so the ladder is planned for solving at almost any price."
+        " If a solved task is worth $20, set cost_weight = 0.05 in selector.toml."
+    ]
 
 
 def _repeat_decision(session: Session, decision: Selected, request: Select) -> Decision:
+    if request.task is not None and request.task != decision.task:
+        raise Conflict(f"session {session.id!r} is not an attempt at task {request.task!r}; give this one another id")
     has_other_launcher = request.launcher and decision.launcher not in ("", request.launcher)
     if has_other_launcher and session.status is SessionStatus.PENDING:
         fix = command("void", session.id, "--reason", "cancelled")
@@ -91,12 +149,15 @@ def _repeat_decision(session: Session, decision: Selected, request: Select) -> D
 
 
 def _reason(pick: Pick, arm: str) -> str:
+    if pick.task and pick.tx.state.settings.ladder.pin:
+        return "the next arm of the pinned ladder that may run"
     if len(pick.arms) == 1:
         return "the only eligible arm"
     tx = pick.tx
     return (
         f"{tx.state.settings.policy} gave it a probability of {pick.probabilities[arm]:.1%} among"
         f" {len(pick.arms)} arms: {tx.policy.reason(tx.state, arm, pick.context, tx.now)}"
+        + (" on a first attempt" if pick.task and pick.task.failures else "")
         + (f"; the budget allows ${pick.allowance:,.2f} a session" if pick.is_over_budget else "")
     )
 
@@ -118,4 +179,7 @@ def decision_of(event: Selected) -> Decision:
         policy=event.policy,
         context=dict(event.context),
         forced=event.forced is not None,
+        task=event.task or None,
+        rung=event.rung or None,
+        plan=event.plan and deepcopy(event.plan),
     )

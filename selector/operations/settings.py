@@ -61,9 +61,10 @@ def edit(tx: Transaction, **changes: object) -> Changed:
 
 
 def _check_names(state: State, settings: Settings) -> None:
-    """Refuse unknown names in aliases, limits and pools, where a typo would otherwise be silently ignored."""
+    """Refuse unknown names of arms and harnesses, where a typo would otherwise be silently ignored."""
     known = {*state.arms, *settings.arms} - settings.aliases.keys()
     named = [(("aliases", alias), arm) for alias, arm in settings.aliases.items()]
+    named += [(("ladder", "pin"), settings.aliases.get(arm, arm)) for arm in settings.ladder.pin]
     for path, arm in named + [(("limits", arm), arm) for arm in settings.limits]:
         if arm not in known:
             raise BadSetting(path, f"no arm is called {quoted(arm)}{suggest(arm, known)}")
@@ -94,7 +95,13 @@ def _describe_changes(state: State, new: Settings) -> Iterator[str]:
             yield f"{arm} is {new.limits[arm]}" if arm in new.limits else f"{arm} has no limits"
     yield from _describe_published(old, new)
     for key, value in msgspec.structs.asdict(new).items():
-        if key in ("explore", "audit", "budget", "breaker"):  # without the values, since hooks often hold secrets
+        if key in (
+            "explore",
+            "audit",
+            "budget",
+            "breaker",
+            "ladder",
+        ):  # no values, since hooks often hold secrets
             changed = (
                 name for name in value.__struct_fields__ if getattr(value, name) != getattr(getattr(old, key), name)
             )

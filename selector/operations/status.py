@@ -2,6 +2,8 @@
 
 from copy import deepcopy
 
+import numpy as np
+
 from selector.base.records import Record
 from selector.base.times import DAY, iso
 from selector.config.decay import Decay
@@ -18,8 +20,8 @@ from selector.model.state import State
 from selector.operations.drops import ChangeView, changes
 from selector.operations.messages import Reply, Request
 from selector.operations.rests import PoolView, RestView, pool_views, rest_views
+from selector.operations.tasks import LadderView, ladder_views
 from selector.policies import policy_warning
-from selector.policies.base import posteriors
 from selector.policies.grid import beta_intervals
 from selector.selection.budget import BudgetView, budgets
 from selector.selection.stages import next_probabilities
@@ -89,6 +91,7 @@ class Status(Reply):
     resting: list[RestView]
     pools: list[PoolView]
     changes: list[ChangeView]
+    ladders: list[LadderView] = []
 
 
 def frontier(views: dict[str, ArmView]) -> list[FrontierPoint]:
@@ -129,6 +132,7 @@ def status_view(tx: Transaction, with_contexts: bool) -> Status:
         resting=rest_views(state, tx.now),
         pools=pool_views(state, tx.now),
         changes=changes(state),
+        ladders=ladder_views(tx),
         warnings=[
             each for each in (decay_warning(settings), policy_warning(settings), _missing_costs_warning(state)) if each
         ]
@@ -149,7 +153,7 @@ def arm_views(tx: Transaction, with_contexts: bool = True) -> dict[str, ArmView]
     """Return a view of every arm, by name."""
     state = tx.state
     names, fade = sorted(state.arms), state.idle_fade(tx.now)
-    intervals = beta_intervals(posteriors(state, names, tx.now))
+    intervals = beta_intervals(np.array([state.posterior(name, fade) for name in names]))
     p_best, beliefs = _probability_of_best(tx), tx.policy.beliefs(state, {}, tx.now)
     next_pick = next_probabilities(tx, {})
     resting = resting_arms(state, tx.now)

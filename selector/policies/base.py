@@ -24,6 +24,21 @@ class WorthEstimates(NamedTuple):
     upper_bounds: Floats
 
 
+class TaskBeliefs(NamedTuple):
+    """What a first attempt at a task would bring, for every arm in the order of `state.arms`.
+
+    The hoped figures have the policy's bonus for exploring. Costs are in dollars, and None if none is known.
+    """
+
+    grades: Floats
+    hoped_grades: Floats
+    costs: Floats | None
+    hoped_costs: Floats | None
+    cost_noise: float = 0.0  # the variance of the logarithm of one session's cost
+    extras: Floats | float = 0.0  # the worth that the weighted metrics add
+    widths: Floats | float = 1e-3  # how close to the best an arm's ladder must be to share the picks
+
+
 class SelectionPolicy(Protocol):
     """Callers rely only on these attributes and methods, never on a policy's name or class."""
 
@@ -32,6 +47,7 @@ class SelectionPolicy(Protocol):
     weighs_costs: ClassVar[bool]  # whether it uses `cost_weight` and the weights of metrics
     uses_published_scores: ClassVar[bool]
     detects_drops: ClassVar[bool]  # whether it detects drops in an arm's grades, which needs a calibration from `fit`
+    plans_ladders: ClassVar[bool]  # if not, a task moves on to its ordinary pick among the arms not yet tried
     seeks_best_arm: ClassVar[bool]  # whether `plateau` should apply the stopping rule
     clearly_worse: ClassVar[float]  # a new arm within this many standard errors of the leader is force-explored at once
 
@@ -41,6 +57,10 @@ class SelectionPolicy(Protocol):
 
     def estimates(self, state: State, arms: list[str], context: Context, now: float) -> WorthEstimates:
         """Estimate each arm's worth in this context, for forced exploration and budgets."""
+        ...
+
+    def task_beliefs(self, state: State, context: Context, now: float) -> TaskBeliefs:
+        """Estimate a first attempt at a task in this context, for planning or describing its ladder."""
         ...
 
     def grades_to_lead(self, state: State, arms: list[str], context: Context, now: float) -> Floats:
@@ -77,5 +97,5 @@ class SelectionPolicy(Protocol):
 
 
 def posteriors(state: State, arms: list[str], now: float) -> Floats:
-    """Return an array with one (alpha, beta) row for each arm."""
+    """Return an array with one (alpha, beta) row for each arm, from its first attempts."""
     return np.array(state.posteriors(arms, now))

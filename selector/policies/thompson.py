@@ -1,6 +1,7 @@
 """Thompson sampling (Thompson, 1933): pick each arm with the probability that it is the best.
 
-This is the textbook rule on each arm's overall posterior. It ignores both the context and the cost.
+This is the textbook rule on each arm's overall posterior. It ignores both the context and the cost, and leaves out
+the grades of retries, whose tasks are harder than the rest.
 """
 
 from typing import ClassVar
@@ -12,7 +13,8 @@ from selector.config.decay import DEFAULT_RATE
 from selector.model.calibration import Calibration
 from selector.model.posteriors import ArmBelief, PublishedHint
 from selector.model.state import State
-from selector.policies.base import Floats, WorthEstimates, posteriors
+from selector.policies.base import Floats, TaskBeliefs, WorthEstimates, posteriors
+from selector.policies.costs.by_arm import cost_beliefs
 from selector.policies.grid import BetaRace, beta_masses, chance_of_top, probability_within
 
 
@@ -22,6 +24,7 @@ class Thompson:
     weighs_costs: ClassVar[bool] = False
     uses_published_scores: ClassVar[bool] = False
     detects_drops: ClassVar[bool] = False
+    plans_ladders: ClassVar[bool] = False
     seeks_best_arm: ClassVar[bool] = False
     clearly_worse: ClassVar[float] = 2.5
 
@@ -39,6 +42,11 @@ class Thompson:
             return self._race.probabilities(state.posteriors(arms, now))
         return chance_of_top(beta_masses(posteriors(state, arms, now)), count)
 
+    def task_beliefs(self, state: State, context: Context, now: float) -> TaskBeliefs:
+        means, _, upper_bounds = self.estimates(state, list(state.arms), context, now)
+        costs = estimates.means if (estimates := cost_beliefs(state)) else None
+        return TaskBeliefs(means, upper_bounds, costs, costs)
+
     def grades_to_lead(self, state: State, arms: list[str], context: Context, now: float) -> Floats:
         means, deviations, _ = self.estimates(state, arms, context, now)
         return np.full(len(arms), (means - deviations).max())
@@ -47,8 +55,9 @@ class Thompson:
         return {}
 
     def reason(self, state: State, arm: str, context: Context, now: float) -> str:
-        alpha, beta = state.posterior(arm, state.idle_fade(now))
-        return f"its posterior is Beta({alpha:.2f}, {beta:.2f}), mean {alpha / (alpha + beta):.2f}"
+        [(alpha, beta)] = state.posteriors([arm], now)
+        scope = " without its retries" if state.arms[arm].retries.grades else ""
+        return f"its posterior{scope} is Beta({alpha:.2f}, {beta:.2f}), mean {alpha / (alpha + beta):.2f}"
 
     def beliefs(self, state: State, context: Context, now: float) -> dict[str, ArmBelief]:
         return {}
@@ -71,7 +80,5 @@ def _posteriors_in(state: State, arms: list[str], context: Context, now: float) 
     """Return each arm's posterior from its grades for one key=value pair, or from all of them."""
     if len(context) != 1:
         return posteriors(state, arms, now)
-    facet, held = context_key(context), [state.arms[name] for name in arms]
-    weight, total = state.idle_fade(now) * np.array([arm.facet_sums(facet) for arm in held]).T
-    shapes: Floats = np.array([arm.prior for arm in held]) + np.column_stack([total, weight - total])
-    return shapes
+    facet, fade = context_key(context), state.idle_fade(now)
+    return np.array([state.arms[name].first_attempt_posterior(facet, fade) for name in arms])

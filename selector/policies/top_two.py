@@ -12,8 +12,8 @@ from selector.base.names import Context
 from selector.model.state import State
 from selector.policies.base import Floats
 from selector.policies.grid import capped, chance_of_top, normal_masses
-from selector.policies.pooled.index import with_floor
 from selector.policies.pooled.policy import Pooled
+from selector.policies.soft_top import with_floor
 
 
 class TopTwo(Pooled):

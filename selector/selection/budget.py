@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from selector.base.errors import TryLater
-from selector.base.names import Context
 from selector.base.records import Record
 from selector.base.times import DAY, iso
 from selector.engine.transaction import Transaction
@@ -90,7 +89,7 @@ def pace_budget(pick: Pick) -> None:
     """Shift probability to cheaper arms if the expected cost exceeds the allowance, skipping automatic exploration."""
     if pick.allowance is None or pick.count > 1 or (pick.exploration and pick.exploration.cause != "auto"):
         return
-    if cheaper := _within_allowance(pick.tx, pick.overall_probabilities, pick.context, pick.allowance):
+    if cheaper := _within_allowance(pick, pick.allowance):
         pick.probabilities, pick.exploration, pick.is_over_budget = cheaper, None, True
 
 
@@ -99,20 +98,25 @@ def sessions_until(state: State, now: float, end: float) -> float:
     return _sessions_to_come(state, _expected_costs(state), now, end)
 
 
-def _within_allowance(
-    tx: Transaction, probabilities: dict[str, float], context: Context, limit: float
-) -> dict[str, float] | None:
+def _within_allowance(pick: Pick, limit: float) -> dict[str, float] | None:
     """Return the best probabilities whose expected cost is within the limit, or None if the given ones already are."""
+    tx, probabilities = pick.tx, pick.overall_probabilities
     arms, expected = list(probabilities), _expected_costs(tx.state)
     costs, current = np.array([expected[arm] for arm in arms]), np.array(list(probabilities.values()))
     safe = _cost_dispersions(tx.state, arms) * _RISK_FACTOR <= _spare_budget(tx, float(costs.min()))
     safe |= costs == costs.min()
     if (current @ costs <= limit and current[~safe].sum() < 0.01) or costs.min() == costs.max():
         return None
-    best, upper_bounds = np.zeros(len(arms)), tx.policy.estimates(tx.state, arms, context, tx.now).upper_bounds
+    best, upper_bounds = np.zeros(len(arms)), _upper_bounds(pick, arms)
     untried = np.array([not (arm.evidence.grades or arm.pending) for arm in map(tx.state.arms.__getitem__, arms)])
     best[safe] = _best_mix(upper_bounds[safe], np.where(untried, _OPTIMISTIC_COST_SHARE * costs, costs)[safe], limit)
     return dict(zip(arms, (best + _FLOOR * (current - best)).tolist(), strict=True))
+
+
+def _upper_bounds(pick: Pick, arms: list[str]) -> Floats:
+    if pick.planner and pick.is_planned:
+        return pick.planner.indices(arms)
+    return pick.tx.policy.estimates(pick.tx.state, arms, pick.context, pick.tx.now).upper_bounds
 
 
 def _cost_dispersions(state: State, arms: list[str]) -> Floats:

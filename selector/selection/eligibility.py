@@ -14,14 +14,19 @@ def keep_eligible_arms(pick: Pick) -> None:
     pick.arms, pick.left_out = eligible(state, pick.context, pick.tx.now)
     if pick.only is None and not pick.exclude and pick.arms:
         return
-    wanted = set(state.settings.arms if pick.only is None else map(state.known_arm, pick.only))
-    wanted -= set(map(state.known_arm, pick.exclude))
+    wanted = requested_arms(pick)
     pick.arms = [arm for arm in pick.arms if arm in wanted]
     if not pick.arms:
-        raise _no_arm_error(pick, wanted)
+        raise no_arm_error(pick, wanted)
 
 
-def _no_arm_error(pick: Pick, wanted: set[str]) -> TryLater:
+def requested_arms(pick: Pick) -> set[str]:
+    state = pick.tx.state
+    wanted = set(state.settings.arms if pick.only is None else map(state.known_arm, pick.only))
+    return wanted - set(map(state.known_arm, pick.exclude))
+
+
+def no_arm_error(pick: Pick, wanted: set[str]) -> TryLater:
     state = pick.tx.state
     causes = [f"{arm} is {pick.left_out.get(arm, 'retired')}" for arm in sorted(wanted)[:8]]
     resting = resting_arms(state, pick.tx.now)

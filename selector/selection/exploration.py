@@ -14,7 +14,10 @@ def needs(tx: Transaction) -> list[Need]:
 
 
 def force_exploration(pick: Pick) -> None:
-    pick.exploration = _plan_exploration(pick.tx, pick.probabilities, pick.context, pick.force_explore)
+    exploration = _plan_exploration(pick.tx, pick.probabilities, pick.context, pick.force_explore)
+    # A first attempt is the place for a trial: its task is of the usual kind, and later rungs make up for a failure.
+    if not (exploration and exploration.cause == "auto" and pick.task and pick.task.failures):
+        pick.exploration = exploration
 
 
 def _plan_exploration(

@@ -9,7 +9,9 @@ import numpy as np
 from selector.base.names import Context
 from selector.engine.transaction import Transaction
 from selector.model.events import ForcedBy
+from selector.model.tasks import Task
 from selector.policies.grid import capped
+from selector.policies.ladders.planner import Planner
 from selector.policies.sampler import draw
 
 Probabilities = dict[str, float]
@@ -38,7 +40,7 @@ class ForcedExploration(NamedTuple):
 
 @dataclass(slots=True)
 class Pick:
-    """The fields up to `force_explore` are the request. The stages fill in the others."""
+    """The fields up to `task` are the request. The stages fill in the others."""
 
     tx: Transaction
     context: Context
@@ -46,12 +48,20 @@ class Pick:
     only: Sequence[str] | None = None
     exclude: Sequence[str] = ()
     force_explore: bool = False
+    task: Task | None = None
     arms: list[str] = field(default_factory=list)  # the arms that may be picked
     left_out: dict[str, str] = field(default_factory=dict)  # why each other arm may not be
     probabilities: Probabilities = field(default_factory=dict)  # before any forced exploration
     exploration: ForcedExploration | None = None
     allowance: float | None = None  # the dollars that a session may cost on average, under a budget
     is_over_budget: bool = False  # the budget has moved the probabilities toward cheaper arms
+    planner: Planner | None = None  # for a task
+    later_arms: list[str] = field(default_factory=list)  # the arms that the task's plan may use
+
+    @property
+    def is_planned(self) -> bool:
+        """Whether the policy chooses the task's ladder, as opposed to moving on through pinned or untried arms."""
+        return self.task is not None and self.tx.policy.plans_ladders and not self.tx.state.settings.ladder.pin
 
     @property
     def overall_probabilities(self) -> Probabilities:

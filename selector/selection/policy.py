@@ -13,6 +13,8 @@ def policy_probabilities(pick: Pick, arms: list[str]) -> Probabilities:
     if pick.count >= len(arms):
         return dict.fromkeys(arms, 1.0)
     tx = pick.tx
+    if pick.planner and pick.is_planned:
+        return dict(zip(arms, pick.planner.probabilities(arms, tx.state.sessions).tolist(), strict=True))
     return dict(
         zip(arms, tx.policy.probabilities(tx.state, arms, pick.context, pick.count, tx.now).tolist(), strict=True)
     )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from selector.model.events import OF_A_SESSION, Event, session_of
+from selector.model.events import INDEXED, Event, index_key
 from selector.model.state import State
 from selector.store.ledger import StoredReply
 
@@ -12,7 +12,7 @@ class MemoryLedger:
     def __init__(self) -> None:
         self._events: list[Event] = []
         self._sessions: dict[str, list[Event]] = {}
-        self._others: list[Event] = []  # the events that belong to no session
+        self._others: list[Event] = []  # the events that belong to no session or task
         self._receipts: dict[str, StoredReply] = {}
         self._begun = 0, 0  # the numbers of events and receipts when the transaction began
 
@@ -26,7 +26,7 @@ class MemoryLedger:
         if failure:
             events, receipts = self._begun
             while len(self._events) > events:
-                if session_id := session_of(self._events.pop()):
+                if session_id := index_key(self._events.pop()):
                     self._sessions[session_id].pop()
                 else:
                     self._others.pop()
@@ -36,7 +36,7 @@ class MemoryLedger:
     def append(self, events: Sequence[Event]) -> None:
         for event in events:
             self._events.append(event)
-            if session_id := session_of(event):
+            if session_id := index_key(event):
                 self._sessions.setdefault(session_id, []).append(event)
             else:
                 self._others.append(event)
@@ -49,7 +49,7 @@ class MemoryLedger:
 
     def latest(self, before: int | None = None, types: tuple[type[Event], ...] = ()) -> Iterator[Event]:
         end = len(self._events) if before is None else min(before - 1, len(self._events))
-        if types and not any(issubclass(kind, OF_A_SESSION) for kind in types):
+        if types and not any(issubclass(kind, INDEXED) for kind in types):
             return (event for event in reversed(self._others) if event.seq <= end and isinstance(event, types))
         events = islice(reversed(self._events), len(self._events) - max(end, 0), None)
         return (event for event in events if not types or isinstance(event, types))

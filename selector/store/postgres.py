@@ -9,7 +9,7 @@ from hashlib import sha256
 import msgspec
 
 from selector.base.errors import StorageFailed, Unreachable
-from selector.model.events import OF_A_SESSION, Event, session_of, type_of
+from selector.model.events import INDEXED, Event, index_key, type_of
 from selector.model.state import State
 from selector.store.address import Address
 from selector.store.database import Database
@@ -141,7 +141,7 @@ class PostgresLedger:
     def latest(self, before: int | None = None, types: tuple[type[Event], ...] = ()) -> Iterator[Event]:
         before, size = _LARGEST if before is None else min(max(before, 0), _LARGEST), 1
         which = f"AND type IN ({', '.join(self._db.literal(type_of(kind)) for kind in types)})" if types else ""
-        if types and not any(issubclass(kind, OF_A_SESSION) for kind in types):
+        if types and not any(issubclass(kind, INDEXED) for kind in types):
             which += " AND session IS NULL"  # so that their own small index is used
         while page := self._decoded(self._bodies(f"seq < %s::bigint {which} ORDER BY seq DESC LIMIT %s", before, size)):
             yield from page
@@ -279,4 +279,4 @@ def _mark(seq: int, body: str) -> Mark:
 
 
 def _row(event: Event) -> tuple[int, str, str | None, str]:
-    return event.seq, type_of(event), session_of(event), _encode(event).decode()
+    return event.seq, type_of(event), index_key(event), _encode(event).decode()

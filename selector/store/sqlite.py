@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from selector.base.errors import StorageFailed
-from selector.model.events import OF_A_SESSION, Event, session_of, type_of
+from selector.model.events import INDEXED, Event, index_key, type_of
 from selector.model.state import State
 from selector.store.files import storage_errors, sync_folder
 from selector.store.ledger import StoredReply
@@ -123,7 +123,7 @@ class SqliteLedger:
             raise
 
     def append(self, events: Sequence[Event]) -> None:
-        rows = [(event.seq, type_of(event), session_of(event), _encode(event).decode()) for event in events]
+        rows = [(event.seq, type_of(event), index_key(event), _encode(event).decode()) for event in events]
         if self._format < FORMAT:
             # Format 2 only extends the events. The version number keeps an older release from misreading them.
             self._check_format()
@@ -148,7 +148,7 @@ class SqliteLedger:
         before, size = _LARGEST if before is None else min(max(before, 0), _LARGEST), 1
         names = [type_of(kind) for kind in types]
         which = f"AND type IN ({', '.join('?' * len(names))})" if names else ""
-        if types and not any(issubclass(kind, OF_A_SESSION) for kind in types):
+        if types and not any(issubclass(kind, INDEXED) for kind in types):
             which += " AND session IS NULL"  # so that their own small index is used
         while page := self._events(f"WHERE seq < ? {which} ORDER BY seq DESC LIMIT ?", before, *names, size):
             yield from page

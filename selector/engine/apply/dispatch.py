@@ -9,6 +9,7 @@ from selector.engine.apply import imports, outcomes, spending, usage
 from selector.model.arms import Arm, CrashCounts, Loss
 from selector.model.batches import StagedImport
 from selector.model.events import (
+    Attempted,
     Audited,
     Blocked,
     Calibrated,
@@ -64,6 +65,8 @@ def apply(state: State, event: Event) -> None:
         case Expired():
             _undo_ending(state, event)
             _count_ungraded(state, event, "expired")
+        case Attempted():
+            pass  # it is there for the ledger's index
         case Finished():
             spending.note_report(state, event)
             usage.note_finish(state, event)
@@ -119,6 +122,9 @@ def pass_time(state: State, now: float) -> None:
 
 def _select(state: State, event: Selected) -> None:
     state.picks += 1
+    if event.rung == 1:
+        state.unfitted += 0 if state.tasks else REFIT  # the fit leaves out what only ladders need until there is one
+        state.tasks += 1
     spending.note_pick(state, event)
     usage.note_pick(state, event)
     state.pending[event.id] = Pending(event.arms, event.at, state.picks)
@@ -159,7 +165,7 @@ def _add_grades(state: State, session_id: str, outcome: Outcome, seq: int) -> No
                 arm.due *= decay.rate
             arm.fruitless = arm.forced = 0
             arm.runs.add(crashed=False)
-            outcomes.watch_for_drop(state, arm, credit, context)
+            outcomes.watch_for_drop(state, arm, credit, context, outcome.retry)
         name, weight = state.surviving(credit, outcome.occurred)
         arm = state.arms[name]
         outcomes.count_outcome(state, arm, session_id, credit, outcome, context, weight, 1)

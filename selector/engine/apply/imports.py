@@ -22,6 +22,8 @@ def stage(state: State, event: Staged) -> None:
         arm.count(grade, context, weight, 1, event.occurred)
         if share is not None:
             arm.count_cost(event.id, share, context, weight, 1)
+        if event.retry:
+            arm.count_retry(event.retry, grade, share, context, weight, 1)
         arm.count_metrics(event.metrics, weight, 1)
         arm.timeline.add(event.occurred, sessions=1.0, spend=share or 0.0)
         arm.lose(1 - weight, "time")
@@ -43,7 +45,7 @@ def activate(state: State, event: Imported) -> None:
             _advance(new, decay, 0, decay.clock_at(turns, staged.rounds, event.at - staged.began) - new.clock)
             arm.merge_from(new)
             arm.fruitless = arm.forced = 0
-    state.batches[staged.batch] = ImportBatch(event.origin, event.digest, event.at, decay, places)
+    state.batches[staged.batch] = ImportBatch(event.origin, event.digest, event.at, decay, places, event.lessons)
     state.rounds, state.stage = state.rounds + staged.rounds, None
 
 

@@ -4,11 +4,12 @@ from selector.base.names import facets_of, key_of
 from selector.model.arms import Arm
 from selector.model.calibration import Calibration
 from selector.model.events import Credit, DriftDetected, Outcome
-from selector.model.regimes import Regime, Watch
+from selector.model.regimes import MIN_EVIDENCE, Regime, Watch
+from selector.model.retries import Moments, Retry
 from selector.model.state import REFIT, State
 
 
-def watch_for_drop(state: State, arm: Arm, credit: Credit, context: str) -> None:
+def watch_for_drop(state: State, arm: Arm, credit: Credit, context: str, retry: Retry | None) -> None:
     """Update the drop detector. Call this before adding the grade, so that it is compared with the earlier level."""
     if calibration := state.calibration:
         weight, total = arm.level(calibration, state.rounds)
@@ -16,7 +17,19 @@ def watch_for_drop(state: State, arm: Arm, credit: Credit, context: str) -> None
         level, net = total / (weight or 1), credit.grade - calibration.context_effect(context)
         if context and not (arm.regime or calibration.is_outdated):
             net -= _own_context_effect(calibration, arm, context, level, noise)
-        arm.watch = arm.watch.after(net, level, weight, noise, state.seq)
+        if retry and not arm.regime:
+            # A handicap is only an estimate, so a retry is held against the arm's record on retries and nothing else.
+            later = arm.retries.grades.get("", Moments()).at(arm.clock)
+            if later.weight < MIN_EVIDENCE:
+                return
+            hardness = calibration.tasks.hardness
+            net -= (later.y + hardness * later.x) / later.weight - arm.fair_sums("", hardness)[1] / weight
+            weight, noise = later.weight, max(noise, calibration.noise_of(later.weight, later.y - later.offset))
+        arm.watch = arm.watch.after(net + _lift(calibration, retry), level, weight, noise, state.seq)
+
+
+def _lift(calibration: Calibration, retry: Retry | None) -> float:
+    return calibration.tasks.hardness * retry.handicap + retry.repeat_loss if retry else 0.0
 
 
 def _own_context_effect(calibration: Calibration, arm: Arm, context: str, level: float, noise: float) -> float:
@@ -24,7 +37,7 @@ def _own_context_effect(calibration: Calibration, arm: Arm, context: str, level:
     facet = next((each for each in facets_of(context) if key_of(each) == calibration.main_key), None)
     if facet is None:
         return 0.0
-    weight, total = arm.facet_sums(facet)
+    weight, total = arm.fair_sums(facet, calibration.tasks.hardness)
     usual = level + calibration.effects.get(facet, 0.0)
     return (total - weight * usual) / (weight + noise / calibration.interactions[key_of(facet)])
 
@@ -41,9 +54,14 @@ def count_outcome(
             arm.estimated += sign * share
     if outcome.metrics:
         arm.count_metrics(outcome.metrics, weight, sign)
+    if outcome.retry:
+        arm.count_retry(outcome.retry, credit.grade, outcome.cost, context, weight, sign)
+    if outcome.taken_back:
+        arm.taken_back = arm.taken_back.plus(Moments.of(0.0, 0.0, weight, sign, arm.clock), arm.clock)
     if arm.regime and credit.place.seq >= arm.regime.seq and not outcome.imported:
-        context_effect = state.calibration.context_effect(context) if state.calibration else 0.0
-        arm.regime.count(credit.grade - context_effect, weight, sign, credit.place.rounds, arm.clock)
+        fitted = state.calibration
+        effect = fitted.context_effect(context) - _lift(fitted, outcome.retry) if fitted else 0.0
+        arm.regime.count(credit.grade - effect, weight, sign, credit.place.rounds, arm.clock)
     if sign < 0:
         arm.watch = Watch()
     state.unfitted += 1 if sign > 0 else REFIT

@@ -93,6 +93,14 @@ class CostsByArm:
         return own + shrinkage * (prior - own), shrinkage * self._prior_variances, excess
 
 
+def without_retry_excess(state: State, costs: CostEstimates, slope: float) -> CostEstimates:
+    """Take out what each arm's costs owe to its retries having met expensive tasks."""
+    signals = np.array(
+        [arm.retries.costs.at(arm.clock).x if arm.retries.costs.count else 0.0 for arm in state.arms.values()]
+    )
+    return costs._replace(means=costs.means * np.exp(-slope * signals / (costs.weights + _TYPICAL_WEIGHT)))
+
+
 def cost_beliefs(state: State) -> CostEstimates | None:
     """Estimate each arm's cost, or return None if none was reported. Only an arm with no cost goes by its guess."""
     reported = CostsByArm(state, {}).estimates(state)

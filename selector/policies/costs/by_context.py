@@ -8,7 +8,7 @@ import numpy as np
 from selector.base.names import facets_of, key_of, most_common
 from selector.model.arms import Arm
 from selector.model.calibration import CostCalibration
-from selector.model.measures import CENT
+from selector.model.measures import CENT, COST
 from selector.model.state import State
 from selector.policies.arm_table import ArmTable, Row
 from selector.policies.base import Floats
@@ -17,12 +17,18 @@ from selector.policies.costs.by_arm import PRIOR_NOISE, PRIOR_NOISE_WEIGHT, Cost
 _MAX_VALUES = 32  # of one key; rarer values are taken to cost the usual
 _CELL_VARIANCE = 0.5  # of the logarithm of an arm's cost in one context, about what the arm and the context suggest
 _MIN_EXPLAINED = 0.5  # the share of the variance of log cost that a key must explain before it sways a pick
+_MIN_EXPLAINED_FOR_TASKS = 0.05
 _RELIABLE_WEIGHT = 3.0  # the costs at which an arm's mean in one context counts half
 
 
-def fit_cost_factors(state: State, estimates: CostEstimates) -> tuple[dict[str, float], float]:
-    """Return the factors and the noise of the key that best explains costs, or nothing if none explains enough."""
-    best, result = _MIN_EXPLAINED, (dict[str, float](), 0.0)
+def fit_cost_factors(state: State, estimates: CostEstimates) -> tuple[dict[str, float], float, bool]:
+    """Return the factors and the noise of the key that best explains costs, and whether the factors are weak.
+
+    A ladder has a use for weak factors and for the noise, since whether a retry pays depends on its very price.
+    """
+    best, result = _MIN_EXPLAINED, (dict[str, float](), 0.0, False)
+    if state.tasks:
+        best, result = _MIN_EXPLAINED_FOR_TASKS, ({}, _overall_noise(state), False)
     for facets in _common_facets(state):
         table = ArmTable(len(state.arms), 4 * len(facets), partial(_row_of, facets))
         table.refresh(state)
@@ -30,8 +36,14 @@ def fit_cost_factors(state: State, estimates: CostEstimates) -> tuple[dict[str, 
         between, within = _variances(weights, totals, logs)
         if (explained := between / (between + within)) > best:
             factors = _factors(weights, totals, within).tolist()
-            best, result = explained, (dict(zip(facets, factors, strict=True)), within)
+            best, result = explained, (dict(zip(facets, factors, strict=True)), within, explained <= _MIN_EXPLAINED)
     return result
+
+
+def _overall_noise(state: State) -> float:
+    measures = [each for arm in state.arms.values() if (each := arm.measure(COST))]
+    sums = np.array([(each.weight, each.total + CENT * each.weight, each.logs) for each in measures]).reshape(-1, 3)
+    return _variances(*sums.T[:, :, None])[1]
 
 
 class CostsByContext:

@@ -63,14 +63,16 @@ def _explain_difference(state: State, now: float, name: str, joint: JointPosteri
         return None
     if arm.regime:
         return f"it dropped from {arm.regime.before:.2f} at {iso(arm.regime.at)}, and only its grades since then count"
-    weight, total, _ = arm.sums()
+    weight, total, _ = arm.sums(state.hardness)
     sources = f"{counted(siblings, 'other arm')} with its harness or model" if siblings else "the other arms"
     sources += " and the published scores" * joint.has_hint
     if weight < 1e-6:
         return f"it has no evidence of its own, so its estimate comes from {sources}"
-    raw, level = total / weight, float(joint.levels[row])
+    fair, level = total / weight, float(joint.levels[row])
+    raw = fair - arm.retries.lift("", state.hardness, arm.clock) / weight
     causes = {
-        f"its tasks were {'easier' if raw > level else 'harder'} than usual, by {abs(raw - level):.2f}": raw - level,
+        f"it ran tasks that had already been failed, which takes {fair - raw:.2f} off its grades": fair - raw,
+        f"its tasks were {'easier' if fair > level else 'harder'} than usual, by {abs(fair - level):.2f}": fair - level,
         f"it borrows from {sources}, as its own evidence is thin ({weight:.1f})": joint.grades[row] - level,
         f"its grades average {raw:.2f}, and the Beta prior pulls its own posterior toward 0.5": raw
         - alpha / (alpha + beta),

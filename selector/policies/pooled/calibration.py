@@ -6,12 +6,13 @@ from functools import partial
 import numpy as np
 from msgspec import structs
 
-from selector.model.calibration import Calibration, CostCalibration
+from selector.model.calibration import Calibration, CostCalibration, TaskCalibration
 from selector.model.measures import CENT
 from selector.model.state import State
 from selector.policies.base import Floats
 from selector.policies.costs.by_arm import CostsByArm
 from selector.policies.costs.by_context import fit_cost_factors
+from selector.policies.ladders.fitting import fit_tasks
 from selector.policies.pooled import contexts, effects, priors
 from selector.policies.pooled.design import DesignMatrix, design_of
 from selector.policies.pooled.hints import Hint
@@ -27,23 +28,33 @@ _PER_ARM_SAMPLE_RATIO = 10.0
 
 def calibrate(state: State, hint: Hint | None, cost_guesses: dict[str, float]) -> Calibration:
     """Fit a calibration. It depends only on the current evidence, so it follows decay, resets and amendments."""
-    calibration = structs.replace(_fit_noise_and_contexts(state), costs=_fit_costs(state, cost_guesses))
+    calibration = _fit_noise_and_contexts(state, TaskCalibration())
+    if _has_tasks(state):
+        calibration = _fit_noise_and_contexts(state, fit_tasks(state, calibration))
+    calibration = structs.replace(calibration, costs=_fit_costs(state, cost_guesses))
     read = OwnGradesReader(calibration)
     precisions, levels, noise = np.array([read(arm, 1.0)[:3] for arm in state.arms.values()]).T
     design = design_of(state, calibration, hint)
     calibration = _with_trust(calibration, _fit_trust(calibration, design, precisions, levels) if hint else 0.0)
     # Each arm discounts its own surprising grades. If the spread between arms did too, it could never turn out wide.
-    precisions = precisions * noise / [calibration.noise_of(*arm.sums()[:2]) for arm in state.arms.values()]
+    sums = (arm.sums(calibration.tasks.hardness) for arm in state.arms.values())
+    precisions = precisions * noise / [calibration.noise_of(weight, total) for weight, total, _ in sums]
     for _ in range(_VARIANCE_SWEEPS):
         calibration = _with_fitted_variances(calibration, design, precisions, levels)
     return calibration
 
 
-def _fit_noise_and_contexts(state: State) -> Calibration:
-    cells, count = contexts.cells_of(state), len(state.arms)
-    weight, total, squares = np.array([arm.sums() for arm in state.arms.values()]).T
+def _has_tasks(state: State) -> bool:
+    has_imported_retries = any(arm.retries.grades for arm in state.arms.values())
+    return bool(state.tasks) or has_imported_retries or any(batch.lessons for batch in state.batches.values())
+
+
+def _fit_noise_and_contexts(state: State, tasks: TaskCalibration) -> Calibration:
+    cells, count = contexts.cells_of(state, tasks.hardness), len(state.arms)
+    weight, total, squares = np.array([arm.sums(tasks.hardness) for arm in state.arms.values()]).T
     ratio = _PER_ARM_SAMPLE_RATIO if state.settings.decay.scope == "per-arm" else 1.0
-    calibration = Calibration(float((total.sum() + 0.5) / (weight.sum() + 1)), 0, 0, 0, 0, 0, max_sample_ratio=ratio)
+    mean = float((min(total.sum(), weight.sum()) + 0.5) / (weight.sum() + 1))
+    calibration = Calibration(mean, 0, 0, 0, 0, 0, max_sample_ratio=ratio, tasks=tasks)
     bernoulli_variances = np.array(list(map(calibration.bernoulli_variance, weight, total)))
     fits: dict[str, contexts.KeyFit] = {}
     for sweeps_left in range(_CONTEXT_SWEEPS if cells.keys else 0, -1, -1):

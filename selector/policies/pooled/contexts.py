@@ -43,7 +43,7 @@ class KeyFit(NamedTuple):
     interactions: Floats  # each row's estimated interaction
 
 
-def cells_of(state: State) -> Cells:
+def cells_of(state: State, hardness: float) -> Cells:
     rows = [(number, key, arm.context(key)) for number, arm in enumerate(state.arms.values()) for key in arm.contexts]
     weights: dict[str, dict[str, float]] = {}
     facets = [_facets_by_key(key) for _, key, _ in rows]
@@ -59,6 +59,8 @@ def cells_of(state: State) -> Cells:
             keys[key] = values, np.array([number.get(by_key.get(key, ""), len(values)) for by_key in facets])
     arms = np.array([number for number, _, _ in rows], dtype=np.intp)
     weight, total, faded = np.array([(c.weight, c.successes, c.faded) for *_, c in rows]).reshape(-1, 3).T
+    if any(arm.retries.grades for arm in state.arms.values()):
+        total += [arm.retries.lift(key, hardness, arm.clock) for arm in state.arms.values() for key in arm.contexts]
     return Cells(arms, weight, total, np.maximum(weight - faded, 0.0), keys)
 
 

@@ -1,4 +1,4 @@
-"""Each arm's index, which is its expected worth plus an exploration bonus, and the probabilities that follow from it.
+"""Each arm's index, which is its expected worth plus an exploration bonus.
 
 The bonus has the form of the finite-horizon approximations to the Gittins index (Lai, 1987): the standard error times
 the square root of the log of the remaining sessions over the arm's effective sample size.
@@ -9,14 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from selector.model.state import State
-from selector.policies.base import Floats, WorthEstimates
-from selector.policies.grid import capped
+from selector.policies.base import Floats, TaskBeliefs, WorthEstimates
+from selector.policies.costs.by_arm import CostEstimates
 from selector.policies.pooled.model import JointPosterior
 
 _BONUS_SCALE = 1.7
 _TEMPERATURE = 0.02  # in standard errors: arms whose indices are about this close share the picks
+_LADDER_TEMPERATURE = 0.01  # later rungs make up for part of an error in the first, so ladders differ less than arms
+_COST_BONUS_SHARE = 0.5  # an arm is unlikely to be both as good and as cheap as may be hoped
 _SLOPE_ABOVE_ONE = 0.05  # no grade can exceed 1, so the part of an index that needs one only breaks ties
-_FLOOR = 0.25  # divided by (sessions + 100), this is the probability that is spread evenly over the eligible arms
 
 
 def horizon(sessions: int, arms: int) -> float:
@@ -28,11 +29,6 @@ def horizon(sessions: int, arms: int) -> float:
     return float((sessions + 2300) / (13 * arms**0.5) + (sessions / (1.5 * arms**2)) ** 1.5)
 
 
-def with_floor(probabilities: Floats, count: int, sessions: int) -> Floats:
-    floor = _FLOOR / (sessions + 100)
-    return probabilities * (1 - floor) + floor * count / len(probabilities)
-
-
 class ArmIndices(NamedTuple):
     joint: JointPosterior
     arms: list[str]
@@ -41,15 +37,8 @@ class ArmIndices(NamedTuple):
 
 
 def score_arms(state: State, joint: JointPosterior, arms: list[str]) -> ArmIndices:
-    """Compute each arm's index.
-
-    Pending sessions reduce an arm's variance as if they were graded, so that parallel picks spread over the uncertain
-    arms.
-    """
-    means, variances = joint.grades, joint.variances
-    if state.pending:
-        variances = 1 / (1 / variances + np.array([arm.pending for arm in state.arms.values()]) / joint.noise)
-    multiplier = np.sqrt(_BONUS_SCALE * np.log1p(variances / joint.noise * horizon(state.sessions, len(arms))))
+    """Compute each arm's index."""
+    means, (variances, multiplier) = joint.grades, _uncertainty(state, joint, len(arms))
     ceiling: Floats | float = 1 - joint.effect
     deviations = np.sqrt(variances)
     bonus, widths = multiplier * deviations, _TEMPERATURE * deviations
@@ -70,14 +59,25 @@ def score_arms(state: State, joint: JointPosterior, arms: list[str]) -> ArmIndic
     return ArmIndices(joint, arms, WorthEstimates(means, deviations, index), widths)
 
 
-def soft_top(index: Floats, widths: Floats, count: int) -> Floats:
-    """Return probabilities that sum to `count` and favour the highest indices, smoothed over `widths`."""
-    if count == 1:
-        weights: Floats = np.exp(np.maximum((index - index[index.argmax()]) / widths, -100.0))
-        return weights / float(np.add.reduce(weights))
-    low, high = float((index - 40 * widths).min()), float((index + 40 * widths).max())
-    for _ in range(40):
-        cutoff = (low + high) / 2
-        probabilities = 1 / (1 + np.exp(np.clip((cutoff - index) / widths, -100, 100)))
-        low, high = (cutoff, high) if probabilities.sum() > count else (low, cutoff)
-    return capped(probabilities, count)
+def beliefs_for_task(state: State, joint: JointPosterior, costs: CostEstimates | None, noise: float) -> TaskBeliefs:
+    """Return each arm's expected grade and cost, and both with the bonus. `noise` is that of the log of a cost."""
+    variances, multiplier = _uncertainty(state, joint, len(state.settings.arms))
+    grades, deviations, added = joint.grades + joint.effect, np.sqrt(variances), joint.adjustment
+    hoped, widths = grades + multiplier * deviations, _LADDER_TEMPERATURE * deviations
+    extras = added.means + added.penalties if added else 0.0
+    if costs is None:
+        return TaskBeliefs(grades, hoped, None, None, 0.0, extras, widths)
+    hoped_costs = costs.means * np.exp(-_COST_BONUS_SHARE * multiplier * np.sqrt(costs.log_variances))
+    return TaskBeliefs(grades, hoped, costs.means, hoped_costs, noise, extras, widths)
+
+
+def _uncertainty(state: State, joint: JointPosterior, arms: int) -> tuple[Floats, Floats]:
+    """Return the variance of each arm's mean, and its bonus in standard errors.
+
+    Pending sessions reduce an arm's variance as if they were graded, so that parallel picks spread over the uncertain
+    arms.
+    """
+    variances = joint.variances
+    if state.pending:
+        variances = 1 / (1 / variances + np.array([arm.pending for arm in state.arms.values()]) / joint.noise)
+    return variances, np.sqrt(_BONUS_SCALE * np.log1p(variances / joint.noise * horizon(state.sessions, arms)))

@@ -13,7 +13,7 @@ from selector.model.state import State
 from selector.policies.adjustment import Adjustment, cost_and_metric_adjustment
 from selector.policies.arm_table import ArmTable, Row
 from selector.policies.base import Floats
-from selector.policies.costs.by_arm import CostsByArm
+from selector.policies.costs.by_arm import CostEstimates, CostsByArm, without_retry_excess
 from selector.policies.costs.by_context import CostsByContext
 from selector.policies.pooled import effects, priors
 from selector.policies.pooled.design import design_of
@@ -51,7 +51,7 @@ class PooledModel:
         self._own = dict(zip(OwnGrades._fields, self._table.columns, strict=True))
         self._main_key = calibration.main_key
         self._facets: dict[str, ArmTable] = {}
-        self._costs = CostsByArm(state, calibration.costs.guesses) if state.settings.cost_weight else None
+        self._costs = CostsByArm(state, calibration.costs.guesses)
         self._context_costs = CostsByContext(state, calibration.costs) if calibration.costs.factors else None
         self._fit: effects.Fit | None = None
         self._latest: tuple[object, JointPosterior] | None = None
@@ -63,6 +63,10 @@ class PooledModel:
         if self._latest is None or self._latest[0] != cache_key:
             self._latest = cache_key, self._compute(state, context_key(context), fade)
         return self._latest[1]
+
+    def task_costs(self, state: State, context: Context) -> tuple[CostEstimates | None, float]:
+        """Return what a first attempt costs in this context, and the variance of the logarithm of one such cost."""
+        return self._cost_estimates(state, context_key(context), True), self.calibration.costs.noise
 
     def _compute(self, state: State, context: str, fade: float) -> JointPosterior:
         fit, own, calibration = self._fitted(state, fade), self._own, self.calibration
@@ -123,12 +127,19 @@ class PooledModel:
         return grades, variances
 
     def _adjustment(self, state: State, context: str) -> Adjustment | None:
-        if not (self._costs or state.settings.metrics):
+        if not (state.settings.cost_weight or state.settings.metrics):
             return None
-        costs = self._costs.estimates(state) if self._costs else None
-        if costs and self._context_costs:
-            costs = self._context_costs.estimates(state, costs, context)
+        by_context = not self.calibration.costs.are_factors_weak
+        costs = self._cost_estimates(state, context, by_context) if state.settings.cost_weight else None
         return cost_and_metric_adjustment(state, costs)
+
+    def _cost_estimates(self, state: State, context: str, by_context: bool) -> CostEstimates | None:
+        costs = self._costs.estimates(state)
+        if costs and by_context and self._context_costs:
+            costs = self._context_costs.estimates(state, costs, context)
+        if costs and state.tasks:
+            costs = without_retry_excess(state, costs, self.calibration.tasks.cost_slope)
+        return costs
 
 
 def _facet_row(calibration: Calibration, facet: str, arm: Arm, fade: float) -> Row:
@@ -136,5 +147,6 @@ def _facet_row(calibration: Calibration, facet: str, arm: Arm, fade: float) -> R
     if cell := arm.facets.get(facet):
         weight, total, size = cell_of(calibration, cell, arm.evidence.clock, fade)
         if weight > 1e-15:
+            total += fade * arm.retries.lift(facet, calibration.tasks.hardness, arm.evidence.clock)
             return size, total / weight - calibration.effects.get(facet, 0.0)
     return 0.0, 0.0

@@ -48,7 +48,7 @@ class OwnGradesReader:
 
     def __call__(self, arm: Arm, fade: float) -> OwnGrades:
         calibration, interaction = self._calibration, self._interaction
-        weight, total, squares = arm.sums()
+        weight, total, squares = arm.sums(calibration.tasks.hardness)
         weight, total, squares = fade * weight, fade * total, fade * squares
         if weight < 1e-12:
             return OwnGrades(0.0, 0.0, calibration.noise_of(0.0, 0.0), 0.0, 0.0, 0.0, 1.0, 0.0, self._unseen_variance)
@@ -68,6 +68,9 @@ class OwnGradesReader:
             own_weight, _, size = cell_of(calibration, arm.evidence, arm.clock, fade)
             rest_precision = rest_weight * (size + weight - own_weight) / weight / noise
             precision, pull = precision + rest_precision, pull + rest_precision * (rest_total / rest_weight - other)
+        if retries := arm.retries.grades.get(""):  # the handicap that was taken out is itself an estimate
+            doubt = calibration.tasks.hardness_variance * (fade * retries.at(arm.clock).x / weight) ** 2
+            precision, pull = precision / (1 + doubt * precision), pull / (1 + doubt * precision)
         main, mix_variance = effect_sum / weight - other, max(mix_variance, 0.0)
         return OwnGrades(precision, pull / precision, noise, plain, main, other, pooled_share, mix_shift, mix_variance)
 
@@ -80,6 +83,8 @@ class OwnGradesReader:
             if (cell := facets.get(facet)) is None or (effect := effects.get(facet)) is None:
                 continue
             weight, total, size = cell_of(calibration, cell, clock, fade)
+            if arm.retries.grades:
+                total += fade * arm.retries.lift(facet, calibration.tasks.hardness, clock)
             effect_sum += weight * effect
             explained += effect * (2 * total - weight * effect)
             if (share := self._main_shares.get(facet)) is None:

@@ -8,12 +8,13 @@ from selector.base.names import Context
 from selector.model.calibration import Calibration
 from selector.model.posteriors import ArmBelief, PublishedHint
 from selector.model.state import State
-from selector.policies.base import Floats, WorthEstimates
+from selector.policies.base import Floats, TaskBeliefs, WorthEstimates
 from selector.policies.grid import chance_of_top, normal_masses, normal_within
 from selector.policies.pooled.beliefs import INTERVAL_WIDENING, arm_beliefs, published_hint
 from selector.policies.pooled.cache import ModelCache
-from selector.policies.pooled.index import ArmIndices, score_arms, soft_top, with_floor
+from selector.policies.pooled.index import ArmIndices, beliefs_for_task, score_arms
 from selector.policies.pooled.model import JointPosterior
+from selector.policies.soft_top import soft_top, with_floor
 
 _BUSY_SHARE = 0.1  # of the evidence
 
@@ -24,6 +25,7 @@ class Pooled:
     weighs_costs: ClassVar[bool] = True
     uses_published_scores: ClassVar[bool] = True
     detects_drops: ClassVar[bool] = True
+    plans_ladders: ClassVar[bool] = True
     seeks_best_arm: ClassVar[bool] = False
     clearly_worse: ClassVar[float] = 0.0  # the index itself tries the promising arms
 
@@ -38,6 +40,10 @@ class Pooled:
     def probabilities(self, state: State, arms: list[str], context: Context, count: int, now: float) -> Floats:
         scored = self._scored(state, arms, context, now)
         return with_floor(soft_top(scored.estimates.upper_bounds, scored.widths, count), count, state.sessions)
+
+    def task_beliefs(self, state: State, context: Context, now: float) -> TaskBeliefs:
+        model = self._models.model(state)
+        return beliefs_for_task(state, model.joint_posterior(state, context, now), *model.task_costs(state, context))
 
     def grades_to_lead(self, state: State, arms: list[str], context: Context, now: float) -> Floats:
         joint, (means, deviations, _) = self._joint(state, context, now), self.estimates(state, arms, context, now)

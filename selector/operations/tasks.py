@@ -1,0 +1,129 @@
+"""Tasks as callers see them: whether one may have another attempt, its attempts so far, and today's ladders."""
+
+from selector.base.errors import Conflict, NotFound, TaskSettled, TryLater
+from selector.base.names import Context, parse_context_key
+from selector.base.records import Record
+from selector.base.validation import quoted
+from selector.base.wording import command, counted, dollars
+from selector.engine.transaction import Transaction
+from selector.model.plans import Plan
+from selector.model.sessions import Session, arms_of
+from selector.model.tasks import Task, TaskStatus, cost_of, grade_of
+from selector.selection.ladder import plan_of
+from selector.selection.pick import Pick
+from selector.selection.stages import run_stages
+
+_MAX_LADDERS = 10
+
+
+class AttemptView(Record):
+    """One attempt at a task.
+
+    Attributes:
+        id: The session's id.
+        arm: The arm that ran.
+        rung: Its place on the ladder when it was picked, from 1.
+        standing: "pending", "graded", "voided" or "expired".
+        grade: Its grade, or None if it has none.
+        cost: Its cost in dollars, or None if it reported none.
+        solved: Whether its grade solves the task.
+    """
+
+    id: str
+    arm: str
+    rung: int
+    standing: str
+    grade: float | None
+    cost: float | None
+    solved: bool
+
+
+class TaskView(Record):
+    """A task and its attempts.
+
+    Attributes:
+        id: The task's id.
+        status: "solved", "out-of-rungs", "pending" while an attempt awaits its grade, or else "open". Whether an open
+            task is worth another attempt is judged at each `select`.
+        rungs: The most graded attempts that it may have.
+        spent: The dollars that its attempts have reported.
+        attempts: The attempts, oldest first.
+    """
+
+    id: str
+    status: TaskStatus
+    rungs: int
+    spent: float
+    attempts: list[AttemptView]
+
+
+class LadderView(Record):
+    """The ladder that a new task would most likely get.
+
+    Attributes:
+        context: A busy key and value, or nothing for a task with no context.
+        plan: The ladder.
+    """
+
+    context: Context
+    plan: Plan
+
+
+def check_open(tx: Transaction, task: Task) -> None:
+    """Raise an error unless the task may have another attempt."""
+    if winner := task.winner:
+        raise TaskSettled(
+            f"task {task.id!r} is solved, by {arms_of(tx.state, winner)[0]} in session {winner.id}", "solved"
+        )
+    if pending := task.pending:
+        raise Conflict(
+            f"task {task.id!r} has an attempt under way, session {pending.id}. Grade it first, or if it has died:"
+            f" {command('void', pending.id, '--reason', 'cancelled')}"
+        )
+    if task.status == "out-of-rungs":
+        attempts = counted(len(task.failures), "attempt")
+        raise TaskSettled(f"task {task.id!r} is unsolved after {attempts}, and is out of rungs", "out-of-rungs")
+
+
+def task_view(tx: Transaction, task_id: str) -> TaskView:
+    task = tx.task(task_id)
+    if not task.attempts:
+        raise NotFound(f"no task has the id {quoted(task_id)}; check the id and the bandit with `selector log`")
+
+    def view(attempt: Session) -> AttemptView:
+        arm, rung = arms_of(tx.state, attempt)[0], attempt.decision.rung if attempt.decision else 0
+        figures = grade_of(attempt), cost_of(attempt), task.is_solved_by(attempt)
+        return AttemptView(attempt.id, arm, rung, attempt.status.value, *figures)
+
+    return TaskView(task.id, task.status, task.rungs, round(task.spent, 6), list(map(view, task.attempts)))
+
+
+def describe_task(task: TaskView) -> list[str]:
+    unknown = sum(each.cost is None for each in task.attempts)
+    spent = dollars(task.spent) + f", not counting {unknown:,} with no reported cost" * bool(unknown)
+    status = {"pending": "under way"}.get(task.status, task.status.replace("-", " "))
+    lines = [f"Task {task.id!r} is {status}. It has had {counted(len(task.attempts), 'attempt')}, for {spent}."]
+    for each in task.attempts:
+        result = f"is {each.standing}" if each.grade is None else f"got {each.grade:g}"
+        cost = "" if each.cost is None else f", for {dollars(each.cost)}"
+        lines.append(f"Rung {each.rung}: {each.arm} {result}{cost} (session {each.id}).")
+    return lines
+
+
+def ladder_views(tx: Transaction) -> list[LadderView]:
+    """Return today's ladder for no context and for each busy one, if the bandit is used for tasks."""
+    state = tx.state
+    if state.settings.kind != "one-of" or not (state.tasks or "ladder" in state.written):
+        return []
+    busy = tx.policy.busy_facets(state)
+    contexts = map(parse_context_key, ["", *sorted(busy, key=lambda facet: -busy[facet])[:_MAX_LADDERS]])
+    return [LadderView(context, plan) for context in contexts if (plan := _usual_plan(tx, context))]
+
+
+def _usual_plan(tx: Transaction, context: Context) -> Plan | None:
+    ladder = tx.state.settings.ladder
+    try:
+        pick = run_stages(Pick(tx, context, task=Task("", [], ladder.max_rungs, ladder.solved)))
+    except (TryLater, TaskSettled):
+        return None
+    return plan_of(pick, max(pick.probabilities, key=pick.probabilities.__getitem__))

@@ -1,0 +1,78 @@
+"""Searches for the best ladder that starts with each arm. Worth is in solved tasks."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from selector.policies.base import Floats
+
+Rows = NDArray[np.intp]
+
+LOOKAHEAD = 3  # rungs; a longer ladder is planned this far ahead at each attempt
+_SHORTLIST = 12  # the arms that are considered for the later rungs
+
+
+class Options(NamedTuple):
+    """What an attempt by each arm would bring."""
+
+    curves: Floats  # the probability of solving the task, by arm and difficulty
+    penalties: Floats  # the worth that the attempt uses up
+    dollars: Floats
+
+    def take(self, rows: Rows) -> "Options":
+        return Options(self.curves[rows], self.penalties[rows], self.dollars[rows])
+
+
+class Rules(NamedTuple):
+    rungs: int
+    repeat: float  # the factor on an arm's chance for each time that it has failed the task
+    caught: float  # the share of failures that are seen at once, so that the ladder goes on
+    cost_growth: float  # how much more a retry costs than the next attempt would
+    dollars: float = math.inf  # what is left for the task
+
+
+class Ladders(NamedTuple):
+    """For each first arm: the best ladder's worth, and the row of its second arm, or -1 if it stops."""
+
+    worths: Floats
+    seconds: Rows
+
+
+def best_ladders(weights: Floats, first: Options, later: Options, rules: Rules) -> Ladders:
+    """Search with `first` for the first rung and `later` for the others. `weights` is the difficulty's distribution."""
+    worths = first.curves.dot(weights) - first.penalties
+    if rules.rungs == 1:
+        return Ladders(worths, np.full(len(worths), -1))
+    rows = _shortlist(weights, later, rules)
+    curves, penalties, dollars = later.take(rows)
+    penalties, dollars = rules.cost_growth * penalties, rules.cost_growth * dollars
+    again = np.where(np.arange(len(worths))[:, None] == rows, rules.repeat, 1.0)  # by first and later arm
+    reach = rules.caught * weights * (1 - first.curves)
+    gains = again * reach.dot(curves.T) - reach.sum(axis=1)[:, None] * penalties
+    left = rules.dollars - first.dollars[:, None] - dollars
+    if rules.rungs > 2:
+        reach = rules.caught * reach[:, None, :] * (1 - again[:, :, None] * curves)
+        factors = again[:, None, :] * (1 - (1 - rules.repeat) * np.eye(len(rows)))
+        thirds = factors * (reach @ curves.T) - reach.sum(axis=2)[:, :, None] * penalties
+        if rules.dollars < math.inf:
+            thirds *= left[:, :, None] >= dollars
+        gains += np.maximum(thirds.max(axis=2), 0.0)
+    gains *= left >= 0
+    best = gains.max(axis=1)
+    return Ladders(worths + np.maximum(best, 0.0), np.where(best > 0, rows[gains.argmax(axis=1)], -1))
+
+
+def _shortlist(weights: Floats, options: Options, rules: Rules) -> Rows:
+    """Return the arms that would do best on a failed task: half as the last resort, and half as the step before it."""
+    curves, penalties = options.curves, rules.cost_growth * options.penalties
+    if len(penalties) <= _SHORTLIST:
+        return np.arange(len(penalties))
+    failed = weights * (1 - curves[(curves.dot(weights) - penalties).argmax()]) + 1e-12
+    failed /= failed.sum()
+    as_last = np.where(options.dollars > rules.dollars, -np.inf, curves.dot(failed) - penalties)
+    last = as_last.argmax()
+    as_middle = as_last + np.maximum((1 - curves).dot(failed * (curves[last] - penalties[last])), 0.0)
+    as_middle[np.argsort(-as_last)[: _SHORTLIST // 2]] = np.inf
+    return np.argsort(-as_middle, kind="stable")[:_SHORTLIST]
