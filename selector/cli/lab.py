@@ -7,6 +7,7 @@ import click
 from selector.base.errors import Refused
 from selector.cli.common import Target, command, number, place_options
 from selector.cli.lab_experiment import experiment_command
+from selector.cli.lab_ladder import ladder_command
 from selector.cli.lab_options import (
     check_table_options,
     feedback_options,
@@ -40,7 +41,7 @@ _replay_options = options(
 @click.group("lab")
 @place_options(hidden=True)
 def lab_command() -> None:
-    """Try policies on logged or simulated sessions, and rank arms.
+    """Try policies on logged or simulated sessions, rank arms, and find ladders.
 
     A log is any table that `selector import` takes. Without FILE, the bandit's own history is used.
     Only `rank --as-prior` changes a bandit.
@@ -48,6 +49,7 @@ def lab_command() -> None:
 
 
 lab_command.add_command(experiment_command)
+lab_command.add_command(ladder_command)
 lab_command.add_command(rank_command)
 
 

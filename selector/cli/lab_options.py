@@ -153,7 +153,9 @@ def in_the_lab(target: Target, given: dict[str, Any]) -> Iterator[Lab]:
 def _print_report(report: "Report") -> None:
     columns = [column for column in report._columns if any(map(column.shown, report.results))]
     click.echo(report.title + "\n")
+    if report._summary_first:
+        click.echo("\n".join(report.summary) + "\n")
     rows = ([column.shown(row) for column in columns] for row in report.results)
     print_table([column.header for column in columns], rows, left=sum(not column.form for column in columns))
-    if report.summary:
+    if report.summary and not report._summary_first:
         click.echo("\n" + "\n".join(report.summary))

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 # The Okabe-Ito palette, which is safe for colour-blind readers. Further lines differ by their dashes.
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 Curves = Mapping[str, tuple[Floats, Floats]]  # by label: the x values, and the y values of each seed
 
 
@@ -33,7 +33,7 @@ def save_plot(path: Path, title: str, draw: Callable[["Figure"], None]) -> None:
 def curves(figure: "Figure", lines: Curves, x_label: str, y_label: str) -> None:
     """Plot each curve's mean over seeds, with its 95% confidence band."""
     axes = figure.subplots()
-    for (name, (x, seeds)), (dashes, colour) in zip(lines.items(), cycle(product(("-", "--", ":"), _COLOURS))):
+    for (name, (x, seeds)), (dashes, colour) in zip(lines.items(), cycle(product(("-", "--", ":"), COLOURS))):
         axes.plot(x, seeds.mean(axis=0), dashes, color=colour, label=f" {name}")  # the space keeps _name visible
         if len(seeds) > 1 and len(x):
             low, high = np.array([estimate_of(column).interval for column in seeds.T]).T
@@ -49,10 +49,10 @@ def intervals(figure: "Figure", rows: Mapping[str, Estimate], label: str, mark: 
     figure.set_figheight(max(3.0, 1.2 + 0.24 * len(rows)))
     axes = figure.subplots()
     for place, (mean, interval) in enumerate(rows.values()):
-        axes.plot(interval or (mean, mean), (place, place), color=_COLOURS[0])
-        axes.plot(mean, place, "o", color=_COLOURS[0])
+        axes.plot(interval or (mean, mean), (place, place), color=COLOURS[0])
+        axes.plot(mean, place, "o", color=COLOURS[0])
     if mark is not None:
-        axes.axvline(mark, color=_COLOURS[1], linestyle="--")
+        axes.axvline(mark, color=COLOURS[1], linestyle="--")
     axes.set_yticks(range(len(rows)), list(rows))
     axes.set(xlabel=label, ylim=(max(len(rows), 1) - 0.5, -0.5))
     axes.grid(axis="x", alpha=0.25)

@@ -9,6 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from selector.base.errors import Refused
 from selector.store.files import storage_errors
 from selector.tables.spreadsheets import write_csv
 
@@ -55,6 +56,7 @@ class Report:
     _columns: tuple[Column, ...] = field(default=(), repr=False)
     _draw: Callable[["Figure"], None] | None = field(default=None, repr=False, compare=False)
     _rows_key: str = field(default="results", repr=False)
+    _summary_first: bool = field(default=False, repr=False)
 
     def __post_init__(self) -> None:
         self.results = _plain(self.results)
@@ -92,10 +94,34 @@ class Report:
             document.write_text(json.dumps(self.to_dict(), indent=2) + "\n")
             if not (self._draw and find_spec("matplotlib")):
                 return [table, document]
-            from selector.lab.plots import save_plot
-
-            save_plot(plot, self.title, self._draw)
+        self.save_plot(plot)
         return [table, document, plot]
+
+    def save_plot(self, path: str | os.PathLike[str]) -> None:
+        """Write the plot alone, replacing any existing file.
+
+        Args:
+            path: The file to write, whose name ends in `.png`. Its folder is created if necessary.
+
+        Raises:
+            Refused: The report has no plot, the name has another ending, or Matplotlib is not installed.
+            StorageFailed: The file cannot be written.
+        """
+        from selector.lab.plots import save_plot
+
+        check_plot(Path(path))
+        if self._draw is None:
+            raise Refused("this report has no plot; use save() for its table")
+        with storage_errors(f"write to {path}"):
+            Path(path).parent.mkdir(parents=True, exist_ok=True)
+            save_plot(Path(path), self.title, self._draw)
+
+
+def check_plot(path: Path) -> None:
+    if path.suffix.lower() != ".png":
+        raise Refused(f"the plot is a PNG, but {path} does not end in .png; rename it")
+    if not find_spec("matplotlib"):
+        raise Refused("a plot needs Matplotlib; install the extra, as in pip install '.[plot]'")
 
 
 def _plain(value: Any) -> Any:
