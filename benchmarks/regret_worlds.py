@@ -87,7 +87,7 @@ class World:
 
 
 def read_results(folder: Path, source: str) -> Results:
-    path = _find_table(folder, source)
+    path = find_table(folder, source)
     trials = list(_read_trials(path))
     cells: dict[str, dict[str, list[Trial]]] = defaultdict(lambda: defaultdict(list))
     for trial in trials:
@@ -106,7 +106,7 @@ def read_results(folder: Path, source: str) -> Results:
     )
 
 
-def _find_table(folder: Path, source: str) -> Path:
+def find_table(folder: Path, source: str) -> Path:
     for name in ("outcomes.csv.gz", "outcomes.csv"):
         if (folder / source / name).is_file():
             return folder / source / name

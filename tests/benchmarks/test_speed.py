@@ -34,6 +34,24 @@ def test_a_row_without_a_target_is_only_reported(tmp_path, monkeypatch, capsys):
     assert "few" in capsys.readouterr().out
 
 
+def test_the_task_rows_time_later_rungs_too_against_selects_with_no_task(tmp_path, monkeypatch):
+    monkeypatch.setattr(speed_library, "HISTORY", 5)
+    rungs, select = [], Selector.select
+
+    def noting(*arguments, **options):
+        decision = select(*arguments, **options)
+        rungs.append(decision.rung)
+        return decision
+
+    monkeypatch.setattr(Selector, "select", noting)
+    with speed_library.task_selects(Shelf(tmp_path), arms=4, batch=20) as pair:
+        rungs.clear()
+        pair.reference()
+        assert rungs == [None] * 20
+        pair.subject()
+        assert {1, 2} <= set(rungs[20:]) <= {1, 2, 3}
+
+
 def test_a_ledger_is_played_once_and_measuring_leaves_it_as_it_was(tmp_path, capsys):
     shelf, history, sessions = Shelf(tmp_path), History(60, arms=4), []
     for _ in range(2):
