@@ -21,6 +21,7 @@ from selector.base.errors import (
 if TYPE_CHECKING:
     from selector.client.selector import Selector
     from selector.config.decay import Decay
+    from selector.config.ladder import LadderSettings
     from selector.config.settings import Limit
     from selector.health.exploration import Need
     from selector.model.findings import Finding
@@ -65,6 +66,7 @@ __all__ = [
     "Finding",
     "FrontierPoint",
     "KeptReport",
+    "LadderSettings",
     "LadderView",
     "Limit",
     "LogEntry",
@@ -100,6 +102,7 @@ __all__ = [
 _LAZY_EXPORTS = {
     "client.selector": ("Selector",),
     "config.decay": ("Decay",),
+    "config.ladder": ("LadderSettings",),
     "config.settings": ("Limit",),
     "health.exploration": ("Need",),
     "model.findings": ("Finding",),

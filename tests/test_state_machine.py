@@ -67,7 +67,8 @@ def build(request, **fields):
 SESSION_CHANGES = {
     "select": build(
         Select, id=st.none() | session, context=context, count=st.integers(1, 2), force_explore=flag, key=key
-    ),
+    )
+    | build(Select, id=session, context=context, task=st.sampled_from(["t1", "t2"]), key=key),
     "reward": build(Reward, id=session, grade=grade, cost=cost, ran=st.none() | arms, context=context, amend=flag),
     "observe": build(Observe, grade=grade, arms=arms, id=st.none() | session, context=context, key=key)
     | build(Observe, grade=st.dictionaries(arm, grade, min_size=1, max_size=3), id=session, cost=cost)
@@ -193,6 +194,13 @@ class Machine(RuleBasedStateMachine):
     @rule(name=arm)
     def suffer_a_drop(self, name):
         self.live.run([Observe(grade, [name]) for grade in [0.9] * 20 + [0.1] * 6])
+
+    @rule(task=st.sampled_from(["t1", "t2"]), grades=st.lists(st.sampled_from([0.0, 0.3, 1.0]), max_size=3), cost=cost)
+    def climb_a_ladder(self, task, grades, cost):
+        for each in grades:
+            [decision] = self.live.run([Select(task=task, context={"k": "x"})])
+            if not isinstance(decision, SelectorError):
+                self.live.run([Reward(decision.id, each, cost=cost)])
 
     @rule(seconds=st.sampled_from([HOUR, 1.5 * DAY, 40 * DAY, -HOUR]))
     def let_time_pass(self, seconds):

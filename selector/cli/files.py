@@ -4,7 +4,8 @@ from pathlib import Path
 
 import click
 
-from selector.cli.common import Body, Target, command
+from selector.base.errors import Refused
+from selector.cli.common import Body, Target, command, number_option
 from selector.cli.decay import SCOPE_HELP, SCOPES, half_life_option, rate_option
 from selector.cli.tables import print_changes
 
@@ -24,18 +25,29 @@ from selector.cli.tables import print_changes
 @click.option(
     "--policy", metavar="POLICY", help="The algorithm that picks arms: pooled [default], thompson or top-two."
 )
+@number_option("--worth", "USD", "What a solved task is worth, such as 20. Without it, cost does not sway the picks.")
 @click.option("--decay", "scope", type=SCOPES, help=f"{SCOPE_HELP} [per-arm for one-of, global for many-of]")
 @rate_option
 @half_life_option
-def init_command(target: Target, arms: tuple[str, ...], kind: str | None, policy: str | None, **decay: object) -> None:
+def init_command(
+    target: Target, arms: tuple[str, ...], kind: str | None, policy: str | None, worth: float | None, **decay: object
+) -> None:
     """Create a bandit with the arms to choose from."""
     from selector.service.creation import init
 
-    written = _given(arms=list(arms), kind=kind, policy=policy, decay=_given(**decay))
+    if worth is not None and not 0.001 <= worth <= 1e9:
+        raise Refused(f"--worth {worth:g} is out of range; give the dollars that a solved task is worth, such as 20")
+    cost_weight = None if worth is None else float(f"{1 / worth:.4g}")
+    written = _given(arms=list(arms), kind=kind, policy=policy, decay=_given(**decay), cost_weight=cost_weight)
     folder = init(target.local_root("init"), target.name, written | {"permissions": "edit", "keep_transcripts": "30d"})
 
     def welcome(status: Body) -> None:
         click.echo(f"Made a {status['kind']} bandit in {folder}. Its settings are in selector.toml there.")
+        click.echo(
+            f"  cost_weight = {cost_weight}: a solved task is worth ${worth:,g}."
+            if worth
+            else "  Cost does not sway the picks. If a solved task is worth $20, add cost_weight = 0.05."
+        )
         click.echo(
             '  permissions = "edit": a harness may change the working folder, and run commands in a sandbox only.'
         )
@@ -43,6 +55,7 @@ def init_command(target: Target, arms: tuple[str, ...], kind: str | None, policy
         click.echo("    gptme has no limit on where it edits: it can write outside the folder.")
         click.echo('  keep_transcripts = "30d": older transcripts are deleted.')
         click.echo('To run a session: selector run --prompt "Fix the failing test" --check "pytest -q"')
+        click.echo("  With --ladder 3, it tries up to three arms, until one passes the check.")
         click.echo('Or, before a session of your own: eval "$(selector select --shell)"')
         click.echo('After grading it: selector reward "$SELECTOR_ID" GRADE')
 

@@ -14,7 +14,7 @@ from starlette.requests import Request as HttpRequest
 from starlette.responses import Response
 from starlette.routing import Route
 
-from selector.base.errors import NotFound, Refused, SelectorError, StorageFailed, TryLater, Unauthenticated
+from selector.base.errors import NotFound, Refused, SelectorError, StorageFailed, TaskSettled, TryLater, Unauthenticated
 from selector.base.validation import quoted, suggest
 from selector.daemon import openapi
 from selector.daemon.handover import Handover
@@ -133,7 +133,9 @@ def _json(content: object) -> Response:
 async def _failed(http: HttpRequest, error: Exception) -> Response:
     if not isinstance(error, SelectorError):
         return _problem(SelectorError("the daemon had an internal error, and changed nothing; its log has the cause"))
-    report = log.error if isinstance(error, StorageFailed) else log.warning
+    report = (
+        log.error if isinstance(error, StorageFailed) else log.info if isinstance(error, TaskSettled) else log.warning
+    )
     report(error.code, route=http.scope["path"], detail=str(error))
     return _problem(error)
 

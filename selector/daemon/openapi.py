@@ -18,12 +18,13 @@ _RELEASED_NAMES = {"ArmBelief": "Belief", "AuditReport": "Report", "EventLog": "
 
 
 class Problem(msgspec.Struct):
-    """RFC 9457 problem details. `detail` gives the cause and the fix."""
+    """RFC 9457 problem details. `detail` gives the cause and the fix, and `reason` why a task is settled."""
 
     type: str
     title: str
     status: int
     detail: str
+    reason: str | None = None
 
 
 @cache

@@ -66,7 +66,7 @@ def find_drops(samples: list[Sample], rounds: int) -> list[Drop]:
             continue
         start, end = rows[run.start], rows[run.end - 1]
         since = {name: own[own >= start] for name, own in rows_by_arm.items()}
-        rough = _rough_gains(arms, kinds, grades, start, TILTS[run.bet])
+        rough = _rough_gains(arms, kinds, grades + [sample.lift for sample in samples], start, TILTS[run.bet])
         arm, harness, fallen = _attribute_drop(group, since, np.stack([gains[run.bet], rough]) * shares)
         if drop := _measure_drop(
             samples, _rows(rows_by_arm, fallen), start, end, Drop(arm, harness, fallen, 0, 0, 0, 0, 0)
@@ -131,7 +131,7 @@ def _attribute_drop(
 
 def _measure_drop(samples: list[Sample], rows: Indices, start: int, end: int, drop: Drop) -> Drop | None:
     """Return the drop with its figures filled in, or None if it is too small to matter or the grades have recovered."""
-    grades = np.array([samples[row].grade for row in rows])
+    grades = np.array([samples[row].grade + samples[row].lift for row in rows])
     before, during, since = grades[rows < start], grades[(start <= rows) & (rows <= end)], grades[rows > end][-100:]
     if not len(before) or not len(during) or before.mean() - during.mean() < _MIN_DROP:
         return None

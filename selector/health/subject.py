@@ -28,6 +28,11 @@ class Subject:
         """Return the arm's current effective sample size."""
         return self.state.arms[arm].evidence.weight * self.state.idle_fade(self.now)
 
+    def lift(self, arm: str) -> float:
+        """Return what the arm's mean grade has lost to its retries."""
+        held = self.state.arms[arm]
+        return held.retries.lift("", self.state.hardness, held.clock) / max(held.evidence.weight, 1e-300)
+
     def mean(self, arm: str) -> float:
         alpha, beta = self.state.posterior(arm, self.state.idle_fade(self.now))
         return alpha / (alpha + beta)

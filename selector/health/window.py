@@ -30,6 +30,7 @@ class Sample(Struct, gc=False):
     credit: Credit
     delay: float  # from the pick to the grade
     picked: bool = False  # by this bandit, as opposed to observed or imported
+    lift: float = 0.0  # what its grade lost by being that of a retry
 
 
 def recent_grades(state: State, endings: Iterable[Event]) -> list[Sample]:
@@ -56,7 +57,8 @@ def recent_grades(state: State, endings: Iterable[Event]) -> list[Sample]:
         for credit in outcome.credits if latest else ():
             arm = state.follow(credit.arm, credit.place.seq)[0] if state.merges else credit.arm
             if state.arms[arm].by_hand - credit.place.by_hand < WIPE - 1:
-                samples.append(Sample(rounds, event.id, arm, credit.grade, outcome, credit, delay, bool(event.picked)))
+                picked, lift = bool(event.picked), outcome.retry.lift(state.hardness) if outcome.retry else 0.0
+                samples.append(Sample(rounds, event.id, arm, credit.grade, outcome, credit, delay, picked, lift))
     return sorted(samples, key=_chronological_key)
 
 
@@ -77,7 +79,12 @@ def session_shares(samples: list[Sample]) -> Floats:
 
 
 def strata(samples: list[Sample]) -> Indices:
-    return kinds_of([sample.outcome.context for sample in samples])
+    """Number each sample by its kind of task. A retry is only like those that followed the same arms' failures."""
+    kinds = kinds_of([sample.outcome.context for sample in samples])
+    if not any(sample.outcome.retry for sample in samples):
+        return kinds
+    failed = [tuple(sorted(sample.outcome.retry.after)) if sample.outcome.retry else () for sample in samples]
+    return numbered(list(zip(kinds.tolist(), failed, strict=True)))[1]
 
 
 def kinds_of(contexts: list[Context]) -> Indices:

@@ -14,10 +14,14 @@ from selector.base.names import parse_context_key
 from selector.base.validation import MAX_ARMS
 from selector.base.wording import counted, listed
 from selector.client.backends import Backend, InMemory, call, status_of
+from selector.config.ladder import LadderSettings
 from selector.history.arm_names import Facet, folded, match_arms, usual_spellings
 from selector.history.job import ImportJob
+from selector.history.ladder_logs import is_ladder_log, retries
 from selector.history.row_sorter import SortedSessions, sorted_sessions
 from selector.history.rows import RowOptions, SessionLine
+from selector.history.task_lessons import lessons_of
+from selector.model.retries import TaskLessons
 from selector.operations.imports import (
     MAX_CHANGED,
     ActivatedHistory,
@@ -183,10 +187,24 @@ class _RowImport:
             if grades or not unmatched:
                 last = next((line for line in reversed(latest) if line.grade is not None), latest[-1])
                 context = {key: spelled.get((key, value), value) for key, value in last.context.items()}
-                yield PastSession(session_id, grades, last.time, context, last.cost, last.metrics)
+                yield PastSession(session_id, grades, last.time, context, last.cost, last.metrics, last.retry)
+
+    def _study_tasks(self, table: SortedSessions) -> TaskLessons | None:
+        """Mark the retries if the table is a log of ladders, and otherwise return what its tasks teach."""
+        self._progress("Comparing tasks", 0.0)
+        tasks = table.tasks(self._report.names)
+        passing_grade = (self._status.ladder if self._status else LadderSettings()).solved
+        if not is_ladder_log(tasks, passing_grade):
+            return lessons_of(tasks, passing_grade)
+        self._report.warnings.append(
+            f"a task's rows end when it is solved, so {counted(table.mark_retries(retries(tasks)), 'row')} after a"
+            " failure count as retries, whose harder tasks are not held against their arms"
+        )
+        return None
 
     def _import_sessions(self, table: SortedSessions, backend: Backend) -> None:
         options, report, sessions = self._options, self._report, self._sessions(table)
+        lessons = self._study_tasks(table) if table.has_tasks and not self._many else None
         batch, changed, replace = 0, list[PastSession](), set[str]()
         while chunk := list(islice(sessions, CHUNK)):
             request = StageHistory(chunk, self._origin, batch, options.snapshot, table.digest, options.dry_run)
@@ -204,7 +222,7 @@ class _RowImport:
                 )
         report.changed = len(changed)
         if not options.dry_run:
-            last = ActivateHistory(self._origin, batch, changed, sorted(replace), table.digest)
+            last = ActivateHistory(self._origin, batch, changed, sorted(replace), table.digest, lessons)
             done = call(backend, last, ActivatedHistory)
             self._record_reply(done)
             report.known += report.changed - done.regraded - done.retracted

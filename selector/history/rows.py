@@ -10,6 +10,7 @@ from selector.base import validation
 from selector.base.errors import Refused
 from selector.base.names import Context
 from selector.base.times import DAY, iso
+from selector.model.retries import Retry
 from selector.tables.headers import plain_word
 from selector.tables.reader import Row, Table, open_table
 from selector.tables.spreadsheets import unguarded
@@ -79,6 +80,7 @@ class SessionLine(Struct, array_like=True, gc=False):
     metrics: dict[str, float] = {}
     probability: float | None = None
     probabilities: dict[str, float] | None = None
+    retry: Retry | None = None
 
 
 @contextmanager

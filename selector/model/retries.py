@@ -5,21 +5,31 @@ grade enters `alpha` and `beta` like any other. The sums here let a policy take 
 """
 
 import math
+from typing import Annotated
 
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
 
 from selector.base.names import facets_of
+
+# An import sends these figures, so they have limits.
+Share = Annotated[float, Meta(ge=0, le=1)]
+Multiple = Annotated[float, Meta(ge=0, le=10)]
+LogCost = Annotated[float, Meta(ge=-100, le=100)]
 
 
 class Retry(Struct, frozen=True, omit_defaults=True):
     """What was expected of a retry when it was picked."""
 
     after: list[str]  # the arms that had failed the task
-    handicap: float  # the grade that those failures take off, if tasks differ in difficulty as much as is usual
-    repeat_loss: float = 0.0  # the grade that it loses besides, if this very arm was among them
-    repeat_base: float = 0.0  # in that case, the grade that it would get if one more try took nothing off
-    cost_signal: float | None = None  # how far the logarithms of the failures' costs were above the usual
-    log_cost: float = 0.0  # the usual logarithm of this arm's cost
+    handicap: Multiple  # the grade that those failures take off, if tasks differ in difficulty as much as is usual
+    repeat_loss: Share = 0.0  # the grade that it loses besides, if this very arm was among them
+    repeat_base: Share = 0.0  # in that case, the grade that it would get if one more try took nothing off
+    cost_signal: LogCost | None = None  # how far the logarithms of the failures' costs were above the usual
+    log_cost: LogCost = 0.0  # the usual logarithm of this arm's cost
+
+    def lift(self, hardness: float) -> float:
+        """Return what to add to its grade, so that it counts as a first attempt's would."""
+        return hardness * self.handicap + self.repeat_loss
 
 
 class Moments(Struct, frozen=True, array_like=True):
@@ -99,7 +109,7 @@ class RetryRecord(Struct):
 class TaskLessons(Struct, frozen=True, omit_defaults=True):
     """What an imported table of several arms on the same tasks showed. Each figure is None if it could not tell."""
 
-    tasks: int
-    hardness: float | None = None
-    repeat: float | None = None
-    cost_slope: float | None = None
+    tasks: Annotated[int, Meta(ge=0, le=2**53)]
+    hardness: Multiple | None = None
+    repeat: Share | None = None
+    cost_slope: Share | None = None

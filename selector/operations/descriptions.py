@@ -128,7 +128,8 @@ def summarise(event: Event) -> str:
             return "staged, to count once its import takes effect"
         case Imported():
             instead = f", in place of the snapshot of {listed(event.replaced)}" if event.replaced else ""
-            return f"imported {counted(event.sessions, 'session')} from {event.origin}{instead}"
+            tasks = f"; its {event.lessons.tasks:,} tasks also teach what a failure says" if event.lessons else ""
+            return f"imported {counted(event.sessions, 'session')} from {event.origin}{instead}{tasks}"
         case PriorsSet():
             return f"set the prior of {listed(event.arms)} from {event.origin}, worth {event.worth:g} sessions"
         case Rebuilt():

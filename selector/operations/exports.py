@@ -46,6 +46,8 @@ class SessionRow(Record):
     metrics: dict[str, float]
     probabilities: dict[str, float] | None
     cost_estimated: bool | None = None
+    task: str | None = None
+    rung: int | None = None
 
 
 class SessionRows(Reply):
@@ -98,4 +100,6 @@ def _rows(tx: Transaction, start: Selected | Graded) -> Iterator[SessionRow]:
             metrics=dict(known.metrics) if known else {},
             probabilities=probabilities or None,
             cost_estimated=known.estimated if known and known.cost is not None else None,
+            task=(decision and decision.task) or None,
+            rung=(decision and decision.rung) or None,
         )

@@ -16,6 +16,7 @@ from selector.base.wording import command, counted, listed
 from selector.engine.transaction import Transaction
 from selector.model.batches import StagedImport
 from selector.model.events import Graded, ImportBegan, Imported, PriorsSet, Selected, SessionStatus, Staged, session_of
+from selector.model.retries import Retry, TaskLessons
 from selector.model.sessions import Session, grades_of
 from selector.model.snapshots import Moment
 from selector.model.state import State
@@ -38,6 +39,7 @@ class PastSession(Struct, omit_defaults=True, forbid_unknown_fields=True):
     context: Context = {}
     cost: float | None = None
     metrics: dict[str, float] = {}
+    retry: Retry | None = None
 
 
 def _check_sessions(sessions: list[PastSession], limit: int) -> None:
@@ -86,6 +88,7 @@ class ActivateHistory(Change):
     changed: list[PastSession] = []
     replace: list[str] = []  # arms whose snapshots this history replaces
     digest: str = ""
+    lessons: TaskLessons | None = None
 
     def verify(self) -> None:
         validation.check_text("the origin", self.origin)
@@ -175,6 +178,7 @@ def activate_history(tx: Transaction, request: ActivateHistory) -> ActivatedHist
             arms=list(staged.arms),
             sessions=staged.rounds,
             replaced=replaced,
+            lessons=request.lessons,
         )
         tx.emit(event)
         changes.append(summarise(event))
@@ -236,6 +240,7 @@ def _staged_event(staged: StagedImport, past: PastSession) -> Staged:
         context=past.context,
         cost=past.cost,
         metrics=past.metrics,
+        retry=past.retry,
     )
 
 

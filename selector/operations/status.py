@@ -7,6 +7,7 @@ import numpy as np
 from selector.base.records import Record
 from selector.base.times import DAY, iso
 from selector.config.decay import Decay
+from selector.config.ladder import LadderSettings
 from selector.config.launch import unused_table_warnings
 from selector.config.settings import Kind, Limit, decay_warning
 from selector.engine.transaction import Transaction
@@ -91,6 +92,7 @@ class Status(Reply):
     resting: list[RestView]
     pools: list[PoolView]
     changes: list[ChangeView]
+    ladder: LadderSettings = LadderSettings()
     ladders: list[LadderView] = []
 
 
@@ -132,6 +134,7 @@ def status_view(tx: Transaction, with_contexts: bool) -> Status:
         resting=rest_views(state, tx.now),
         pools=pool_views(state, tx.now),
         changes=changes(state),
+        ladder=deepcopy(settings.ladder),
         ladders=ladder_views(tx),
         warnings=[
             each for each in (decay_warning(settings), policy_warning(settings), _missing_costs_warning(state)) if each

@@ -11,7 +11,7 @@ from selector.model.eligibility import eligible
 from selector.model.plans import Plan
 from selector.model.sessions import Session, arms_of
 from selector.model.tasks import Task, cost_of
-from selector.policies.ladders.planner import Failure, Planner
+from selector.policies.ladders.planner import FailedAttempt, Planner
 from selector.selection.eligibility import no_arm_error, requested_arms
 from selector.selection.pick import Pick
 
@@ -60,7 +60,7 @@ def plan_of(pick: Pick, first: str) -> Plan:
 def _planner(tx: Transaction, task: Task, context: Context) -> tuple[Planner, float | None]:
     """Return the task's planner, and the dollars that it has left under `max_cost`."""
     state, beliefs = tx.state, tx.policy.task_beliefs(tx.state, context, tx.now)
-    failures = [Failure(_arm_of(tx, each), cost_of(each)) for each in task.failures]
+    failures = [FailedAttempt(_arm_of(tx, each), cost_of(each)) for each in task.failures]
     left = state.settings.ladder.max_cost
     if left is not None:
         usual = dict(zip(state.arms, beliefs.costs.tolist(), strict=True)) if beliefs.costs is not None else {}
@@ -104,16 +104,16 @@ def _within_max_cost(pick: Pick, planner: Planner, task: Task, arms: list[str], 
 
 
 def _worth_a_try(pick: Pick, planner: Planner, task: Task, arms: list[str]) -> list[str]:
-    indices = dict(zip(arms, planner.indices(arms).tolist(), strict=True))
-    if max(indices.values()) <= 0:
-        [step], worth = planner.plan([max(arms, key=indices.__getitem__)]).steps, 1 / pick.tx.state.settings.cost_weight
+    gains = dict(zip(arms, planner.gains(arms).tolist(), strict=True))
+    if max(gains.values()) <= 0:
+        [step], worth = planner.plan([max(arms, key=gains.__getitem__)]).steps, 1 / pick.tx.state.settings.cost_weight
         price = "" if step.cost is None else f" for about {dollars(step.cost)}"
         why = (
             f"the best, {step.arm}, has a chance of {step.chance:.0%}{price},"
             f" and a solved task is worth {dollars(worth)} (cost_weight)"
         )
         raise _settled(task, "not-worth-it", f"another is not worth it: {why}")
-    return _keep(pick, arms, lambda arm: indices[arm] > 0, "not worth a try on this task")
+    return _keep(pick, arms, lambda arm: gains[arm] > 0, "not worth a try on this task")
 
 
 def _keep(pick: Pick, arms: list[str], is_kept: Callable[[str], bool], why: str) -> list[str]:

@@ -38,6 +38,9 @@ policy = ""
 # The scope is "per-arm", "global", "time" (with half_life = "30d" for the rate) or "none".
 decay = {}
 
+# What one dollar is worth, in solved tasks: 0.05 says that a solved task is worth $20. With 0, cost does not count.
+cost_weight = -1
+
 # What `selector run` lets a harness do. "edit": change the working folder, and run commands only in a sandbox.
 # "full": anything, without asking. With no such line, each harness keeps its own default.
 permissions = ""

@@ -29,7 +29,7 @@ def watch_for_drop(state: State, arm: Arm, credit: Credit, context: str, retry: 
 
 
 def _lift(calibration: Calibration, retry: Retry | None) -> float:
-    return calibration.tasks.hardness * retry.handicap + retry.repeat_loss if retry else 0.0
+    return retry.lift(calibration.tasks.hardness) if retry else 0.0
 
 
 def _own_context_effect(calibration: Calibration, arm: Arm, context: str, level: float, noise: float) -> float:
@@ -83,7 +83,7 @@ def apply_drift(state: State, event: DriftDetected) -> None:
     arm = state.arms[event.arms[0]]
     if event.change == "dropped":
         watch = arm.watch
-        figures = event.before, event.after, watch.grades, watch.total, watch.grades
+        figures = event.before, event.after, float(watch.grades), watch.total, watch.grades
         arm.regime, arm.watch = Regime(watch.seq or event.seq, state.rounds, event.at, *figures, arm.clock), Watch()
     elif event.change == "withdrawn":
         arm.regime = None

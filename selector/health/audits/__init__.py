@@ -22,6 +22,7 @@ from selector.health.audits import (
     settings_changed,
     starved_arm,
     substituted_model,
+    weak_check,
 )
 from selector.health.subject import Subject
 from selector.model.findings import Finding
@@ -39,6 +40,7 @@ CHECKS: dict[Callable[[Subject], Iterator[Finding]], tuple[str, ...]] = {
     missing_rewards.missing_rewards: ("missing-rewards",),
     missing_rewards.never_graded: ("never-graded",),
     saturated_rewards.saturated_rewards: ("saturated-rewards",),
+    weak_check.weak_checks: ("weak-check",),
     declines.declines: ("declining", "harness-drop"),
     crashing.crashing_arms: ("crashing",),
     breaker_open.open_breakers: ("breaker-open",),

@@ -56,7 +56,8 @@ def inflated_posterior(subject: Subject) -> Iterator[Finding]:
             continue
         lifetime = arm.grade_sum / grades
         pulled = (arm.prior[0] + kept * lifetime) / (sum(arm.prior) + kept)
-        if mean - lifetime < 0.12 or pulled - lifetime < 0.1:
+        deserved = lifetime + subject.lift(name)
+        if mean - deserved < 0.12 or pulled - deserved < 0.1:
             continue
         # A gptme file has no sum of grades, only a count of the good ones.
         record = f"{lifetime:.0%} were above 0.5" if subject.file or arm.inherited else f"the mean is {lifetime:.2f}"
@@ -84,9 +85,9 @@ def frozen_posterior(subject: Subject) -> Iterator[Finding]:
     weights, grades = defaultdict[str, float](float), defaultdict[str, list[float]](list)
     for sample in subject.samples:
         weights[sample.arm] += state.surviving(sample.credit, sample.outcome.occurred)[1]
-        grades[sample.arm].append(sample.grade)
+        grades[sample.arm].append(sample.grade + sample.lift)
     for name in state.settings.arms:
-        evidence, mean, recent = state.arms[name].evidence, subject.mean(name), grades[name][-200:]
+        evidence, mean, recent = state.arms[name].evidence, subject.mean(name) + subject.lift(name), grades[name][-200:]
         figures = {"evidence": evidence.weight, "grades": evidence.grades}
         if _sits_at_prior(subject, name):
             message = (

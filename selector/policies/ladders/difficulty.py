@@ -13,6 +13,7 @@ from selector.policies.base import Floats
 _DIFFICULTIES = np.linspace(-3.0, 3.0, 17)
 PRIOR = np.exp(-(_DIFFICULTIES**2) / 2) / np.exp(-(_DIFFICULTIES**2) / 2).sum()
 
+RATE_RANGE = 0.01, 0.99  # no arm is taken to be sure to fail or to pass
 USUAL_SPREAD = 2.2  # in logits, as on public benchmarks of coding agents
 _SPREADS = np.linspace(0.0, 7.0, 71)
 _ABILITIES = np.linspace(-30.0, 30.0, 241)
@@ -70,5 +71,5 @@ def solve_rates(grades: Floats, passing_grade: float, softness: float) -> Floats
     if softness <= 0:
         return grades
     scatter = max(math.cos(math.pi / 2 * softness), 0.01)
-    bar = logit(np.clip([passing_grade], 0.01, 0.99)) * math.sqrt(1 - scatter)
+    bar = logit(np.clip([passing_grade], *RATE_RANGE)) * math.sqrt(1 - scatter)
     return logistic((logit(grades) - bar) / math.sqrt(scatter))

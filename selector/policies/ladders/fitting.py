@@ -27,7 +27,7 @@ def fit_tasks(state: State, calibration: Calibration) -> TaskCalibration:
     weight = strength * _REPEAT_WEIGHT
     repeat = (weight * prior + sum(each.y for each in repeats)) / (weight + sum(each.x for each in repeats))
     slope, signal = _fit_costs(state)
-    taken_back = sum(arm.taken_back.at(arm.clock).weight for arm in arms)
+    taken_back = sum(arm.taken_back.at(arm.clock).weight for arm in arms if arm.taken_back.count)
     leak = taken_back / (sum(arm.evidence.failures for arm in arms) + _LEAK_WEIGHT)
     figures = hardness, variance, min(repeat, 1.0), slope, signal, min(leak, 0.9), _softness(arms)
     return TaskCalibration(*(round(figure, 4) for figure in figures))
@@ -49,8 +49,11 @@ def _fit_hardness(state: State, calibration: Calibration) -> tuple[float, float]
     for arm in state.arms.values():
         for weight, total, retries in _cells(arm, calibration.main_key):
             if weight > 1e-9:
-                precision += max(retries.xx - retries.x**2 / weight, 0.0) / calibration.noise
-                pull -= (retries.xy - retries.x * (total + retries.offset) / weight) / calibration.noise
+                noise = calibration.noise / min(
+                    arm.evidence.sample_size / arm.evidence.weight, calibration.max_sample_ratio
+                )
+                precision += max(retries.xx - retries.x**2 / weight, 0.0) / noise
+                pull -= (retries.xy - retries.x * (total + retries.offset) / weight) / noise
     return min(max(pull / precision, 0.0), _MAX_HARDNESS), 1 / precision
 
 
@@ -65,7 +68,8 @@ def _cells(arm: Arm, key: str | None) -> Iterator[tuple[float, float, Moments]]:
 
 def _fit_costs(state: State) -> tuple[float, float]:
     """Return the slope of a retry's log cost on that of the failures before it, and the failures' mean signal."""
-    cells = [cell for arm in state.arms.values() if (cell := arm.retries.costs.at(arm.clock)).weight > 1e-9]
+    decayed = (arm.retries.costs.at(arm.clock) for arm in state.arms.values() if arm.retries.costs.count)
+    cells = [cell for cell in decayed if cell.weight > 1e-9]
     prior, strength = _prior(state, "cost_slope")
     weight = strength * _COST_WEIGHT
     covariance = weight * prior + sum(cell.xy - cell.x * cell.y / cell.weight for cell in cells)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import structs
 
 from selector.model.calibration import TaskCalibration
 from selector.model.measures import CENT
@@ -13,17 +14,17 @@ from selector.model.retries import Retry
 from selector.model.state import State
 from selector.policies.base import Floats, TaskBeliefs
 from selector.policies.ladders import difficulty
-from selector.policies.ladders.search import Options, Rows, Rules, best_ladders
+from selector.policies.ladders.difficulty import RATE_RANGE
+from selector.policies.ladders.handicaps import difficulty_weights, retry_of
+from selector.policies.ladders.search import Prospects, Rows, Rules, best_ladders
 from selector.policies.soft_top import soft_top, with_floor
 
-_RATE_RANGE = 0.01, 0.99
 _MAX_COST_SIGNAL = 3.0  # a runaway session says no more than one that cost twenty times the usual
 # Where costs have no weight or are unknown, these still put the arms in a sensible order.
 _TOKEN_WEIGHT, _TOKEN_PENALTY = 0.002, 0.002
-_MIN_HANDICAP_SPREAD = 1.0  # a handicap is recorded even while failures seem unrelated, so that this can be revised
 
 
-class Failure(NamedTuple):
+class FailedAttempt(NamedTuple):
     arm: str
     cost: float | None
 
@@ -32,7 +33,7 @@ class Planner:
     """Each array has a row for every arm, in the order of `state.arms`."""
 
     def __init__(
-        self, state: State, beliefs: TaskBeliefs, failures: Sequence[Failure], rungs: int, dollars: float | None
+        self, state: State, beliefs: TaskBeliefs, failures: Sequence[FailedAttempt], rungs: int, dollars: float | None
     ) -> None:
         """`rungs` and `dollars` are what the task has left."""
         self._settings, self._beliefs, self._failures = state.settings, beliefs, failures
@@ -44,7 +45,9 @@ class Planner:
         self._signal = self._cost_signal()
         self._cost_factor = 1.0 if self._signal is None else fitted.cost_factor(self._signal, beliefs.cost_noise)
         self._expected = self._options(beliefs.grades, beliefs.costs)
-        self._weights = self._difficulty_weights(self._rates(beliefs.grades[self._failed]), self._spread)
+        self._hoped = self._options(beliefs.hoped_grades, beliefs.hoped_costs)._replace(dollars=self._expected.dollars)
+        self._after, self._failed_rates = [each.arm for each in failures], self._rates(beliefs.grades[self._failed])
+        self._weights = difficulty_weights(self._after, self._failed_rates, self._spread, fitted.repeat)
         growth = 1.0 if failures else fitted.cost_growth
         self._rules = Rules(rungs, fitted.repeat, 1 - fitted.leak, growth, math.inf if dollars is None else dollars)
 
@@ -57,9 +60,13 @@ class Planner:
 
     def indices(self, arms: Sequence[str]) -> Floats:
         """Return the worth of the best ladder that starts with each arm, if that arm is as good as may be hoped."""
-        rows, beliefs = self.rows_of(arms), self._beliefs
-        hoped = self._options(beliefs.hoped_grades, beliefs.hoped_costs)._replace(dollars=self._expected.dollars)
-        return best_ladders(self._weights, hoped.take(rows), self._expected.take(rows), self._rules).worths
+        rows = self.rows_of(arms)
+        return best_ladders(self._weights, self._hoped.take(rows), self._expected.take(rows), self._rules).worths
+
+    def gains(self, arms: Sequence[str]) -> Floats:
+        """Return the worth of one more attempt by each arm, less its price, if the arm is as good as may be hoped."""
+        gains: Floats = self._hoped.curves.dot(self._weights) - self._hoped.penalties
+        return gains[self.rows_of(arms)]
 
     def probabilities(self, arms: Sequence[str], sessions: int) -> Floats:
         """Return each arm's probability of getting the next attempt."""
@@ -74,7 +81,7 @@ class Planner:
             weights = weights * (1 - options.curves[order[-1]])
             options.curves[order[-1]] *= rules.repeat
             dollars, growth = rules.dollars - options.dollars[order[-1]], rules.cost_growth
-            options = Options(options.curves, growth * options.penalties, growth * options.dollars)
+            options = Prospects(options.curves, growth * options.penalties, growth * options.dollars)
             rules = rules._replace(rungs=rules.rungs - 1, cost_growth=1.0, dollars=dollars)
             order.append(following)
         return [arms[number] for number in order]
@@ -105,40 +112,22 @@ class Planner:
         """Return what the failures so far are expected to do to this arm's grade and cost, if there were any."""
         if not self._failures:
             return None
-        row, beliefs, fitted = self._row[arm], self._beliefs, self._fitted
-        spread, grade = max(self._spread, _MIN_HANDICAP_SPREAD), np.clip(beliefs.grades[[row]], *_RATE_RANGE)
-        weights = self._difficulty_weights(self._rates(beliefs.grades[self._failed]), spread)
-        # Under a steady judge, a hard task moves the grade far less than it moves the chance of passing.
-        fall = (1 - fitted.softness) * float(difficulty.curves(grade, spread)[0].dot(difficulty.PRIOR - weights))
-        handicap = fall / difficulty.hardness_of(spread)
-        fresh, tries = max(grade.item() - fitted.hardness * handicap, 0.0), self._failed.count(row)
-        usual_cost = 0.0 if beliefs.costs is None else math.log(beliefs.costs[row] + CENT) - beliefs.cost_noise / 2
-        has_signal = self._signal is not None and not self._settings.is_prepaid(arm)
-        return Retry(
-            after=[failure.arm for failure in self._failures],
-            handicap=round(handicap, 4),
-            repeat_loss=round((1 - fitted.softness) * fresh * (1 - fitted.repeat**tries), 4),
-            repeat_base=round(fresh * fitted.repeat ** (tries - 1), 4) if tries else 0.0,
-            cost_signal=self._signal if has_signal else None,
-            log_cost=round(usual_cost, 4) if has_signal else 0.0,
-        )
+        row, beliefs = self._row[arm], self._beliefs
+        retry = retry_of(arm, beliefs.grades.item(row), self._after, self._failed_rates, self._fitted)
+        if self._signal is None or beliefs.costs is None or self._settings.is_prepaid(arm):
+            return retry
+        usual = math.log(beliefs.costs[row] + CENT) - beliefs.cost_noise / 2
+        return structs.replace(retry, cost_signal=self._signal, log_cost=round(usual, 4))
 
     def _rates(self, grades: Floats) -> Floats:
-        rates = difficulty.solve_rates(grades.clip(*_RATE_RANGE), self._settings.ladder.solved, self._fitted.softness)
-        return rates.clip(*_RATE_RANGE)
+        rates = difficulty.solve_rates(grades.clip(*RATE_RANGE), self._settings.ladder.solved, self._fitted.softness)
+        return rates.clip(*RATE_RANGE)
 
-    def _options(self, grades: Floats, costs: Floats | None) -> Options:
+    def _options(self, grades: Floats, costs: Floats | None) -> Prospects:
         curves = difficulty.curves(self._rates(grades), self._spread) * self._discounts[:, None]
         dollars = np.zeros(len(grades)) if costs is None else costs * self._cost_factor
         penalties = (self._settings.cost_weight or _TOKEN_WEIGHT) * dollars + _TOKEN_PENALTY - self._beliefs.extras
-        return Options(curves, penalties, dollars)
-
-    def _difficulty_weights(self, failed_rates: Floats, spread: float) -> Floats:
-        weights = difficulty.PRIOR
-        for number, curve in enumerate(difficulty.curves(failed_rates, spread) if self._failed else ()):
-            weights = weights * (1 - curve * self._fitted.repeat ** self._failed[:number].count(self._failed[number]))
-        result: Floats = weights / weights.sum()
-        return result
+        return Prospects(curves, penalties, dollars)
 
     def _cost_signal(self) -> float | None:
         """Return how far the logarithms of the failures' costs were above the usual, on average."""

@@ -14,15 +14,15 @@ LOOKAHEAD = 3  # rungs; a longer ladder is planned this far ahead at each attemp
 _SHORTLIST = 12  # the arms that are considered for the later rungs
 
 
-class Options(NamedTuple):
+class Prospects(NamedTuple):
     """What an attempt by each arm would bring."""
 
     curves: Floats  # the probability of solving the task, by arm and difficulty
     penalties: Floats  # the worth that the attempt uses up
     dollars: Floats
 
-    def take(self, rows: Rows) -> "Options":
-        return Options(self.curves[rows], self.penalties[rows], self.dollars[rows])
+    def take(self, rows: Rows) -> "Prospects":
+        return Prospects(self.curves[rows], self.penalties[rows], self.dollars[rows])
 
 
 class Rules(NamedTuple):
@@ -40,7 +40,7 @@ class Ladders(NamedTuple):
     seconds: Rows
 
 
-def best_ladders(weights: Floats, first: Options, later: Options, rules: Rules) -> Ladders:
+def best_ladders(weights: Floats, first: Prospects, later: Prospects, rules: Rules) -> Ladders:
     """Search with `first` for the first rung and `later` for the others. `weights` is the difficulty's distribution."""
     worths = first.curves.dot(weights) - first.penalties
     if rules.rungs == 1:
@@ -64,7 +64,7 @@ def best_ladders(weights: Floats, first: Options, later: Options, rules: Rules) 
     return Ladders(worths + np.maximum(best, 0.0), np.where(best > 0, rows[gains.argmax(axis=1)], -1))
 
 
-def _shortlist(weights: Floats, options: Options, rules: Rules) -> Rows:
+def _shortlist(weights: Floats, options: Prospects, rules: Rules) -> Rows:
     """Return the arms that would do best on a failed task: half as the last resort, and half as the step before it."""
     curves, penalties = options.curves, rules.cost_growth * options.penalties
     if len(penalties) <= _SHORTLIST:

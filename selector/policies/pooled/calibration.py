@@ -29,9 +29,9 @@ _PER_ARM_SAMPLE_RATIO = 10.0
 def calibrate(state: State, hint: Hint | None, cost_guesses: dict[str, float]) -> Calibration:
     """Fit a calibration. It depends only on the current evidence, so it follows decay, resets and amendments."""
     calibration = _fit_noise_and_contexts(state, TaskCalibration())
-    if _has_tasks(state):
-        calibration = _fit_noise_and_contexts(state, fit_tasks(state, calibration))
-    calibration = structs.replace(calibration, costs=_fit_costs(state, cost_guesses))
+    if (tasks := fit_tasks(state, calibration)).hardness != calibration.tasks.hardness:
+        calibration = _fit_noise_and_contexts(state, tasks)
+    calibration = structs.replace(calibration, tasks=tasks, costs=_fit_costs(state, cost_guesses))
     read = OwnGradesReader(calibration)
     precisions, levels, noise = np.array([read(arm, 1.0)[:3] for arm in state.arms.values()]).T
     design = design_of(state, calibration, hint)
@@ -42,11 +42,6 @@ def calibrate(state: State, hint: Hint | None, cost_guesses: dict[str, float]) -
     for _ in range(_VARIANCE_SWEEPS):
         calibration = _with_fitted_variances(calibration, design, precisions, levels)
     return calibration
-
-
-def _has_tasks(state: State) -> bool:
-    has_imported_retries = any(arm.retries.grades for arm in state.arms.values())
-    return bool(state.tasks) or has_imported_retries or any(batch.lessons for batch in state.batches.values())
 
 
 def _fit_noise_and_contexts(state: State, tasks: TaskCalibration) -> Calibration:

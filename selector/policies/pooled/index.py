@@ -63,7 +63,8 @@ def beliefs_for_task(state: State, joint: JointPosterior, costs: CostEstimates |
     """Return each arm's expected grade and cost, and both with the bonus. `noise` is that of the log of a cost."""
     variances, multiplier = _uncertainty(state, joint, len(state.settings.arms))
     grades, deviations, added = joint.grades + joint.effect, np.sqrt(variances), joint.adjustment
-    hoped, widths = grades + multiplier * deviations, _LADDER_TEMPERATURE * deviations
+    room = np.maximum(1 - grades, 1e-3)  # no grade can exceed 1, so the bonus levels off toward it
+    hoped, widths = grades + room * np.tanh(multiplier * deviations / room), _LADDER_TEMPERATURE * deviations
     extras = added.means + added.penalties if added else 0.0
     if costs is None:
         return TaskBeliefs(grades, hoped, None, None, 0.0, extras, widths)

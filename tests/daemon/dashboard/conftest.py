@@ -40,7 +40,7 @@ def _odd_ones(root):
         file.write(f"cost_weight = 200.0\nexplore = {{ auto = false }}\n{written}")
     with Selector.open(root, bandit="thrifty") as selector:
         for n, arm in enumerate(ARMS):
-            selector.observe(arm, 0.5 + n / 50, cost=(n + 1) / 1000, context={"task": "rare" if n else "alone"})
+            selector.observe(arm, 0.4 + n / 5, cost=(n + 1) / 1000, context={"task": "rare" if n else "alone"})
     init(root, "lessons", {"arms": ["a", "b"], "kind": "many-of"})
     with Selector.open(root, bandit="lessons") as selector:
         selector.reward(selector.select(count=2).id, 1, cost=1)
