@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from selector.config.settings import Limit
     from selector.health.exploration import Need
     from selector.model.findings import Finding
-    from selector.model.plans import Plan, Step
+    from selector.model.plans import LadderPlan, LadderStep
     from selector.model.posteriors import ArmBelief, Posterior, PublishedHint, Shift
     from selector.operations.amend import Amended
     from selector.operations.audit import AuditReport, KeptReport, Reports, SilencedFinding
@@ -66,7 +66,9 @@ __all__ = [
     "Finding",
     "FrontierPoint",
     "KeptReport",
+    "LadderPlan",
     "LadderSettings",
+    "LadderStep",
     "LadderView",
     "Limit",
     "LogEntry",
@@ -74,7 +76,6 @@ __all__ = [
     "MetricView",
     "Need",
     "NotFound",
-    "Plan",
     "Plateau",
     "PoolView",
     "Posterior",
@@ -91,7 +92,6 @@ __all__ = [
     "Shift",
     "SilencedFinding",
     "Status",
-    "Step",
     "StorageFailed",
     "TaskSettled",
     "TaskView",
@@ -106,7 +106,7 @@ _LAZY_EXPORTS = {
     "config.settings": ("Limit",),
     "health.exploration": ("Need",),
     "model.findings": ("Finding",),
-    "model.plans": ("Plan", "Step"),
+    "model.plans": ("LadderPlan", "LadderStep"),
     "model.posteriors": ("ArmBelief", "Posterior", "PublishedHint", "Shift"),
     "operations.amend": ("Amended",),
     "operations.audit": ("AuditReport", "KeptReport", "Reports", "SilencedFinding"),

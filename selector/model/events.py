@@ -15,7 +15,7 @@ from selector.config.settings import Settings, Written
 from selector.model.arms import Arm
 from selector.model.calibration import Calibration
 from selector.model.findings import Finding, Silence
-from selector.model.plans import Plan
+from selector.model.plans import LadderPlan
 from selector.model.quotas import QuotaReport
 from selector.model.retries import Retry, TaskLessons
 
@@ -107,7 +107,7 @@ class Selected(EventBase, tag="selected"):
     launcher: str = ""  # who requested the pick in order to run it
     task: str = ""
     rung: int = 0  # from 1, for an attempt at a task
-    plan: Plan | None = None
+    plan: LadderPlan | None = None
     retry: Retry | None = None
 
 

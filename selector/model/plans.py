@@ -4,7 +4,7 @@ from selector.base.records import Record
 from selector.base.wording import dollars
 
 
-class Step(Record):
+class LadderStep(Record):
     """One rung of a plan.
 
     Attributes:
@@ -18,7 +18,7 @@ class Step(Record):
     cost: float | None
 
 
-class Plan(Record):
+class LadderPlan(Record):
     """The rest of a task's ladder. Only its first step is binding, since each later one is planned again.
 
     Attributes:
@@ -28,17 +28,18 @@ class Plan(Record):
         text: All of this in a sentence.
     """
 
-    steps: list[Step]
+    steps: list[LadderStep]
     chance: float
     cost: float | None
     text: str
 
 
-def describe_plan(steps: list[Step], chance: float, cost: float | None, is_first: bool) -> str:
+def describe_plan(steps: list[LadderStep], chance: float, cost: float | None, is_first: bool) -> str:
     """
-    >>> describe_plan([Step("A", 0.61, 0.2), Step("B", 0.5, 1.0), Step("C", 0.4, 2.0)], 0.88, 0.8, True)
+    >>> steps = [LadderStep("A", 0.61, 0.2), LadderStep("B", 0.5, 1.0), LadderStep("C", 0.4, 2.0)]
+    >>> describe_plan(steps, 0.88, 0.8, True)
     'first A ($0.20, 61%); if that fails B, then C; 88% for about $0.80'
-    >>> describe_plan([Step("B", 0.5, None)], 0.5, None, False)
+    >>> describe_plan([LadderStep("B", 0.5, None)], 0.5, None, False)
     'next B (50%), and no more'
     """
     first, *rest = steps

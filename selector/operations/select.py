@@ -11,7 +11,7 @@ from selector.base.wording import command
 from selector.config.ladder import check_rungs
 from selector.engine.transaction import Transaction
 from selector.model.events import Attempted, Selected, SessionStatus
-from selector.model.plans import Plan
+from selector.model.plans import LadderPlan
 from selector.model.sessions import Session
 from selector.model.tasks import Task
 from selector.operations.messages import Change, RawContext, Reply, check_id
@@ -74,7 +74,7 @@ class Decision(Reply):
     effort: str | None = None
     task: str | None = None
     rung: int | None = None
-    plan: Plan | None = None
+    plan: LadderPlan | None = None
 
 
 def select(tx: Transaction, request: Select) -> Decision:

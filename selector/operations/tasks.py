@@ -6,7 +6,7 @@ from selector.base.records import Record
 from selector.base.validation import quoted
 from selector.base.wording import command, counted, dollars
 from selector.engine.transaction import Transaction
-from selector.model.plans import Plan
+from selector.model.plans import LadderPlan
 from selector.model.sessions import Session, arms_of
 from selector.model.tasks import Task, TaskStatus, cost_of, grade_of
 from selector.selection.ladder import plan_of
@@ -66,7 +66,7 @@ class LadderView(Record):
     """
 
     context: Context
-    plan: Plan
+    plan: LadderPlan
 
 
 def check_open(tx: Transaction, task: Task) -> None:
@@ -120,7 +120,7 @@ def ladder_views(tx: Transaction) -> list[LadderView]:
     return [LadderView(context, plan) for context in contexts if (plan := _usual_plan(tx, context))]
 
 
-def _usual_plan(tx: Transaction, context: Context) -> Plan | None:
+def _usual_plan(tx: Transaction, context: Context) -> LadderPlan | None:
     ladder = tx.state.settings.ladder
     try:
         pick = run_stages(Pick(tx, context, task=Task("", [], ladder.max_rungs, ladder.solved)))

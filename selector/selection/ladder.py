@@ -8,7 +8,7 @@ from selector.base.names import Context
 from selector.base.wording import counted, dollars
 from selector.engine.transaction import Transaction
 from selector.model.eligibility import eligible
-from selector.model.plans import Plan
+from selector.model.plans import LadderPlan
 from selector.model.sessions import Session, arms_of
 from selector.model.tasks import Task, cost_of
 from selector.policies.ladders.planner import FailedAttempt, Planner
@@ -42,7 +42,7 @@ def climb_ladder(pick: Pick) -> None:
         pick.arms = [next(arm for arm in _pinned(pick, task) if arm in pick.later_arms)]
 
 
-def plan_of(pick: Pick, first: str) -> Plan:
+def plan_of(pick: Pick, first: str) -> LadderPlan:
     """Return the plan for the pick's task, given the arm for this attempt."""
     tx, task, planner = pick.tx, pick.task, pick.planner
     assert task

@@ -9,7 +9,7 @@ from msgspec import structs
 
 from selector.model.calibration import TaskCalibration
 from selector.model.measures import CENT
-from selector.model.plans import Plan, Step, describe_plan
+from selector.model.plans import LadderPlan, LadderStep, describe_plan
 from selector.model.retries import Retry
 from selector.model.state import State
 from selector.policies.base import Floats, TaskBeliefs
@@ -94,19 +94,19 @@ class Planner:
                 kept, left = [*kept, arm], left - cost
         return kept
 
-    def plan(self, order: Sequence[str]) -> Plan:
+    def plan(self, order: Sequence[str]) -> LadderPlan:
         """Work out what trying these arms in turn is expected to solve and to cost."""
-        steps, reach, chance, total = list[Step](), self._weights, 0.0, 0.0
+        steps, reach, chance, total = list[LadderStep](), self._weights, 0.0, 0.0
         has_costs = self._beliefs.costs is not None
         for number, arm in enumerate(order):
             row, reached = self._row[arm], float(reach.sum())
             curve = self._expected.curves[row] * self._rules.repeat ** order[:number].count(arm)
             solves = float(reach.dot(curve))
             cost = self._expected.dollars.item(row) * (self._rules.cost_growth if number else 1.0)
-            steps.append(Step(arm, round(solves / reached, 4), round(cost, 4) if has_costs else None))
+            steps.append(LadderStep(arm, round(solves / reached, 4), round(cost, 4) if has_costs else None))
             chance, total, reach = chance + solves, total + reached * cost, self._rules.caught * reach * (1 - curve)
         dollars = round(total, 4) if has_costs else None
-        return Plan(steps, round(chance, 4), dollars, describe_plan(steps, chance, dollars, not self._failures))
+        return LadderPlan(steps, round(chance, 4), dollars, describe_plan(steps, chance, dollars, not self._failures))
 
     def retry(self, arm: str) -> Retry | None:
         """Return what the failures so far are expected to do to this arm's grade and cost, if there were any."""
