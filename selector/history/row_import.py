@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
+from hashlib import blake2b
 from itertools import islice
 from pathlib import Path
 from statistics import mean
@@ -11,7 +12,7 @@ from typing import Protocol
 
 from selector.base.errors import Refused
 from selector.base.names import parse_context_key
-from selector.base.validation import MAX_ARMS
+from selector.base.validation import MAX_ARMS, MAX_NAME
 from selector.base.wording import counted, listed
 from selector.client.backends import Backend, InMemory, call, status_of
 from selector.config.ladder import LadderSettings
@@ -75,6 +76,12 @@ def import_rows(open_rows: OpenRows, job: ImportJob) -> ImportReport:
     return _RowImport(open_rows, job).run()
 
 
+def _task_id(text: str) -> str:
+    """Return the text, or a hash of it if the column holds whole prompts."""
+    is_id = text.isprintable() and len(text) <= MAX_NAME
+    return text if is_id else blake2b(text.encode(errors="replace"), digest_size=8).hexdigest()
+
+
 class _RowImport:
     def __init__(self, open_rows: OpenRows, job: ImportJob) -> None:
         file, options, status = job.file, job.options, None if job.create_bandit else status_of(job.backend)
@@ -84,6 +91,7 @@ class _RowImport:
         self._report = ImportReport([], applied=not options.dry_run)
         self._facets: Counter[Facet] = Counter()
         self._many = bool(status and status.kind == "many-of")
+        self._is_ladder_log = False
 
     def run(self) -> ImportReport:
         with sorted_sessions(self._origin) as table:
@@ -187,7 +195,8 @@ class _RowImport:
             if grades or not unmatched:
                 last = next((line for line in reversed(latest) if line.grade is not None), latest[-1])
                 context = {key: spelled.get((key, value), value) for key, value in last.context.items()}
-                yield PastSession(session_id, grades, last.time, context, last.cost, last.metrics, last.retry)
+                task = _task_id(last.task) if self._is_ladder_log and last.task else ""
+                yield PastSession(session_id, grades, last.time, context, last.cost, last.metrics, task, last.retry)
 
     def _study_tasks(self, table: SortedSessions) -> TaskLessons | None:
         """Mark the retries if the table is a log of ladders, and otherwise return what its tasks teach."""
@@ -196,6 +205,7 @@ class _RowImport:
         passing_grade = (self._status.ladder if self._status else LadderSettings()).solved
         if not is_ladder_log(tasks, passing_grade):
             return lessons_of(tasks, passing_grade)
+        self._is_ladder_log = True
         self._report.warnings.append(
             f"a task's rows end when it is solved, so {counted(table.mark_retries(retries(tasks)), 'row')} after a"
             " failure count as retries, whose harder tasks are not held against their arms"

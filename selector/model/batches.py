@@ -38,6 +38,5 @@ class ImportBatch(Struct):
             clock = base.clock + self.decay.clock_at(turn, event.round, event.occurred - self.at)
             place = Place(base.seq, clock, base.turns + turn, base.rounds + event.round, base.by_hand)
             credits.append(Credit(arm, grade, place))
-        return Outcome(
-            credits, event.occurred, event.context, event.cost, event.metrics, imported=True, retry=event.retry
-        )
+        figures = event.occurred, event.context, event.cost, event.metrics
+        return Outcome(credits, *figures, imported=True, task=event.task, retry=event.retry)

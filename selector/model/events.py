@@ -70,8 +70,14 @@ class Outcome(Struct, frozen=True, omit_defaults=True, gc=False):
     estimated: bool = False  # the cost was estimated from token counts
     denied: bool = False  # the harness denied the session a tool
     served: str = ""  # the model that answered, if that is not the credited arm's
+    task: str = ""  # if it was an attempt at one
     retry: Retry | None = None
     taken_back: bool = False  # it had a grade that solves a task, until that was amended
+
+    @property
+    def rung(self) -> int:
+        """Its place on its task's ladder from 1, or 0 if it has no task."""
+        return len(self.retry.after) + 1 if self.retry else int(bool(self.task))
 
 
 class EventBase(Struct, kw_only=True, omit_defaults=True, gc=False, tag_field="type"):
@@ -206,6 +212,7 @@ class Staged(EventBase, tag="staged"):
     context: Context = {}
     cost: float | None = None
     metrics: dict[str, float] = {}
+    task: str = ""
     retry: Retry | None = None
 
 

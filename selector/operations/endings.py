@@ -116,6 +116,7 @@ def grade_session(
         estimated=known.estimated if known and extras.cost is None else extras.estimated,
         denied=bool(known and known.denied),
         served=known.served if known and list(grades) == arms_of(state, session) else "",
+        task=old.task if old else decision.task if decision else "",
         retry=old.retry if old else decision.retry if decision else None,
         taken_back=not extras.is_bulk and _is_taken_back(state, old, grades),
     )

@@ -100,6 +100,6 @@ def _rows(tx: Transaction, start: Selected | Graded) -> Iterator[SessionRow]:
             metrics=dict(known.metrics) if known else {},
             probabilities=probabilities or None,
             cost_estimated=known.estimated if known and known.cost is not None else None,
-            task=(decision and decision.task) or None,
-            rung=(decision and decision.rung) or None,
+            task=(decision.task if decision else outcome.task if outcome else "") or None,
+            rung=(decision.rung if decision else outcome.rung if outcome else 0) or None,
         )

@@ -39,6 +39,7 @@ class PastSession(Struct, omit_defaults=True, forbid_unknown_fields=True):
     context: Context = {}
     cost: float | None = None
     metrics: dict[str, float] = {}
+    task: str = ""  # if it was an attempt on a ladder
     retry: Retry | None = None
 
 
@@ -54,6 +55,7 @@ def _check_sessions(sessions: list[PastSession], limit: int) -> None:
             raise Refused(f"the context {validation.quoted(dict(pairs))} has empty or padded text; remove it")
     for session in sessions:
         validation.check_text("the session id", session.id)
+        validation.check_text("the task id", session.task or "none")
         validation.check_cost(session.cost)
         validation.check_metrics(session.metrics)
         for grade in session.grades.values():
@@ -240,6 +242,7 @@ def _staged_event(staged: StagedImport, past: PastSession) -> Staged:
         context=past.context,
         cost=past.cost,
         metrics=past.metrics,
+        task=past.task,
         retry=past.retry,
     )
 
