@@ -190,7 +190,7 @@ class Arm(Struct):
         return self.prior[0] + fade * max(successes, 0.0), self.prior[1] + fade * max(failures, 0.0)
 
     def sums(self, hardness: float) -> tuple[float, float, float]:
-        """Return the weight, sum and sum of squares of its grades, net of its retries' handicaps.
+        """Return the weight, sum and sum of squares of its grades, with its retries restated as first attempts.
 
         Any prior beyond Beta(1, 1) counts as 0s and 1s.
         """
@@ -198,8 +198,10 @@ class Arm(Struct):
         weight, total, squares = evidence.weight + ones + zeros, evidence.successes + ones, evidence.squares + ones
         if not self.retries.grades or weight < 1e-12:
             return weight, total, squares
-        lift = self.retries.lift("", hardness, evidence.clock)
-        return weight, total + lift, squares + lift * (2 * total + lift) / weight  # their scatter stays as it was
+        variance = squares / weight - (total / weight) ** 2
+        more_weight, more_total = self.retries.correction("", hardness, evidence.clock)
+        weight, total = weight + more_weight, total + more_total
+        return weight, total, weight * variance + total * total / weight
 
     def context_effect_sum(self, calibration: Calibration) -> float:
         """Return the part of the sum of its grades that is explained by the effects of their contexts."""

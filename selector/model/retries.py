@@ -22,6 +22,9 @@ class Retry(Struct, frozen=True, omit_defaults=True):
 
     after: list[str]  # the arms that had failed the task
     handicap: Multiple  # the grade that those failures take off, if tasks differ in difficulty as much as is usual
+    usual: Share = 0.0  # the arm's grade on a first attempt
+    slope: Annotated[float, Meta(ge=0.1, le=10)] = 1.0  # how far its grade moves with that one
+    information: Annotated[float, Meta(ge=0.001, le=10)] = 1.0  # how many first attempts would say as much of the arm
     repeat_loss: Share = 0.0  # the grade that it loses besides, if this very arm was among them
     repeat_base: Share = 0.0  # in that case, the grade that it would get if one more try took nothing off
     cost_signal: LogCost | None = None  # how far the logarithms of the failures' costs were above the usual
@@ -67,14 +70,18 @@ class RetryRecord(Struct):
     """One arm's retries. The sums are decayed lazily."""
 
     grades: dict[str, Moments] = {}  # on the handicap: overall under "", and by context and by key=value pair
+    restated: dict[str, Moments] = {}  # likewise, as the first attempts that would say the same of the arm
     repeats: Moments = field(default_factory=Moments)  # grades on `repeat_base`
     costs: Moments = field(default_factory=Moments)  # the excess of log cost on `cost_signal`
 
     def count(self, retry: Retry, grade: float, context: str, weight: float, sign: int, clock: float) -> None:
         """Add a retry's grade (sign 1) or remove it (sign -1)."""
         change = Moments.of(retry.handicap, grade, weight, sign, clock, retry.repeat_loss)
+        as_first = retry.usual + (grade + retry.repeat_loss - retry.usual) / retry.slope
+        restated = Moments.of(retry.handicap / retry.slope, as_first, weight * retry.information, sign, clock)
         for key in dict.fromkeys(("", context, *facets_of(context))):
-            self._add(key, change, clock)
+            _add(self.grades, key, change, clock)
+            _add(self.restated, key, restated, clock)
         if retry.repeat_base:
             self.repeats = self.repeats.plus(Moments.of(retry.repeat_base, grade, weight, sign, clock), clock)
 
@@ -89,6 +96,17 @@ class RetryRecord(Struct):
             return 0.0
         return (cell.offset + hardness * cell.x) * math.exp(cell.clock - clock)
 
+    def correction(self, key: str, hardness: float, clock: float) -> tuple[float, float]:
+        """Return what to add to the weight and the sum of the arm's grades, to have its retries restated.
+
+        This is sharper than `lift`, since a hard task can tell strong arms apart far better than a usual one.
+        """
+        if (cell := self.grades.get(key)) is None:
+            return 0.0, 0.0
+        restated, keep = self.restated[key], math.exp(cell.clock - clock)
+        total = restated.y + hardness * restated.x - (cell.y - cell.offset)
+        return keep * (restated.weight - cell.weight), keep * total
+
     def sums(self, key: str, clock: float) -> tuple[float, float]:
         """Return the weight and the sum of the retries' grades, as they were given."""
         cell = self.grades[key].at(clock) if key in self.grades else Moments()
@@ -96,14 +114,16 @@ class RetryRecord(Struct):
 
     def merge_from(self, other: "RetryRecord", other_clock: float, clock: float) -> None:
         for key, cell in other.grades.items():
-            self._add(key, cell.at(other_clock), clock)
+            _add(self.grades, key, cell.at(other_clock), clock)
+            _add(self.restated, key, other.restated[key].at(other_clock), clock)
         self.repeats = self.repeats.plus(other.repeats.at(other_clock), clock)
         self.costs = self.costs.plus(other.costs.at(other_clock), clock)
 
-    def _add(self, key: str, change: Moments, clock: float) -> None:
-        self.grades[key] = cell = self.grades.get(key, Moments()).plus(change, clock)
-        if not cell.count:
-            del self.grades[key]
+
+def _add(cells: dict[str, Moments], key: str, change: Moments, clock: float) -> None:
+    cells[key] = cells.get(key, Moments()).plus(change, clock)
+    if not cells[key].count:
+        del cells[key]
 
 
 class TaskLessons(Struct, frozen=True, omit_defaults=True):

@@ -27,13 +27,13 @@ class WorthEstimates(NamedTuple):
 class TaskBeliefs(NamedTuple):
     """What a first attempt at a task would bring, for every arm in the order of `state.arms`.
 
-    The hoped figures have the policy's bonus for exploring. Costs are in dollars, and None if none is known.
+    The bonuses are the policy's for exploring. Costs are in dollars, and None if none is known.
     """
 
     grades: Floats
-    hoped_grades: Floats
+    bonuses: Floats
     costs: Floats | None
-    hoped_costs: Floats | None
+    cost_bonuses: Floats | float = 0.0  # what may be hoped to come off the logarithm of each cost
     cost_noise: float = 0.0  # the variance of the logarithm of one session's cost
     extras: Floats | float = 0.0  # the worth that the weighted metrics add
     widths: Floats | float = 1e-3  # how close to the best an arm's ladder must be to share the picks

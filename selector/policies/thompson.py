@@ -45,7 +45,7 @@ class Thompson:
     def task_beliefs(self, state: State, context: Context, now: float) -> TaskBeliefs:
         means, _, upper_bounds = self.estimates(state, list(state.arms), context, now)
         costs = estimates.means if (estimates := cost_beliefs(state)) else None
-        return TaskBeliefs(means, upper_bounds, costs, costs)
+        return TaskBeliefs(means, upper_bounds - means, costs)
 
     def grades_to_lead(self, state: State, arms: list[str], context: Context, now: float) -> Floats:
         means, deviations, _ = self.estimates(state, arms, context, now)

@@ -19,6 +19,9 @@ from selector.policies.ladders.handicaps import difficulty_weights, retry_of
 from selector.policies.ladders.search import Prospects, Rows, Rules, best_ladders
 from selector.policies.soft_top import soft_top, with_floor
 
+# Shares of the bonus of a single pick. Later rungs make up for part of a poor choice, and few tasks reach them.
+_FIRST_BONUS, _RETRY_BONUS = 0.8, 0.6
+_COST_BONUS = 0.7  # an arm is unlikely to be both as good and as cheap as may be hoped
 _MAX_COST_SIGNAL = 3.0  # a runaway session says no more than one that cost twenty times the usual
 # Where costs have no weight or are unknown, these still put the arms in a sensible order.
 _TOKEN_WEIGHT, _TOKEN_PENALTY = 0.002, 0.002
@@ -44,8 +47,8 @@ class Planner:
         self._discounts = fitted.repeat ** np.bincount(self._failed, minlength=len(self._names))
         self._signal = self._cost_signal()
         self._cost_factor = 1.0 if self._signal is None else fitted.cost_factor(self._signal, beliefs.cost_noise)
-        self._expected = self._options(beliefs.grades, beliefs.costs)
-        self._hoped = self._options(beliefs.hoped_grades, beliefs.hoped_costs)._replace(dollars=self._expected.dollars)
+        self._expected = self._prospects(0.0)
+        self._hoped = self._prospects(_RETRY_BONUS if failures else _FIRST_BONUS)
         self._after, self._failed_rates = [each.arm for each in failures], self._rates(beliefs.grades[self._failed])
         self._weights = difficulty_weights(self._after, self._failed_rates, self._spread, fitted.repeat)
         growth = 1.0 if failures else fitted.cost_growth
@@ -59,9 +62,9 @@ class Planner:
         return self._expected.dollars[self.rows_of(arms)]
 
     def indices(self, arms: Sequence[str]) -> Floats:
-        """Return the worth of the best ladder that starts with each arm, if that arm is as good as may be hoped."""
-        rows = self.rows_of(arms)
-        return best_ladders(self._weights, self._hoped.take(rows), self._expected.take(rows), self._rules).worths
+        """Return the worth of the best ladder that starts with each arm, if the arms are as good as may be hoped."""
+        rows, later = self.rows_of(arms), self._prospects(_RETRY_BONUS) if not self._failures else self._hoped
+        return best_ladders(self._weights, self._hoped.take(rows), later.take(rows), self._rules).worths
 
     def gains(self, arms: Sequence[str]) -> Floats:
         """Return the worth of one more attempt by each arm, less its price, if the arm is as good as may be hoped."""
@@ -123,10 +126,15 @@ class Planner:
         rates = difficulty.solve_rates(grades.clip(*RATE_RANGE), self._settings.ladder.solved, self._fitted.softness)
         return rates.clip(*RATE_RANGE)
 
-    def _options(self, grades: Floats, costs: Floats | None) -> Prospects:
-        curves = difficulty.curves(self._rates(grades), self._spread) * self._discounts[:, None]
-        dollars = np.zeros(len(grades)) if costs is None else costs * self._cost_factor
-        penalties = (self._settings.cost_weight or _TOKEN_WEIGHT) * dollars + _TOKEN_PENALTY - self._beliefs.extras
+    def _prospects(self, bonus: float) -> Prospects:
+        """Return what the next attempt would bring, with this share of the policy's bonus."""
+        beliefs = self._beliefs
+        room = np.maximum(1 - beliefs.grades, 1e-3)  # no grade can exceed 1, so the bonus levels off toward it
+        rates = self._rates(beliefs.grades + room * np.tanh(bonus * beliefs.bonuses / room))
+        curves = difficulty.curves(rates, self._spread) * self._discounts[:, None]
+        dollars = np.zeros(len(rates)) if beliefs.costs is None else beliefs.costs * self._cost_factor
+        hoped_dollars = dollars * np.exp(-bonus * _COST_BONUS * beliefs.cost_bonuses)
+        penalties = (self._settings.cost_weight or _TOKEN_WEIGHT) * hoped_dollars + _TOKEN_PENALTY - beliefs.extras
         return Prospects(curves, penalties, dollars)
 
     def _cost_signal(self) -> float | None:

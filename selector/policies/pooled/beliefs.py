@@ -69,7 +69,8 @@ def _explain_difference(state: State, now: float, name: str, joint: JointPosteri
     if weight < 1e-6:
         return f"it has no evidence of its own, so its estimate comes from {sources}"
     fair, level = total / weight, float(joint.levels[row])
-    raw = fair - arm.retries.lift("", state.hardness, arm.clock) / weight
+    more_weight, more_total = arm.retries.correction("", state.hardness, arm.clock)
+    raw = (total - more_total) / (weight - more_weight)
     causes = {
         f"it ran tasks that had already been failed, which takes {fair - raw:.2f} off its grades": fair - raw,
         f"its tasks were {'easier' if fair > level else 'harder'} than usual, by {abs(fair - level):.2f}": fair - level,

@@ -31,6 +31,7 @@ class Cells(NamedTuple):
     weight: Floats
     total: Floats
     squared_weight: Floats  # the sum of the squares of the grades' weights
+    traffic: Floats  # the weight of first attempts, since retries come mostly from the hard contexts
     # For each key: its values, and each row's index into them, or len(values) if it has none.
     keys: dict[str, tuple[list[str], Indices]]
 
@@ -59,9 +60,27 @@ def cells_of(state: State, hardness: float) -> Cells:
             keys[key] = values, np.array([number.get(by_key.get(key, ""), len(values)) for by_key in facets])
     arms = np.array([number for number, _, _ in rows], dtype=np.intp)
     weight, total, faded = np.array([(c.weight, c.successes, c.faded) for *_, c in rows]).reshape(-1, 3).T
-    if any(arm.retries.grades for arm in state.arms.values()):
-        total += [arm.retries.lift(key, hardness, arm.clock) for arm in state.arms.values() for key in arm.contexts]
-    return Cells(arms, weight, total, np.maximum(weight - faded, 0.0), keys)
+    cells = Cells(arms, weight, total, np.maximum(weight - faded, 0.0), weight, keys)
+    return (
+        _with_retries_restated(state, cells, hardness)
+        if any(arm.retries.grades for arm in state.arms.values())
+        else cells
+    )
+
+
+def _with_retries_restated(state: State, cells: Cells, hardness: float) -> Cells:
+    figures = [
+        (*arm.retries.correction(key, hardness, arm.clock), arm.retries.sums(key, arm.clock)[0])
+        for arm in state.arms.values()
+        for key in arm.contexts
+    ]
+    more_weight, more_total, retries = np.array(figures).reshape(-1, 3).T
+    return cells._replace(
+        weight=cells.weight + more_weight,
+        total=cells.total + more_total,
+        squared_weight=cells.squared_weight * (1 + more_weight / np.maximum(cells.weight, 1e-300)),
+        traffic=np.maximum(cells.weight - retries, 1e-3 * cells.weight),
+    )
 
 
 @lru_cache(maxsize=1024)
@@ -102,13 +121,13 @@ def _fit_key(
     """Average over the sizes that the interaction may have, each weighed by how well it predicts the grades."""
     values, rows = cells.keys[key]
     seen, positions = np.unique(cells.arm, return_inverse=True)
-    weight, total, squared = (
+    weight, total, squared, firsts = (
         np.bincount(positions * (len(values) + 1) + rows, each, len(seen) * (len(values) + 1)).reshape(len(seen), -1)
-        for each in (cells.weight, totals, cells.squared_weight)
+        for each in (cells.weight, totals, cells.squared_weight, cells.traffic)
     )
     sizes = np.minimum(weight**2 / np.maximum(squared, 1e-300), calibration.max_sample_ratio * weight)
     precisions, means = (sizes / noise[seen, None])[:, :-1], (total / np.maximum(weight, 1e-300))[:, :-1]
-    traffic = weight[:, :-1].sum(axis=0)
+    traffic = firsts[:, :-1].sum(axis=0)
     spread = sum(priors.DEVIATIONS[name] ** 2 for name in ("harness", "model", "arm"))
     likelihoods, effects, levels, determined = _two_way(
         precisions, means - calibration.mean, spread * priors.scale(calibration.noise) ** 2, variance
@@ -123,7 +142,7 @@ def _fit_key(
         _EFFECT_PRIOR_WEIGHT + float(posterior.dot(determined))
     )
     centred = np.append(effect - effect.dot(traffic) / traffic.sum(), 0.0)
-    return KeyFit(centred, variance, interaction, traffic / weight.sum(), own[positions, rows])
+    return KeyFit(centred, variance, interaction, traffic / firsts.sum(), own[positions, rows])
 
 
 def _log_prior(arms: int, shares: Floats) -> Floats:

@@ -16,7 +16,6 @@ from selector.policies.pooled.model import JointPosterior
 _BONUS_SCALE = 1.7
 _TEMPERATURE = 0.02  # in standard errors: arms whose indices are about this close share the picks
 _LADDER_TEMPERATURE = 0.01  # later rungs make up for part of an error in the first, so ladders differ less than arms
-_COST_BONUS_SHARE = 0.5  # an arm is unlikely to be both as good and as cheap as may be hoped
 _SLOPE_ABOVE_ONE = 0.05  # no grade can exceed 1, so the part of an index that needs one only breaks ties
 
 
@@ -60,16 +59,12 @@ def score_arms(state: State, joint: JointPosterior, arms: list[str]) -> ArmIndic
 
 
 def beliefs_for_task(state: State, joint: JointPosterior, costs: CostEstimates | None, noise: float) -> TaskBeliefs:
-    """Return each arm's expected grade and cost, and both with the bonus. `noise` is that of the log of a cost."""
+    """Return each arm's expected grade and cost, and their bonuses. `noise` is that of the log of a cost."""
     variances, multiplier = _uncertainty(state, joint, len(state.settings.arms))
     grades, deviations, added = joint.grades + joint.effect, np.sqrt(variances), joint.adjustment
-    room = np.maximum(1 - grades, 1e-3)  # no grade can exceed 1, so the bonus levels off toward it
-    hoped, widths = grades + room * np.tanh(multiplier * deviations / room), _LADDER_TEMPERATURE * deviations
-    extras = added.means + added.penalties if added else 0.0
-    if costs is None:
-        return TaskBeliefs(grades, hoped, None, None, 0.0, extras, widths)
-    hoped_costs = costs.means * np.exp(-_COST_BONUS_SHARE * multiplier * np.sqrt(costs.log_variances))
-    return TaskBeliefs(grades, hoped, costs.means, hoped_costs, noise, extras, widths)
+    cost_bonuses = 0.0 if costs is None else multiplier * np.sqrt(costs.log_variances)
+    extras, widths = added.means + added.penalties if added else 0.0, _LADDER_TEMPERATURE * deviations
+    return TaskBeliefs(grades, multiplier * deviations, costs and costs.means, cost_bonuses, noise, extras, widths)
 
 
 def _uncertainty(state: State, joint: JointPosterior, arms: int) -> tuple[Floats, Floats]:

@@ -144,9 +144,8 @@ class PooledModel:
 
 def _facet_row(calibration: Calibration, facet: str, arm: Arm, fade: float) -> Row:
     """Return the sample size of the arm's grades for one key=value pair, and their mean net of its effect."""
-    if cell := arm.facets.get(facet):
-        weight, total, size = cell_of(calibration, cell, arm.evidence.clock, fade)
+    if facet in arm.facets:
+        weight, total, size = cell_of(calibration, arm, facet, fade)
         if weight > 1e-15:
-            total += fade * arm.retries.lift(facet, calibration.tasks.hardness, arm.evidence.clock)
             return size, total / weight - calibration.effects.get(facet, 0.0)
     return 0.0, 0.0

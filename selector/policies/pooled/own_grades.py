@@ -6,7 +6,6 @@ from typing import NamedTuple
 from selector.base.names import key_of
 from selector.model.arms import Arm
 from selector.model.calibration import MIN_NOISE, Calibration
-from selector.model.evidence import Evidence
 
 # An arm's noise has a normal-inverse-gamma prior: the weight of the usual noise, and that of the usual mean grade.
 _USUAL_NOISE_WEIGHT, _USUAL_MEAN_WEIGHT = 0.5, 1.5
@@ -30,12 +29,16 @@ class OwnGrades(NamedTuple):
     mix_variance: float
 
 
-def cell_of(calibration: Calibration, cell: Evidence, clock: float, fade: float) -> tuple[float, float, float]:
-    """Return the weight, the sum and the sample size of these grades today."""
+def cell_of(calibration: Calibration, arm: Arm, facet: str, fade: float) -> tuple[float, float, float]:
+    """Return the weight, the sum and the sample size of the arm's grades today, overall or for one key=value pair."""
+    cell, clock = arm.facets[facet] if facet else arm.evidence, arm.evidence.clock
     keep = fade * math.exp(cell.clock - clock)
-    weight = keep * (cell.successes + cell.failures)
-    size = cell.sample_size if calibration.max_sample_ratio > 1 else weight
-    return weight, keep * cell.successes, min(size, calibration.max_sample_ratio * weight)
+    weight, total = keep * (cell.successes + cell.failures), keep * cell.successes
+    size = min(cell.sample_size, calibration.max_sample_ratio * weight) if calibration.max_sample_ratio > 1 else weight
+    if not (arm.retries.grades and weight):
+        return weight, total, size
+    more_weight, more_total = arm.retries.correction(facet, calibration.tasks.hardness, clock)
+    return weight + fade * more_weight, total + fade * more_total, size * (1 + fade * more_weight / weight)
 
 
 class OwnGradesReader:
@@ -65,10 +68,10 @@ class OwnGradesReader:
             mix_variance -= own_share * share * interaction
             rest_weight, rest_total = rest_weight - cell_weight, rest_total - cell_total
         if rest_weight > 1e-9 * weight:  # grades that came with no known value of the main key, and any prior
-            own_weight, _, size = cell_of(calibration, arm.evidence, arm.clock, fade)
+            own_weight, _, size = cell_of(calibration, arm, "", fade)
             rest_precision = rest_weight * (size + weight - own_weight) / weight / noise
             precision, pull = precision + rest_precision, pull + rest_precision * (rest_total / rest_weight - other)
-        if retries := arm.retries.grades.get(""):  # the handicap that was taken out is itself an estimate
+        if retries := arm.retries.restated.get(""):  # the handicap that was taken out is itself an estimate
             doubt = calibration.tasks.hardness_variance * (fade * retries.at(arm.clock).x / weight) ** 2
             precision, pull = precision / (1 + doubt * precision), pull / (1 + doubt * precision)
         main, mix_variance = effect_sum / weight - other, max(mix_variance, 0.0)
@@ -76,15 +79,13 @@ class OwnGradesReader:
 
     def _cells(self, arm: Arm, fade: float) -> tuple[list[tuple[float, ...]], float, float, float]:
         """Return the main key's cells, the sums of all effects and of the other keys', and the squares they explain."""
-        calibration, facets, clock = self._calibration, arm.facets, arm.evidence.clock
+        calibration, facets = self._calibration, arm.facets
         effects, cells = calibration.effects, list[tuple[float, ...]]()
         effect_sum = other_sum = explained = 0.0
         for facet in facets if len(facets) < len(effects) else effects:
-            if (cell := facets.get(facet)) is None or (effect := effects.get(facet)) is None:
+            if facet not in facets or (effect := effects.get(facet)) is None:
                 continue
-            weight, total, size = cell_of(calibration, cell, clock, fade)
-            if arm.retries.grades:
-                total += fade * arm.retries.lift(facet, calibration.tasks.hardness, clock)
+            weight, total, size = cell_of(calibration, arm, facet, fade)
             effect_sum += weight * effect
             explained += effect * (2 * total - weight * effect)
             if (share := self._main_shares.get(facet)) is None:
