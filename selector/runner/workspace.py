@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,23 +11,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from selector.base import layout
-from selector.base.errors import Refused
 from selector.harnesses import PRESETS
+from selector.runner.generated import is_generated_file
+from selector.runner.git.program import git
+from selector.runner.git.repository import is_in_repository
 from selector.runner.processes import files_being_written
 
 _MAX_FILES = 50_000  # the most files that are compared outside a git repository
 _SUBMODULE = b"160000"
-_CACHES = ("__pycache__/*", ".pytest_cache/*", ".mypy_cache/*", ".ruff_cache/*", ".coverage", ".DS_Store")
-_GENERATED_FILES = (*_CACHES, *(pattern for preset in PRESETS.values() for pattern in preset.generated_files))
-_WRITTEN_ON_PURPOSE = (
-    ".*/agents/*",
-    ".*/command*/*",
-    ".*/skills/*",
-    ".*/rules/*",
-    ".*/hooks/*",
-    ".*/[A-Z]*.md",
-    ".aider.conf.yml",
-)
 _GITIGNORE_LINES = {line.encode() for preset in PRESETS.values() for line in preset.gitignore_lines}
 _STATE_FOLDERS = (layout.TRANSCRIPTS, layout.OUTBOX, layout.RUNNING)
 _STATE_FILES = (f"{layout.LEDGER}*", layout.POSTERIORS, *(f"{folder}/*" for folder in _STATE_FOLDERS))
@@ -49,12 +39,12 @@ class FolderState(NamedTuple):
 
 def snapshot(folder: Path) -> FolderState:
     """Return the folder's current state. Raise `Refused` if it is in a repository that git cannot read."""
-    if not shutil.which("git") or not _is_in_repository(folder):
+    if not is_in_repository(folder):
         files = dict(islice(_file_times(folder), _MAX_FILES + 1))
         return FolderState(folder, False, files if len(files) <= _MAX_FILES else None)
-    top = Path(os.fsdecode(_git(folder, "rev-parse", "--show-toplevel").removesuffix(b"\n")))
-    commit = _git(top, "rev-parse", "--revs-only", "HEAD").decode().strip()
-    tracked = frozenset(map(os.fsdecode, _git(top, "ls-files", "-z").split(b"\0")))
+    top = Path(os.fsdecode(git(folder, "rev-parse", "--show-toplevel").removesuffix(b"\n")))
+    commit = git(top, "rev-parse", "--revs-only", "HEAD").decode().strip()
+    tracked = frozenset(map(os.fsdecode, git(top, "ls-files", "-z").split(b"\0")))
     return FolderState(top, True, dict(_digests(top)), tracked, commit or None)
 
 
@@ -87,11 +77,7 @@ def _is_work(before: FolderState, name: str, is_gone: bool, state: Path) -> bool
         return False
     if _is_selector_file(path, before.top, state.resolve()):
         return False
-    return name in before.tracked or _matches(name, _WRITTEN_ON_PURPOSE) or not _matches(name, _GENERATED_FILES)
-
-
-def _matches(name: str, patterns: tuple[str, ...]) -> bool:
-    return any(fnmatchcase(name, pattern) or fnmatchcase(name, f"*/{pattern}") for pattern in patterns)
+    return name in before.tracked or not is_generated_file(name)
 
 
 def _is_selector_file(path: Path, top: Path, state: Path) -> bool:
@@ -105,19 +91,6 @@ def _is_selector_file(path: Path, top: Path, state: Path) -> bool:
     return False
 
 
-def _is_in_repository(folder: Path) -> bool:
-    """Return whether the folder is in a git work tree. A folder that the enclosing repository ignores is not."""
-    try:
-        if _git(folder, "rev-parse", "--is-inside-work-tree").strip() != b"true":
-            return False
-        is_below_top = bool(_git(folder, "rev-parse", "--show-prefix").strip())
-        return not (is_below_top and _git(folder, "check-ignore", ".", ok_codes=(0, 1)))
-    except Refused as error:
-        if "not a git repository" in str(error):
-            return False
-        raise
-
-
 def _digests(top: Path) -> Iterator[tuple[str, bytes]]:
     """Yield the name and digest of each file.
 
@@ -126,16 +99,16 @@ def _digests(top: Path) -> Iterator[tuple[str, bytes]]:
     with tempfile.TemporaryDirectory(prefix="selector-") as scratch:
         index = Path(scratch) / "index"
         with suppress(FileNotFoundError):
-            shutil.copy2(top / os.fsdecode(_git(top, "rev-parse", "--git-path", "index").removesuffix(b"\n")), index)
-        dirty = _git(top, "ls-files", "-z", "--modified", "--others", "--exclude-standard", index=index).split(b"\0")
+            shutil.copy2(top / os.fsdecode(git(top, "rev-parse", "--git-path", "index").removesuffix(b"\n")), index)
+        dirty = git(top, "ls-files", "-z", "--modified", "--others", "--exclude-standard", index=index).split(b"\0")
         nested = [name for name in dirty if name.endswith(b"/")]
         gone = [name for name in dirty if name and not os.path.lexists(top / os.fsdecode(name))]
         folders = [name for name in dirty if _is_plain_folder(top / os.fsdecode(name))]  # folders that replaced a file
         files = list({*dirty} - {*gone, *folders, *nested})
         for options, names in ((["--force-remove"], gone + folders), (["--add", "--remove", "--info-only"], files)):
             listing = b"".join(name + b"\0" for name in names if name)
-            _git(top, "update-index", *options, "--replace", "-z", "--stdin", index=index, stdin=listing)
-        entries = [entry.partition(b"\t") for entry in _git(top, "ls-files", "-z", "--stage", index=index).split(b"\0")]
+            git(top, "update-index", *options, "--replace", "-z", "--stdin", index=index, stdin=listing)
+        entries = [entry.partition(b"\t") for entry in git(top, "ls-files", "-z", "--stage", index=index).split(b"\0")]
     for digest, _, name in entries:
         if digest.startswith(_SUBMODULE):
             nested.append(name + b"/")
@@ -163,18 +136,3 @@ def _file_times(top: Path) -> Iterator[tuple[str, bytes]]:
             with suppress(OSError):
                 status = path.lstat()
                 yield str(path.relative_to(top)), b"%d %d" % (status.st_size, status.st_mtime_ns)
-
-
-def _git(
-    folder: Path, *arguments: str, index: Path | None = None, stdin: bytes = b"", ok_codes: tuple[int, ...] = (0,)
-) -> bytes:
-    env = os.environ | {"LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0"} | ({"GIT_INDEX_FILE": str(index)} if index else {})
-    # fsmonitor is disabled, or a session that may only edit files could make us run a command of its choice.
-    command = ["git", "-c", "core.fsmonitor=false", "-c", "core.splitIndex=false", *arguments]
-    try:
-        ran = subprocess.run(command, cwd=folder, env=env, input=stdin, capture_output=True, process_group=0)
-    except OSError as error:
-        raise Refused(f"git could not start in {folder}: {error.strerror}") from None
-    if ran.returncode not in ok_codes:
-        raise Refused(f"git cannot read {folder}: {' '.join(ran.stderr.decode(errors='replace').split())[:300]}")
-    return ran.stdout

@@ -1,0 +1,1 @@
+"""Saves a working tree in its own repository, and puts it back."""
