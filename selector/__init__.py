@@ -1,6 +1,6 @@
 """Pick the (harness, model) for each coding-agent session, and learn from the grades.
 
-The names in `__all__` are the public Python API: `Selector`, its errors, and the records that it returns.
+The names in `__all__` are the public Python API: `Selector` and `solve`, their errors, and the records they return.
 Every submodule is private.
 """
 
@@ -42,6 +42,8 @@ if TYPE_CHECKING:
     from selector.operations.select import Decision
     from selector.operations.status import ArmView, ContextView, FrontierPoint, MetricView, Status
     from selector.operations.tasks import AttemptView, LadderView, TaskView
+    from selector.runner.solve import solve
+    from selector.runner.task_results import AttemptResult, TaskResult
     from selector.selection.budget import BudgetView
 
 __version__ = "0.1.0"
@@ -50,6 +52,7 @@ __all__ = [
     "ArmBelief",
     "ArmStory",
     "ArmView",
+    "AttemptResult",
     "AttemptView",
     "AuditReport",
     "BudgetView",
@@ -93,9 +96,11 @@ __all__ = [
     "SilencedFinding",
     "Status",
     "StorageFailed",
+    "TaskResult",
     "TaskSettled",
     "TaskView",
     "TryLater",
+    "solve",
 ]
 
 # These are imported on first use, because the command line imports this package and must start quickly.
@@ -123,6 +128,8 @@ _LAZY_EXPORTS = {
     "operations.select": ("Decision",),
     "operations.status": ("ArmView", "ContextView", "FrontierPoint", "MetricView", "Status"),
     "operations.tasks": ("AttemptView", "LadderView", "TaskView"),
+    "runner.solve": ("solve",),
+    "runner.task_results": ("AttemptResult", "TaskResult"),
     "selection.budget": ("BudgetView",),
 }
 

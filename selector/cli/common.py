@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -17,6 +17,9 @@ from selector.client import outbox
 from selector.client.outbox import Held, Outbox, Posted
 from selector.client.places import state_folder
 from selector.client.transport import DEFAULT_TIMEOUT, LocalTransport, Transport, new_key
+
+if TYPE_CHECKING:
+    from selector.config.launch import LaunchSettings
 
 Body = dict[str, Any]
 F = TypeVar("F", bound=Callable[..., Any])
@@ -84,6 +87,14 @@ class Target:
         self._flush_outbox()
         request = ending | {"key": held.key if held else new_key()}
         return self._outbox.post(request, lambda body: self._send("finish", body, self.timeout_seconds), keep_refused)
+
+    def launch_settings(self) -> "LaunchSettings":
+        from selector.runner.settings import launch_settings
+
+        settings, warnings = launch_settings(self.root, self.name, self.address is not None)
+        for warning in warnings:
+            self.warn(warning)
+        return settings
 
     def say(self, line: str) -> None:
         with suppress(OSError):  # the reader may have closed the pipe, and the session must continue

@@ -27,7 +27,7 @@ _EVERYDAY = {
     "audit": "health",
 }
 _OTHERS = {
-    "Sessions": {"observe": "sessions", "void": "sessions", "finish": "run", "amend": "amend"},
+    "Sessions": {"observe": "sessions", "void": "sessions", "finish": "finish", "amend": "amend"},
     "History": {"log": "status", "report": "dashboard", "export": "exports", "rebuild": "rebuild"},
     "Tuning": {"plateau": "health", "explore": "health", "silence": "health", "decay": "decay"},
     "Simulation": {"demo": "dashboard", "lab": "lab"},

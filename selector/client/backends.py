@@ -61,11 +61,11 @@ class OutboxSender:
     """Delivers the session outcomes that `run` and `finish` left in the outbox, and logs the results."""
 
     def __init__(self, box: Outbox, connect: Callable[[float], Transport], timeout: float) -> None:
-        self._outbox, self._connect = box, partial(connect, min(timeout, outbox.DELIVERY_TIMEOUT))
+        self.outbox, self._connect = box, partial(connect, min(timeout, outbox.DELIVERY_TIMEOUT))
         self._logged: set[str] = set()
 
     def deliver(self) -> None:
-        messages = list(self._outbox.deliver(self._send)) if Outbox.is_in_use(self._outbox.root) else []
+        messages = list(self.outbox.deliver(self._send)) if Outbox.is_in_use(self.outbox.root) else []
         for line in messages:
             if line not in self._logged:
                 logging.getLogger("selector").warning("outbox: %s", line)
@@ -79,7 +79,7 @@ class OutboxSender:
 
 class OverTransport:
     def __init__(self, transport: Transport, sender: OutboxSender | None = None) -> None:
-        self._transport, self._sender = transport, sender
+        self._transport, self.sender = transport, sender
         self.hold, self.close = transport.hold, transport.close
 
     def call(self, operation: Operation, request: Request) -> Reply:
@@ -90,8 +90,8 @@ class OverTransport:
         except UnicodeEncodeError:
             raise Refused("the request holds text that is not valid Unicode; remove it") from None
         operation.check_size(len(body))
-        if self._sender:
-            self._sender.deliver()
+        if self.sender:
+            self.sender.deliver()
         return msgspec.json.decode(self._transport.send(operation.name, body), type=operation.reply)
 
 

@@ -64,6 +64,7 @@ class Outbox:
 
     def __init__(self, root: Path, url: str | None, bandit: str | None) -> None:
         self.root, self._folder = root, root / layout.OUTBOX
+        self.url, self.bandit = url, bandit
         self._destination = {"url": url and url.rstrip("/"), "bandit": bandit}
 
     @staticmethod

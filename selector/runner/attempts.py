@@ -1,8 +1,7 @@
 """The loop behind `selector run`: pick an arm that can run here, run it, and try another arm after an outage."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager
-from typing import Any, Protocol
+from contextlib import ExitStack
 
 from selector.base import validation
 from selector.base.errors import Conflict, NotFound, Refused, TryLater
@@ -10,31 +9,14 @@ from selector.base.names import harness_of
 from selector.base.wording import command, listed
 from selector.client.outbox import Held, Posted
 from selector.config.launch import unused_table_warnings
+from selector.runner.caller import Body, Caller
+from selector.runner.clean_start import CleanStart
 from selector.runner.commands import Commands
-from selector.runner.session import Result, Runner
+from selector.runner.session import Result, Runner, SaveEnding
 from selector.runner.workspace import FolderState
 
-Body = dict[str, Any]
-
 OUTAGES = ("rate-limit", "auth", "crash")
-
-
-class Caller(Protocol):
-    """The interface through which the loop calls the bandit and prints messages for the user."""
-
-    def read(self, operation: str, /, **fields: Any) -> Body: ...
-
-    def change(self, operation: str, /, **fields: Any) -> Body: ...
-
-    def holding(self) -> AbstractContextManager[Held]: ...
-
-    def post(self, ending: Body, keep_refused: bool = True, held: Held | None = None) -> Posted: ...
-
-    def addressed(self, line: str) -> str: ...
-
-    def say(self, line: str) -> None: ...
-
-    def warn(self, warning: str) -> None: ...
+WORTH_ANOTHER_ARM = (*OUTAGES, "denied")
 
 
 def runnable_arms(
@@ -92,39 +74,49 @@ def attempt(caller: Caller, runner: Runner, pick: Body, attempts: int) -> Iterat
 
     Another arm is tried only after an outage or a permission denial, and it is a separate decision.
     """
-    before = runner.snapshot_folder()
-    decision = caller.change("select", **pick)
-    for left in reversed(range(attempts)):
-        arm = decision["arm"]
-        result, posted = _run_and_post(caller, runner, decision, before)
-        ending = result.ending
-        again = left and ending.reason in (*OUTAGES, "denied") and posted.receipt and not runner.signals
-        is_shared = ending.reason in ("auth", "denied")
-        siblings = [each for each in pick["only"] if is_shared and harness_of(each) == harness_of(arm)]
-        pick = pick | {"exclude": [*pick["exclude"], arm, *siblings]}
-        if again and ending.worked and ending.reason != "denied":
-            again = False
-            ending.notes.append("no other arm is tried, since it would be graded on the work that this one left")
-        elif again and set(pick["only"]) <= set(pick["exclude"]):
-            again = False
-            ending.notes.append("no arm is left to try")
-        yield report_of(decision["id"], result, posted) | {"arm": arm}
-        if not again:
-            return
-        try:
-            before = runner.snapshot_folder()
-            decision = caller.change("select", **pick)
-        except TryLater as error:
-            caller.warn(f"no other arm is tried: {error}")
-            return
+    with ExitStack() as stack:
+        start = stack.enter_context(CleanStart(caller, runner.commands.settings)) if attempts > 1 else None
+        before = runner.snapshot_folder()
+        decision = caller.change("select", **pick)
+        for left in reversed(range(attempts)):
+            result, posted = _run_and_post(caller, runner, decision, before)
+            ending = result.ending
+            again = left and ending.reason in WORTH_ANOTHER_ARM and posted.receipt and not runner.signals
+            pick = without_arm(pick, decision["arm"], ending.reason)
+            if again and set(pick["only"]) <= set(pick["exclude"]):
+                again = False
+                ending.notes.append("no arm is left to try")
+            elif again and start and ending.worked and ending.reason != "denied":
+                again = start.go_back(decision, pick, ending.notes)
+            yield report_of(decision["id"], result, posted) | {"arm": decision["arm"]}
+            if not again:
+                return
+            try:
+                before = runner.snapshot_folder()
+                decision = caller.change("select", **pick)
+            except TryLater as error:
+                caller.warn(f"no other arm is tried: {error}")
+                return
+
+
+def without_arm(pick: Body, arm: str, reason: str | None) -> Body:
+    """Return the pick without an arm that was voided, or without its whole harness if that shares the cause."""
+    is_shared = reason in ("auth", "denied")
+    siblings = [each for each in pick["only"] if is_shared and harness_of(each) == harness_of(arm)]
+    return pick | {"exclude": [*pick["exclude"], arm, *siblings]}
 
 
 def _run_and_post(caller: Caller, runner: Runner, decision: Body, before: FolderState | None) -> tuple[Result, Posted]:
     session_id, picked = decision["id"], {"picked": decision["arm"]}
     caller.say(f"selector: session {session_id} runs {decision['arm']}")
     with caller.holding() as held:
-        result = runner.run(decision, before, lambda ending: held.keep(ending.request(session_id) | picked))
+        result = runner.run(decision, before, saver(held, decision))
         return result, caller.post(result.ending.request(session_id) | picked, held=held)
+
+
+def saver(held: Held | None, decision: Body) -> SaveEnding:
+    """Return a function that keeps the decision's ending so far in the outbox, if the bandit has one."""
+    return lambda ending: held.keep(ending.request(decision["id"]) | {"picked": decision["arm"]}) if held else None
 
 
 def report_of(session_id: str, result: Result, posted: Posted) -> Body:

@@ -19,20 +19,20 @@ from selector.store.files import storage_errors
 
 def launcher_name(root: Path) -> str:
     """Return an id that is the same for all runs that share the locks in this state folder."""
-    return _digest(socket.gethostname(), root.resolve())
+    return digest(socket.gethostname(), root.resolve())
 
 
 @contextmanager
-def claimed(root: Path, bandit: str | None, session_id: str) -> Iterator[None]:
-    """Hold the session's lock for the duration of the block. Raise `Conflict` if another run holds it."""
-    path = root / layout.RUNNING / f"{_digest(bandit, session_id)}.lock"
+def claimed(root: Path, bandit: str | None, name: str, kind: str = "session") -> Iterator[None]:
+    """Hold the lock of a session or a task for the duration of the block. Raise `Conflict` if another run holds it."""
+    path = root / layout.RUNNING / f"{digest(bandit, name)}{'' if kind == 'session' else f'.{kind}'}.lock"
     lock = FileLock(path, fallback_to_soft=False)
     with storage_errors(f"lock {path}"):
         root.mkdir(parents=True, exist_ok=True, mode=0o700)
         try:
             lock.acquire(blocking=False)
         except Timeout:
-            raise Conflict(f"session {session_id!r} is running now; wait for it, or give this one another id") from None
+            raise Conflict(f"{kind} {name!r} is running now; wait for it, or give this one another id") from None
     try:
         yield
     finally:
@@ -41,5 +41,5 @@ def claimed(root: Path, bandit: str | None, session_id: str) -> Iterator[None]:
         lock.release()
 
 
-def _digest(*parts: object) -> str:
+def digest(*parts: object) -> str:
     return blake2b(ascii(list(map(str, parts))).encode(), digest_size=12).hexdigest()

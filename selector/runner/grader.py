@@ -45,7 +45,14 @@ class Grader:
             raise Refused(f"cannot use the grader: {problem}")
         return cls(words, limit)
 
-    def grade(self, facts: Mapping[str, Any], env: Mapping[str, str], stderr: Sink, signals: list[int]) -> GraderReply:
+    def grade(
+        self,
+        facts: Mapping[str, Any],
+        env: Mapping[str, str],
+        stderr: Sink,
+        signals: list[int],
+        folder: Path | None = None,
+    ) -> GraderReply:
         """Run the grader with `facts` as JSON on stdin. Raise `Refused`, with the cause, if it gives no verdict."""
         output = bytearray()
 
@@ -56,7 +63,7 @@ class Grader:
             with tempfile.TemporaryFile() as stdin:
                 stdin.write(json.dumps(facts).encode() + b"\n")
                 stdin.seek(0)
-                ended = supervise(self.command, env, stdin, (keep_tail, stderr), self.limit, signals)
+                ended = supervise(self.command, env, stdin, (keep_tail, stderr), self.limit, signals, folder=folder)
         except OSError as error:
             raise Refused(f"it could not start ({error.strerror}); check its first line, such as #!/bin/sh") from None
         if ended.interrupted:

@@ -15,6 +15,8 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 GRACE = 5.0  # seconds between SIGTERM and SIGKILL
+MARK = "SELECTOR_RUN_"  # starts the name of a variable that all the processes of one run inherit
+WORKING, WATCHING = "1", "watchdog"  # its values
 _TICK = 0.05
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 
@@ -32,10 +34,14 @@ class Exit(NamedTuple):
 
 @contextmanager
 def deferred_signals() -> Iterator[list[int]]:
-    """Collect stop signals in the yielded list instead of exiting, so that the session's ending is still recorded."""
+    """Collect stop signals in the yielded list instead of exiting, so that the session's ending is still recorded.
+
+    Only the main thread can catch signals, so on any other the list stays empty.
+    """
     received: list[int] = []
+    catchable = _STOP_SIGNALS if threading.current_thread() is threading.main_thread() else ()
     # A signal that is already ignored, as under nohup, stays ignored.
-    handled = [number for number in _STOP_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
+    handled = [number for number in catchable if signal.getsignal(number) != signal.SIG_IGN]
     before = {number: signal.signal(number, lambda number, _: received.append(number)) for number in handled}
     try:
         yield received
@@ -53,17 +59,23 @@ def supervise(
     signals: list[int],
     idle_limit: float | None = None,
     tick: Callable[[], None] = lambda: None,
+    folder: Path | None = None,
 ) -> Exit:
     """Run the command until it exits, times out, prints nothing for `idle_limit` seconds, or a signal arrives.
 
-    `tick` is called many times a second while it runs. Raises `OSError` if the command cannot start.
+    `tick` is called many times a second while it runs, and `folder` is where it runs, if not in the current one.
+    Raises `OSError` if the command cannot start.
     """
     start, pipe = time.monotonic(), subprocess.PIPE
     # Resolve the program here. Otherwise a broken one would be skipped for another of the same name later in the PATH.
-    program = shutil.which(command[0], path=env.get("PATH"))
+    has_own_copy = folder and "/" in command[0] and (folder / command[0]).exists()
+    program = shutil.which(folder / command[0] if folder and has_own_copy else command[0], path=env.get("PATH"))
+    program = program and str(Path(program).absolute())
     with (
-        _watchdog() as watch,
-        subprocess.Popen(command, -1, program, stdin, pipe, pipe, env=env, start_new_session=True) as process,
+        _watchdog(env) as watch,
+        subprocess.Popen(
+            command, -1, program, stdin, pipe, pipe, cwd=folder, env=env, start_new_session=True
+        ) as process,
     ):
         gone, timed_out, silent = threading.Event(), False, False
         pumps = [_Pump(*each, gone) for each in zip((process.stdout, process.stderr), sinks, strict=True)]
@@ -93,16 +105,26 @@ def supervise(
 
 
 @contextmanager
-def _watchdog() -> Iterator[Callable[[int], None]]:
+def _watchdog(env: Mapping[str, str]) -> Iterator[Callable[[int], None]]:
     """Yield a function that registers a process group, to be terminated if this process is killed inside the block.
 
     Otherwise a harness would keep spending money that nobody records. The watchdog is a shell process that waits for
     our end of a pipe to close.
     """
-    script = f'read -r group || exit; read -r _; kill -TERM "-$group" && sleep {GRACE:g} && kill -KILL "-$group"'
-    quiet = subprocess.DEVNULL
+    script = (
+        'read -r group || exit; read -r _; kill -TERM "-$group" || exit; n=0;'
+        f' while [ $((n += 1)) -le {GRACE * 10:g} ]; do sleep 0.1; kill -0 "-$group" || exit; done;'
+        ' kill -KILL "-$group"'
+    )
+    quiet, marks = subprocess.DEVNULL, {name: WATCHING for name in env if name.startswith(MARK)}
     with subprocess.Popen(
-        ["/bin/sh", "-c", script], 0, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True
+        ["/bin/sh", "-c", script],
+        0,
+        stdin=subprocess.PIPE,
+        stdout=quiet,
+        stderr=quiet,
+        env=os.environ | marks,
+        start_new_session=True,
     ) as watchdog:
 
         def send(line: object) -> None:
@@ -147,17 +169,21 @@ class _Pump(threading.Thread):
 
 def _terminate(process: "subprocess.Popen[bytes]", signals: list[int]) -> None:
     """Send SIGTERM, so that a harness can save its state, and then SIGKILL. A second Ctrl-C cuts the wait short."""
-    groups = {process.pid} | (_descendant_groups(process.pid) if process.poll() is None else set())
+    groups = {process.pid} | (descendant_groups(process.pid) if process.poll() is None else set())
+    end_groups(groups, signals, process.poll)
+    process.wait()
+
+
+def end_groups(groups: set[int], signals: list[int], reap: Callable[[], object] = lambda: None) -> None:
     groups = _signal(groups, signal.SIGTERM)
     deadline = time.monotonic() + GRACE
     while groups and time.monotonic() < deadline and signals.count(signal.SIGINT) < 2:
         time.sleep(_TICK / 5)
-        process.poll()
+        reap()
         groups = _signal(groups, 0)
         if table := _process_table():  # signalling also succeeds for zombie processes, so filter them out
             groups &= {each.group for each in table if each.alive}
     _signal(groups, signal.SIGKILL)
-    process.wait()
 
 
 def _signal(groups: set[int], number: int) -> set[int]:
@@ -190,7 +216,7 @@ class _Process(NamedTuple):
     alive: bool
 
 
-def _descendant_groups(leader: int) -> set[int]:
+def descendant_groups(leader: int) -> set[int]:
     """Return the process groups of the leader and all its descendants.
 
     Harnesses run their shells in separate groups, which a signal to the harness's group would miss.

@@ -4,14 +4,14 @@ import os
 import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from selector.base.errors import Refused
 from selector.base.variables import variables_of
 from selector.runner import workspace
-from selector.runner.checks import Checks
+from selector.runner.checks import Checks, FailedCheck
 from selector.runner.commands import Commands, Launch
 from selector.runner.ending import Ending, SessionFacts, classify
 from selector.runner.grader import Grader
@@ -44,6 +44,7 @@ class Result:
     problem: str | None = None
     changed: bool | None = None
     passed: bool | None = None
+    failed_check: FailedCheck | None = None
 
 
 @dataclass
@@ -56,6 +57,8 @@ class Runner:
     transcripts: Path
     shown: tuple[Sink, Sink]
     signals: list[int]
+    folder: Path | None = None  # where sessions run, if not in the current folder
+    variables: dict[str, str] = field(default_factory=dict)
 
     def snapshot_folder(self) -> FolderState | None:
         """Return the current state of the working folder, or None if it cannot be read.
@@ -63,7 +66,7 @@ class Runner:
         Checks need the snapshot, so if there are checks, a failure raises `Refused` instead.
         """
         try:
-            return workspace.snapshot(Path.cwd())
+            return workspace.snapshot(self.folder or Path.cwd())
         except Refused:
             if self.checks:
                 raise
@@ -74,7 +77,7 @@ class Runner:
         if self.signals:
             return Result(Ending("it was interrupted before it began", "cancelled"))
         arm, transcript = decision["arm"], new_transcript(self.transcripts, decision["id"])
-        env = os.environ | variables_of(decision)
+        env = os.environ | variables_of(decision) | self.variables | ({"PWD": str(self.folder)} if self.folder else {})
         try:
             launch = self.commands.launch(arm, decision["id"])
             own_env = {name: value for name, value in env.items() if name not in _NOT_FOR_HARNESSES} | launch.env
@@ -115,7 +118,15 @@ class Runner:
             stdin = files.enter_context(launch.stdin.open("rb")) if launch.stdin else None
             try:
                 ended = supervise(
-                    launch.command, env, stdin, (out, err), self.limit, self.signals, launch.idle_limit, tick
+                    launch.command,
+                    env,
+                    stdin,
+                    (out, err),
+                    self.limit,
+                    self.signals,
+                    launch.idle_limit,
+                    tick,
+                    self.folder,
                 )
             except OSError as error:
                 raise _CannotStart(f"{launch.command[0]} could not start: {error.strerror}") from None
@@ -192,14 +203,14 @@ class Runner:
     def _check(self, checks: Checks, result: Result, env: Mapping[str, str], in_git: bool) -> None:
         ending = result.ending
         try:
-            failure = checks.first_failure(env, self.shown[1], self.signals)
+            failure = result.failed_check = checks.first_failure(env, self.shown[1], self.signals, self.folder)
         except Refused as error:
             result.problem = f"there is no grade, since the check {error}"
             return
         changed_nothing = in_git and not result.changed
         result.passed = not failure and not changed_nothing
         ending.grade = float(result.passed)
-        verdict = f"the check {failure}" if failure else "the checks passed"
+        verdict = f"the check {failure.what}" if failure else "the checks passed"
         ending.why += f"; {verdict}" + (
             f", {'and' if failure else 'but'} it changed nothing" if changed_nothing else ""
         )
@@ -211,7 +222,7 @@ class Runner:
     ) -> None:
         ending = result.ending
         try:
-            verdict = grader.grade(grader_input, env, self.shown[1], self.signals)
+            verdict = grader.grade(grader_input, env, self.shown[1], self.signals, self.folder)
         except Refused as error:
             result.problem = f"the grader gave no grade: {error}"
             return

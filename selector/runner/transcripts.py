@@ -12,6 +12,7 @@ from selector.base.times import parse_duration
 from selector.runner.processes import Sink
 from selector.store.files import storage_errors
 
+CHECK_OUTPUT = ".check"  # the suffix of the file, beside a transcript, that says how its check failed
 _OUR_NAME = re.compile(r"\d{8}T\d{6}Z-.*-[0-9a-f]{4}\.out")
 
 
@@ -27,8 +28,16 @@ def transcript_folder(root: Path, bandit: str | None) -> Path:
 
 
 def new_transcript(folder: Path, session_id: str) -> Path:
-    stamp, name = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime()), re.sub(r"[^\w-]", "_", session_id)[:48]
-    return folder / f"{stamp}-{name}-{os.urandom(2).hex()}.out"
+    stamp = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
+    return folder / f"{stamp}-{_name(session_id)}-{os.urandom(2).hex()}.out"
+
+
+def find_transcript(folder: Path, session_id: str) -> Path | None:
+    return max(folder.glob(f"*Z-{_name(session_id)}-????.out"), default=None)
+
+
+def _name(session_id: str) -> str:
+    return re.sub(r"[^\w-]", "_", session_id)[:48]
 
 
 def prune(folder: Path, keep: str | None) -> None:
@@ -37,10 +46,10 @@ def prune(folder: Path, keep: str | None) -> None:
         return
     cutoff = time.time() - parse_duration(keep)
     for transcript in folder.glob("*.out"):
-        pair = transcript.with_suffix(".err"), transcript
+        files = transcript.with_suffix(".err"), transcript.with_suffix(CHECK_OUTPUT), transcript
         with suppress(OSError):  # another run may be pruning too
-            if _OUR_NAME.fullmatch(transcript.name) and all(p.stat().st_mtime < cutoff for p in pair if p.exists()):
-                for path in pair:
+            if _OUR_NAME.fullmatch(transcript.name) and all(p.stat().st_mtime < cutoff for p in files if p.exists()):
+                for path in files:
                     path.unlink(missing_ok=True)
 
 

@@ -12,8 +12,9 @@ import selector
 from selector import Selector, SelectorError
 
 METHODS = {name: each for name, each in inspect.getmembers(Selector, inspect.isroutine) if not name.startswith("_")}
+METHODS["solve"] = selector.solve
 EXPORTS = {name: getattr(selector, name) for name in selector.__all__}
-ERRORS = {name: each for name, each in EXPORTS.items() if issubclass(each, SelectorError)}
+ERRORS = {name: each for name, each in EXPORTS.items() if inspect.isclass(each) and issubclass(each, SelectorError)}
 
 
 def section(docstring, title):
@@ -56,7 +57,7 @@ def test_the_exports_are_the_selector_its_errors_and_every_type_that_it_returns(
     returned = set()
     for method in METHODS.values():
         collect_types(get_type_hints(method)["return"], returned)
-    assert {each.__name__: each for each in (Selector, *returned)} | ERRORS == EXPORTS
+    assert {each.__name__: each for each in (Selector, selector.solve, *returned)} | ERRORS == EXPORTS
     assert set(EXPORTS) <= set(dir(selector))
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.runner.ladders import agents, climb, messy, repository  # noqa: F401
 from tests.runner.stubs import PROGRAMS
 from tests.support import REPO, SELECTOR
 

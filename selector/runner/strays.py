@@ -1,0 +1,39 @@
+"""Ends the processes that an attempt left behind, which could write to the folder after it has been put back."""
+
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from selector.base.errors import Conflict
+from selector.runner.processes import GRACE, MARK, WATCHING, WORKING, descendant_groups, end_groups
+
+
+def new_mark() -> str:
+    """Return a variable's name. Children inherit it, even those that leave their process group and their parent."""
+    return f"{MARK}{os.urandom(8).hex().upper()}"
+
+
+def end_strays(mark: str, after_kill: bool = False) -> None:
+    """End every process that has the mark. After a kill, also wait until that run's watchdog has done its work."""
+    if not Path("/proc/self/environ").exists():
+        time.sleep((GRACE + 1) * after_kill)
+        return
+    deadline = time.monotonic() + 4 * GRACE
+    while marked := _marked(mark):
+        if time.monotonic() > deadline:
+            raise Conflict(f"process {min(marked)} of an earlier attempt does not end; end it, and run the task again")
+        groups = {group for pid, value in marked.items() if value == WORKING for group in descendant_groups(pid)}
+        end_groups(groups - {os.getpgrp()}, [])
+        time.sleep(0.02)
+
+
+def _marked(mark: str) -> dict[int, str]:
+    """Return the mark's value in each process that has it."""
+    found, values = {}, {f"{mark}={value}".encode(): value for value in (WORKING, WATCHING)}
+    for path in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            for variable in values.keys() & (path / "environ").read_bytes().split(b"\0"):
+                if os.getpgid(pid := int(path.name)) != os.getpgrp():
+                    found[pid] = values[variable]
+    return found
