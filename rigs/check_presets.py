@@ -26,7 +26,7 @@ from rigs.preset_fixtures import keep_fixture
 from rigs.processes import REPO, SELECTOR, positive
 
 PROMPT = "Fix the failing test"
-_INSIDE = "--inside-namespace"
+INSIDE = "--inside-namespace"
 _SILENCE = 25  # seconds; more than any harness takes to start
 _CACHED = model_apis.CACHED_TOKENS
 _TOKENS_A_REPLY = model_apis.INPUT_TOKENS + model_apis.OUTPUT_TOKENS
@@ -38,12 +38,12 @@ _ALLOWED = {"claude-code": {"ran"}, "codex": {"ran"}, "gptme": {"ran", "by-edit"
 
 def enter_namespace() -> None:
     """Start again in a new network namespace, and go on only once it is seen to hold nothing but loopback."""
-    if _INSIDE not in sys.argv:
+    if INSIDE not in sys.argv:
         for tool in ("unshare", "ip", "git", "pytest", "bwrap", "socat"):
             if not shutil.which(tool):
                 sys.exit(f"error: {tool} is not on the PATH; install it")
         as_root = ["--map-root-user"] if os.geteuid() else []
-        os.execvp("unshare", ["unshare", "--net", *as_root, sys.executable, *sys.argv, _INSIDE])
+        os.execvp("unshare", ["unshare", "--net", *as_root, sys.executable, *sys.argv, INSIDE])
     if [name for _, name in socket.if_nameindex()] != ["lo"]:
         sys.exit("error: the network namespace has more than loopback, so no harness was started")
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
@@ -225,7 +225,7 @@ def main() -> None:
     parser.add_argument("--keep", type=Path, metavar="DIR", help="write what each printed there, as fixtures")
     parser.add_argument("--selector", metavar="PROGRAM", help="an installed selector [this checkout's]")
     parser.add_argument("--jobs", type=positive, default=3, help="sessions at a time [3]")
-    parser.add_argument(_INSIDE, action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument(INSIDE, action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     for harness in (harnesses := options.harnesses or list(PROGRAMS)):
         if harness not in PROGRAMS:
