@@ -101,6 +101,7 @@ class TaskSettled(SelectorError):
     """
 
     code, exit_code, http_status = "task-settled", 3, 410
+    reason: str = ""
 
     def __init__(self, message: str, reason: str = "") -> None:
         super().__init__(message)

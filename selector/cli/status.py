@@ -43,7 +43,7 @@ def log_command(
 @click.argument("subject", metavar="ID|ARM", shell_complete=complete_arm)
 @click.option("--task", is_flag=True, help="Take ID as a task's, even if a session or an arm has that name.")
 def explain_command(target: Target, subject: str, task: bool) -> None:
-    """Explain a session's pick, a task's attempts or an arm's estimate."""
+    """Explain a pick, a task's attempts or an arm's estimate."""
     target.show(target.read("explain", subject=subject, task=task or None), _print_explanation)
 
 

@@ -23,7 +23,7 @@ _SWEEPS = 4
 _History = tuple[str, ...]  # the arms that had failed, and then the arm that ran
 
 
-class Trial(NamedTuple):
+class TaskRow(NamedTuple):
     line: int
     arm: str
     grade: float
@@ -31,7 +31,7 @@ class Trial(NamedTuple):
     context: str
 
 
-Tasks = Callable[[], Iterable[list[Trial]]]  # each call goes through all the tasks, with their rows in time order
+Tasks = Callable[[], Iterable[list[TaskRow]]]  # each call goes through all the tasks, with their rows in time order
 
 
 def is_ladder_log(tasks: Tasks, passing_grade: float) -> bool:
@@ -64,13 +64,13 @@ def retries(tasks: Tasks) -> Iterator[tuple[int, Retry]]:
             yield trial.line, retry
 
 
-def _with_earlier(tasks: Tasks) -> Iterator[tuple[Trial, list[Trial]]]:
+def _with_earlier(tasks: Tasks) -> Iterator[tuple[TaskRow, list[TaskRow]]]:
     for trials in tasks():
         for number, trial in enumerate(trials):
             yield trial, trials[max(number - MAX_RUNGS, 0) : number]
 
 
-def _history(trial: Trial, earlier: list[Trial]) -> _History:
+def _history(trial: TaskRow, earlier: list[TaskRow]) -> _History:
     return *(each.arm for each in earlier), trial.arm
 
 

@@ -11,7 +11,7 @@ import msgspec
 
 from selector.base.errors import StorageFailed
 from selector.base.names import context_key
-from selector.history.ladder_logs import Tasks, Trial
+from selector.history.ladder_logs import TaskRow, Tasks
 from selector.history.rows import SessionLine
 from selector.model.retries import Retry
 
@@ -65,11 +65,11 @@ class SortedSessions:
         """Return a function that goes through the graded rows of each task, oldest first. `arms` maps names to arms."""
         self._db.execute(_BY_TASK)
 
-        def trials_by_task() -> Iterator[list[Trial]]:
+        def trials_by_task() -> Iterator[list[TaskRow]]:
             for _, rows in groupby(self._db.execute("SELECT * FROM trials ORDER BY rowid"), key=itemgetter(0)):
                 lines = (_decode(body) for _, body in rows)
                 trials = [
-                    Trial(each.line, arm, each.grade or 0.0, each.cost, context_key(each.context))
+                    TaskRow(each.line, arm, each.grade or 0.0, each.cost, context_key(each.context))
                     for each in lines
                     if (arm := arms[each.name])
                 ]

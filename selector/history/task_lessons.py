@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from selector.history.ladder_logs import Tasks, Trial
+from selector.history.ladder_logs import TaskRow, Tasks
 from selector.model.measures import CENT
 from selector.model.retries import TaskLessons
 from selector.policies.base import Floats
@@ -55,8 +55,8 @@ def lessons_of(tasks: Tasks, passing_grade: float) -> TaskLessons | None:
     )
 
 
-def _covariances(tasks: Tasks, by_context: bool, value_of: Callable[[Trial], float | None]) -> _Covariances:
-    def values_by_cell(trials: list[Trial]) -> dict[_Cell, list[float]]:
+def _covariances(tasks: Tasks, by_context: bool, value_of: Callable[[TaskRow], float | None]) -> _Covariances:
+    def values_by_cell(trials: list[TaskRow]) -> dict[_Cell, list[float]]:
         cells, context = defaultdict[_Cell, list[float]](list), trials[0].context * by_context
         for trial in trials:
             if (value := value_of(trial)) is not None:

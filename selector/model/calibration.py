@@ -24,7 +24,7 @@ class TaskCalibration(Struct, frozen=True, omit_defaults=True):
     """What a failed attempt says of the next. The defaults are about what public benchmarks show."""
 
     hardness: float = 1.0  # what a failure takes off another arm's grade, as a multiple of the usual
-    hardness_variance: float = 0.16
+    hardness_variance: float = 0.09
     repeat: float = 0.5  # an arm's chance on a task that it has failed, as a share of an equal arm's
     cost_slope: float = 0.6  # of the logarithm of a retry's cost, on that of the failures before it
     cost_signal: float = 0.2  # how far the logarithm of a failure's cost is above the usual, on average

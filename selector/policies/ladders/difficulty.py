@@ -14,7 +14,7 @@ _DIFFICULTIES = np.linspace(-3.0, 3.0, 17)
 PRIOR = np.exp(-(_DIFFICULTIES**2) / 2) / np.exp(-(_DIFFICULTIES**2) / 2).sum()
 
 RATE_RANGE = 0.01, 0.99  # no arm is taken to be sure to fail or to pass
-USUAL_SPREAD = 2.2  # in logits, as on public benchmarks of coding agents
+USUAL_SPREAD = 3.0  # in logits, as on public benchmarks of coding agents
 _SPREADS = np.linspace(0.0, 7.0, 71)
 _ABILITIES = np.linspace(-30.0, 30.0, 241)
 _TYPICAL_RATE = 0.6

@@ -10,7 +10,6 @@ from selector.model.retries import Moments
 from selector.model.state import State
 
 _USUAL = TaskCalibration()
-_MAX_HARDNESS = 1.9
 _REPEAT_WEIGHT = 3.0  # of the prior, in expected successes
 _COST_WEIGHT = 8.0  # of the prior slope, in squared log dollars, and of the prior signal, in retries
 _USUAL_SIGNAL = 0.2  # a failed session tends to cost more than a solved one
@@ -20,6 +19,7 @@ _MAX_LESSON_WEIGHT = 4.0  # and a larger one at most this much, since the user's
 
 
 def fit_tasks(state: State, calibration: Calibration) -> TaskCalibration:
+    """Fit all that each arm's own record can show. The hardness is not yet limited to its range."""
     arms = list(state.arms.values())
     hardness, variance = _fit_hardness(state, calibration)
     repeats = [arm.retries.repeats.at(arm.clock) for arm in arms if arm.retries.repeats.count]
@@ -42,19 +42,21 @@ def _prior(state: State, figure: str) -> tuple[float, float]:
 
 
 def _fit_hardness(state: State, calibration: Calibration) -> tuple[float, float]:
-    """Regress grades on their handicaps, comparing only one arm's first attempts and retries on like tasks."""
+    """Compare each arm's first attempts with its retries on like tasks. Return the hardness and its variance."""
     prior, strength = _prior(state, "hardness")
     precision = strength / _USUAL.hardness_variance
     pull = precision * prior
     for arm in state.arms.values():
         for weight, total, retries in _cells(arm, calibration.main_key):
-            if weight > 1e-9:
-                noise = calibration.noise / min(
-                    arm.evidence.sample_size / arm.evidence.weight, calibration.max_sample_ratio
+            if min(firsts := weight - retries.weight, retries.weight) > 1e-6:
+                gap = (total - retries.y + retries.offset) / firsts - retries.y / retries.weight
+                ratio = min(arm.evidence.sample_size / arm.evidence.weight, calibration.max_sample_ratio)
+                information, handicap = (
+                    ratio * firsts * retries.weight / weight / calibration.noise,
+                    retries.x / retries.weight,
                 )
-                precision += max(retries.xx - retries.x**2 / weight, 0.0) / noise
-                pull -= (retries.xy - retries.x * (total + retries.offset) / weight) / noise
-    return min(max(pull / precision, 0.0), _MAX_HARDNESS), 1 / precision
+                precision, pull = precision + information * handicap**2, pull + information * handicap * gap
+    return pull / precision, 1 / precision
 
 
 def _cells(arm: Arm, key: str | None) -> Iterator[tuple[float, float, Moments]]:

@@ -8,6 +8,7 @@ from msgspec import structs
 
 from selector.model.calibration import Calibration, CostCalibration, TaskCalibration
 from selector.model.measures import CENT
+from selector.model.retries import Moments
 from selector.model.state import State
 from selector.policies.base import Floats
 from selector.policies.costs.by_arm import CostsByArm
@@ -24,14 +25,17 @@ _RATIO_WEIGHT, _SIZE_WEIGHT = 15.0, 3.0
 # Per-arm decay says that later grades matter more, and not that an arm's grades in one context went out of date while
 # it worked in another. The other scopes do say that time outdates grades, so there they count only for their weight.
 _PER_ARM_SAMPLE_RATIO = 10.0
+_MAX_HARDNESS = 1.6  # a little more than if the arms were ranked alike on every task
 
 
 def calibrate(state: State, hint: Hint | None, cost_guesses: dict[str, float]) -> Calibration:
     """Fit a calibration. It depends only on the current evidence, so it follows decay, resets and amendments."""
-    calibration = _fit_noise_and_contexts(state, TaskCalibration())
-    if (tasks := fit_tasks(state, calibration)).hardness != calibration.tasks.hardness:
+    calibration, costs = _fit_noise_and_contexts(state, TaskCalibration()), _fit_costs(state, cost_guesses)
+    tasks = fit_tasks(state, calibration)
+    if any(arm.retries.grades for arm in state.arms.values()):
+        tasks = _with_hardness_across_arms(state, structs.replace(calibration, costs=costs), hint, tasks)
         calibration = _fit_noise_and_contexts(state, tasks)
-    calibration = structs.replace(calibration, tasks=tasks, costs=_fit_costs(state, cost_guesses))
+    calibration = structs.replace(calibration, tasks=tasks, costs=costs)
     read = OwnGradesReader(calibration)
     precisions, levels, noise = np.array([read(arm, 1.0)[:3] for arm in state.arms.values()]).T
     design = design_of(state, calibration, hint)
@@ -42,6 +46,30 @@ def calibrate(state: State, hint: Hint | None, cost_guesses: dict[str, float]) -
     for _ in range(_VARIANCE_SWEEPS):
         calibration = _with_fitted_variances(calibration, design, precisions, levels)
     return calibration
+
+
+def _with_hardness_across_arms(
+    state: State, calibration: Calibration, hint: Hint | None, tasks: TaskCalibration
+) -> TaskCalibration:
+    """Refine the hardness by comparing arms: if all that run retries look poor, their tasks were harder than thought.
+
+    Otherwise the level of arms in general would sink, and take the untried ones with it.
+    """
+    calibration = _with_trust(calibration, priors.TRUST / 2 if hint else 0.0)
+    read, design = OwnGradesReader(calibration), design_of(state, calibration, hint)
+    precisions, levels = np.array([read(arm, 1.0)[:2] for arm in state.arms.values()]).T
+    handicaps = [
+        arm.retries.restated.get("", Moments()).at(arm.clock).x / max(arm.sums(0.0)[0], 1e-12)
+        for arm in state.arms.values()
+    ]
+    prior, assumed = priors.prior_of(design, calibration), calibration.tasks.hardness
+    prior = prior._replace(
+        means=np.append(prior.means, tasks.hardness - assumed),
+        variances=np.append(prior.variances, tasks.hardness_variance),
+    )
+    fit = effects.fit(np.column_stack([design.columns, np.negative(handicaps)]), prior, precisions, levels)
+    hardness = min(max(assumed + fit.effects.item(-1), 0.0), _MAX_HARDNESS)
+    return structs.replace(tasks, hardness=round(hardness, 4), hardness_variance=round(fit.covariance.item(-1), 4))
 
 
 def _fit_noise_and_contexts(state: State, tasks: TaskCalibration) -> Calibration:
