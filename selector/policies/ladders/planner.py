@@ -19,9 +19,7 @@ from selector.policies.ladders.handicaps import difficulty_weights, retry_of
 from selector.policies.ladders.search import Prospects, Rows, Rules, best_ladders
 from selector.policies.soft_top import soft_top, with_floor
 
-# Shares of the bonus of a single pick. Later rungs make up for part of a poor choice, and few tasks reach them.
-_FIRST_BONUS, _RETRY_BONUS = 0.8, 0.6
-_COST_BONUS = 0.7  # an arm is unlikely to be both as good and as cheap as may be hoped
+_GRADE_BONUS = 0.8  # of that of a single pick, since later rungs make up for part of a poor choice
 _MAX_COST_SIGNAL = 3.0  # a runaway session says no more than one that cost twenty times the usual
 # Where costs have no weight or are unknown, these still put the arms in a sensible order.
 _TOKEN_WEIGHT, _TOKEN_PENALTY = 0.002, 0.002
@@ -47,8 +45,8 @@ class Planner:
         self._discounts = fitted.repeat ** np.bincount(self._failed, minlength=len(self._names))
         self._signal = self._cost_signal()
         self._cost_factor = 1.0 if self._signal is None else fitted.cost_factor(self._signal, beliefs.cost_noise)
-        self._expected = self._prospects(0.0)
-        self._hoped = self._prospects(_RETRY_BONUS if failures else _FIRST_BONUS)
+        self._expected = self._prospects(0.0, 0.0)
+        self._hoped = self._prospects(_GRADE_BONUS * beliefs.bonuses, beliefs.cost_bonuses)
         self._after, self._failed_rates = [each.arm for each in failures], self._rates(beliefs.grades[self._failed])
         self._weights = difficulty_weights(self._after, self._failed_rates, self._spread, fitted.repeat)
         growth = 1.0 if failures else fitted.cost_growth
@@ -63,8 +61,7 @@ class Planner:
 
     def indices(self, arms: Sequence[str]) -> Floats:
         """Return the worth of the best ladder that starts with each arm, if the arms are as good as may be hoped."""
-        rows, later = self.rows_of(arms), self._prospects(_RETRY_BONUS) if not self._failures else self._hoped
-        return best_ladders(self._weights, self._hoped.take(rows), later.take(rows), self._rules).worths
+        return best_ladders(self._weights, self._hoped.take(self.rows_of(arms)), self._rules).worths
 
     def gains(self, arms: Sequence[str]) -> Floats:
         """Return the worth of one more attempt by each arm, less its price, if the arm is as good as may be hoped."""
@@ -80,7 +77,7 @@ class Planner:
         """Return the ladder that is expected to do best among these arms, given its first."""
         rows, order = self.rows_of(arms), [list(arms).index(first)]
         options, weights, rules = self._expected.take(rows), self._weights, self._rules
-        while (following := int(best_ladders(weights, options, options, rules).seconds[order[-1]])) >= 0:
+        while (following := int(best_ladders(weights, options, rules).seconds[order[-1]])) >= 0:
             weights = weights * (1 - options.curves[order[-1]])
             options.curves[order[-1]] *= rules.repeat
             dollars, growth = rules.dollars - options.dollars[order[-1]], rules.cost_growth
@@ -126,16 +123,15 @@ class Planner:
         rates = difficulty.solve_rates(grades.clip(*RATE_RANGE), self._settings.ladder.solved, self._fitted.softness)
         return rates.clip(*RATE_RANGE)
 
-    def _prospects(self, bonus: float) -> Prospects:
-        """Return what the next attempt would bring, with this share of the policy's bonus."""
+    def _prospects(self, bonuses: Floats | float, cost_bonuses: Floats | float) -> Prospects:
+        """Return what the next attempt would bring, if each arm were this much better and cheaper than believed."""
         beliefs = self._beliefs
         room = np.maximum(1 - beliefs.grades, 1e-3)  # no grade can exceed 1, so the bonus levels off toward it
-        rates = self._rates(beliefs.grades + room * np.tanh(bonus * beliefs.bonuses / room))
+        rates = self._rates(beliefs.grades + room * np.tanh(bonuses / room))
         curves = difficulty.curves(rates, self._spread) * self._discounts[:, None]
         dollars = np.zeros(len(rates)) if beliefs.costs is None else beliefs.costs * self._cost_factor
-        hoped_dollars = dollars * np.exp(-bonus * _COST_BONUS * beliefs.cost_bonuses)
-        penalties = (self._settings.cost_weight or _TOKEN_WEIGHT) * hoped_dollars + _TOKEN_PENALTY - beliefs.extras
-        return Prospects(curves, penalties, dollars)
+        prices = (self._settings.cost_weight or _TOKEN_WEIGHT) * dollars * np.exp(-cost_bonuses)
+        return Prospects(curves, prices + _TOKEN_PENALTY - beliefs.extras, dollars)
 
     def _cost_signal(self) -> float | None:
         """Return how far the logarithms of the failures' costs were above the usual, on average."""

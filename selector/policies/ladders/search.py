@@ -40,18 +40,18 @@ class Ladders(NamedTuple):
     seconds: Rows
 
 
-def best_ladders(weights: Floats, first: Prospects, later: Prospects, rules: Rules) -> Ladders:
-    """Search with `first` for the first rung and `later` for the others. `weights` is the difficulty's distribution."""
-    worths = first.curves.dot(weights) - first.penalties
+def best_ladders(weights: Floats, prospects: Prospects, rules: Rules) -> Ladders:
+    """`weights` is the distribution of the task's difficulty."""
+    worths = prospects.curves.dot(weights) - prospects.penalties
     if rules.rungs == 1:
         return Ladders(worths, np.full(len(worths), -1))
-    rows = _shortlist(weights, later, rules)
-    curves, penalties, dollars = later.take(rows)
+    rows = _shortlist(weights, prospects, rules)
+    curves, penalties, dollars = prospects.take(rows)
     penalties, dollars = rules.cost_growth * penalties, rules.cost_growth * dollars
     again = np.where(np.arange(len(worths))[:, None] == rows, rules.repeat, 1.0)  # by first and later arm
-    reach = rules.caught * weights * (1 - first.curves)
+    reach = rules.caught * weights * (1 - prospects.curves)
     gains = again * reach.dot(curves.T) - reach.sum(axis=1)[:, None] * penalties
-    left = rules.dollars - first.dollars[:, None] - dollars
+    left = rules.dollars - prospects.dollars[:, None] - dollars
     if rules.rungs > 2:
         reach = rules.caught * reach[:, None, :] * (1 - again[:, :, None] * curves)
         factors = again[:, None, :] * (1 - (1 - rules.repeat) * np.eye(len(rows)))
@@ -64,14 +64,14 @@ def best_ladders(weights: Floats, first: Prospects, later: Prospects, rules: Rul
     return Ladders(worths + np.maximum(best, 0.0), np.where(best > 0, rows[gains.argmax(axis=1)], -1))
 
 
-def _shortlist(weights: Floats, options: Prospects, rules: Rules) -> Rows:
+def _shortlist(weights: Floats, prospects: Prospects, rules: Rules) -> Rows:
     """Return the arms that would do best on a failed task: half as the last resort, and half as the step before it."""
-    curves, penalties = options.curves, rules.cost_growth * options.penalties
+    curves, penalties = prospects.curves, rules.cost_growth * prospects.penalties
     if len(penalties) <= _SHORTLIST:
         return np.arange(len(penalties))
     failed = weights * (1 - curves[(curves.dot(weights) - penalties).argmax()]) + 1e-12
     failed /= failed.sum()
-    as_last = np.where(options.dollars > rules.dollars, -np.inf, curves.dot(failed) - penalties)
+    as_last = np.where(prospects.dollars > rules.dollars, -np.inf, curves.dot(failed) - penalties)
     last = as_last.argmax()
     as_middle = as_last + np.maximum((1 - curves).dot(failed * (curves[last] - penalties[last])), 0.0)
     as_middle[np.argsort(-as_last)[: _SHORTLIST // 2]] = np.inf

@@ -37,14 +37,14 @@ def test_it_finds_the_best_ladder_for_each_first_arm(seed, rules):
     options = options_of(seed, 5)
     tails = [tail for length in range(rules.rungs) for tail in product(range(5), repeat=length)]
     best = [max(worth((first, *tail), options, rules) for tail in tails) for first in range(5)]
-    assert best_ladders(difficulty.PRIOR, options, options, rules).worths == pytest.approx(best)
+    assert best_ladders(difficulty.PRIOR, options, rules).worths == pytest.approx(best)
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_the_shortlist_loses_next_to_nothing(seed):
     options, rules = options_of(seed, 24), Rules(3, 0.5, 1, 1)
     best = max(worth(order, options, rules) for order in product(range(24), repeat=3))
-    assert best_ladders(difficulty.PRIOR, options, options, rules).worths.max() >= best - 0.002
+    assert best_ladders(difficulty.PRIOR, options, rules).worths.max() >= best - 0.002
 
 
 @pytest.mark.parametrize("spread", [0, 1, 2.2, 7])
