@@ -18,6 +18,7 @@ _GROUP_HANDICAP = 2.0
 THRESHOLD = 10.0
 NEWS_FOR = 1000  # a drop is reported for this many grades after its last evidence
 _SIBLINGS_AGREE = 3.0  # the gain at which the other arms of a harness confirm a drop
+_SIBLINGS_ALSO_FELL = 12.0  # the same, once the model has fallen under another harness too, which explains the drop
 _OTHERS_AGREE = 6.0  # the gain at which the other harnesses confirm it
 _KIND_PRIOR_WEIGHT = 5
 _MIN_DROP = 0.02
@@ -124,7 +125,10 @@ def _attribute_drop(
     controls = other_models if any(len(since[arm]) for arm in other_models) else others
     if support(controls) >= _OTHERS_AGREE:
         return None, None, [arm for arm in since if support([arm]) > 0]
-    if support(siblings) >= _SIBLINGS_AGREE:
+    # Under another harness, the model may have been picked, and so be seen to fall, only later.
+    twins = (gains[:, since[arm]] for arm in others if arm not in other_models)
+    has_model_fallen = any(best_bet(each, np.zeros(len(each))).gain >= _SIBLINGS_ALSO_FELL for each in twins)
+    if support(siblings) >= (_SIBLINGS_ALSO_FELL if has_model_fallen else _SIBLINGS_AGREE):
         return None, harness, [worst, *(arm for arm in siblings if support([arm]) > 0)]
     return worst, None, [worst]
 
