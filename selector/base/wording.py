@@ -23,6 +23,15 @@ def command(*words: object) -> str:
     return shlex.join(["selector", *map(str, words)])
 
 
+def addressed(line: str, place: Iterable[str], bandit: str | None) -> str:
+    """Return a `selector` command line with the options that lead to a bandit.
+
+    >>> addressed("selector audit", ("--state", "/my state"), "night")
+    "selector --state '/my state' --bandit night audit"
+    """
+    return command(*place, *(("--bandit", bandit) if bandit else ())) + line.removeprefix("selector")
+
+
 def finding_title(finding: Mapping[str, Any]) -> str:
     """
     >>> finding_title({"check": "crashing", "arm": "codex:gpt-5.4", "harness": None})

@@ -2,7 +2,8 @@
 
 import click
 
-from selector.cli.common import Body, Target, command, complete_arm, pairs, place_options
+from selector.base.pairs import split_pair
+from selector.cli.common import Body, Target, command, complete_arm, place_options
 from selector.cli.tables import print_changes, print_table
 
 _arm = click.argument("arm", shell_complete=complete_arm)
@@ -118,7 +119,7 @@ def unblock(target: Target, name: str) -> None:
 
 def _values_by_key(texts: tuple[str, ...]) -> dict[str, list[str]]:
     values: dict[str, list[str]] = {}
-    for key, value in pairs(texts):
+    for key, value in map(split_pair, texts):
         values.setdefault(key, []).append(value)
     return values
 

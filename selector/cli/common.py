@@ -3,7 +3,7 @@
 import json
 import math
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -12,6 +12,7 @@ import click
 
 from selector.base import layout
 from selector.base.errors import Refused
+from selector.base.pairs import parse_pairs
 from selector.base.variables import SHELL_VARIABLES
 from selector.client import outbox
 from selector.client.outbox import Held, Outbox, Posted
@@ -60,12 +61,19 @@ class Target:
         )  # FloatRange accepts NaN
 
     def addressed(self, line: str) -> str:
-        """Add the options that identify this bandit to a suggested command, so that it can be pasted."""
-        from selector.base.wording import command as command_line
+        """Add the options that identify this bandit to a suggested command, so that it can be pasted in any folder."""
+        from selector.base.wording import addressed
 
-        given = {"--state": self.state, "--url": self.url, "--ca": self.ca, "--bandit": self.bandit}
-        place = command_line(*(word for option, value in given.items() if value for word in (option, value)))
-        return place + line.removeprefix("selector")
+        is_default = self.address is None and not (self.state or os.environ.get("SELECTOR_STATE"))
+        return addressed(line, () if is_default else self.place, self.name)
+
+    @property
+    def place(self) -> tuple[str, ...]:
+        """The options that lead to this state folder or daemon, whatever the working folder and the environment."""
+        if self.address is None:
+            return "--state", str(self.root)
+        ca = self.ca or os.environ.get("SELECTOR_CA")
+        return "--url", self.address, *(("--ca", str(Path(ca).absolute())) if ca else ())
 
     def local_root(self, command: str) -> Path:
         if self.address is not None:
@@ -164,20 +172,9 @@ def number_option(name: str, metavar: str, help: str) -> Callable[[F], F]:
     return click.option(name, metavar=metavar, help=help, callback=convert)
 
 
-def pairs(texts: Iterable[str]) -> list[tuple[str, str]]:
-    for text in texts:
-        if "=" not in text:
-            raise Refused(f"the context {text[:80]!r} has no '='; write KEY=VALUE, such as category=code")
-    return [(key, value) for key, _, value in (text.partition("=") for text in texts)]
-
-
 def context_option(help: str) -> Callable[[F], F]:
     def convert(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
-        context: dict[str, str] = {}
-        for key, value in pairs(texts):
-            if context.setdefault(key, value) != value:
-                raise Refused(f"the context gives {key!r} two values; keep one")
-        return context
+        return parse_pairs(texts)
 
     return click.option("--context", multiple=True, metavar="KEY=VALUE", help=help, callback=convert)
 

@@ -13,7 +13,7 @@ from selector.cli.common import Body, F, Target, command, number_option
 from selector.cli.exports import context_keys_option
 from selector.cli.progress import progress_bar
 from selector.cli.published_view import print_published
-from selector.cli.tables import print_changes, print_shifts
+from selector.cli.tables import print_changes, print_prose, print_shifts
 
 if TYPE_CHECKING:
     from selector.history.job import ImportOptions
@@ -106,6 +106,8 @@ def import_command(target: Target, file: Path, **given: Any) -> None:
             report = source.run(ImportJob(text, options, backend, create, progress)).to_dict()
     for warning in report["warnings"]:
         target.warn(warning)
+    for finding in report.get("findings", ()):
+        finding["fix"] = target.addressed(finding["fix"])
     target.show(report, print_published if options.published else _printer_of(report))
 
 
@@ -160,6 +162,8 @@ def _print_report(report: Body) -> None:
             click.echo(f"took {name} for {arm}")
     click.echo("\n".join(report["changes"]) or "nothing changed")
     print_shifts(report["arms"])
+    for finding in report["findings"]:  # last, since the table above may fill the screen
+        print_prose(["", f"{finding['severity']}: {finding['message']}", f"  fix: {finding['fix']}"])
 
 
 def _print_mapping(report: Body) -> None:

@@ -22,6 +22,7 @@ from selector.history.ladder_logs import is_ladder_log, retries
 from selector.history.row_sorter import SortedSessions, sorted_sessions
 from selector.history.rows import RowOptions, SessionLine
 from selector.history.task_lessons import lessons_of
+from selector.model.findings import Finding
 from selector.model.retries import TaskLessons
 from selector.operations.imports import (
     MAX_CHANGED,
@@ -69,6 +70,7 @@ class ImportReport(Changed, kw_only=True):
     in_snapshot: int = 0
     names: dict[str, str | None] = {}
     graded: dict[str, int] = {}
+    findings: list[Finding] = []
 
 
 def import_rows(open_rows: OpenRows, job: ImportJob) -> ImportReport:
@@ -235,6 +237,7 @@ class _RowImport:
             last = ActivateHistory(self._origin, batch, changed, sorted(replace), table.digest, lessons)
             done = call(backend, last, ActivatedHistory)
             self._record_reply(done)
+            report.findings = done.findings
             report.known += report.changed - done.regraded - done.retracted
             report.changed = done.regraded + done.retracted
         if report.changed and table.without_id:

@@ -14,12 +14,16 @@ from selector.base.names import Context
 from selector.base.times import DAY, iso
 from selector.base.wording import command, counted, listed
 from selector.engine.transaction import Transaction
+from selector.health.audits.erased_context import erased_contexts
+from selector.health.subject import Subject
 from selector.model.batches import StagedImport
 from selector.model.events import Graded, ImportBegan, Imported, PriorsSet, Selected, SessionStatus, Staged, session_of
+from selector.model.findings import Finding
 from selector.model.retries import Retry, TaskLessons
 from selector.model.sessions import Session, grades_of
 from selector.model.snapshots import Moment
 from selector.model.state import State
+from selector.operations.audit import report
 from selector.operations.descriptions import summarise
 from selector.operations.endings import Extras, grade_session, void_session
 from selector.operations.messages import Change, Changed, Reply
@@ -128,6 +132,7 @@ class ActivatedHistory(Changed):
     new: int = 0
     regraded: int = 0
     retracted: int = 0
+    findings: list[Finding] = []  # the audit's, on the contexts that decay has erased
 
 
 def stage_history(tx: Transaction, request: StageHistory) -> StagedHistory:
@@ -190,7 +195,8 @@ def activate_history(tx: Transaction, request: ActivateHistory) -> ActivatedHist
         f"{verb} {counted(n, 'session')}" for verb, n in (("regraded", regraded), ("retracted", retracted)) if n
     ]
     moved = {arm: shift for arm, shift in tx.shifts(before).items() if shift.before != shift.after}
-    return ActivatedHistory(changes, moved, staged.rounds, regraded, retracted)
+    erased = list(erased_contexts(Subject(state, tx.now))) if request.batch else []
+    return ActivatedHistory(changes, moved, staged.rounds, regraded, retracted, report(state, erased, tx.now).findings)
 
 
 def set_priors(tx: Transaction, request: SetPriors) -> Changed:

@@ -16,6 +16,7 @@ from urllib.parse import urlsplit
 import msgspec
 
 from selector.base.times import iso, parse_duration
+from selector.base.wording import addressed
 from selector.config.sections import AuditSettings
 from selector.model.events import Audited
 from selector.model.findings import Finding
@@ -25,6 +26,7 @@ class Notice(NamedTuple):
     folder: Path
     settings: AuditSettings
     event: Audited
+    bandit: str | None = None  # a named bandit's folder is inside the state folder
 
 
 def deliver(notice: Notice) -> Iterator[str]:
@@ -40,6 +42,9 @@ def deliver(notice: Notice) -> Iterator[str]:
 
 
 def _body(notice: Notice, change: str, finding: Finding) -> bytes:
+    root = notice.folder.parent if notice.bandit else notice.folder
+    fix = addressed(finding.fix, ("--state", str(root.absolute())), notice.bandit)
+    finding = msgspec.structs.replace(finding, fix=fix)
     text = f"selector: {change} {finding.check}. {finding.message}"
     fields = {"event": change, "state": str(notice.folder), "at": iso(notice.event.at), "finding": finding}
     # Chat services show `text`, and read <, > and & in it as markup.

@@ -1,6 +1,7 @@
 """A state folder: the bandit at its root, the named bandits in subfolders, and the lock that covers them all."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -86,13 +87,17 @@ class Root:
         address = locate(path, bandit)
         if not known or known.address != address:
             listener = self._listener_for(bandit) if self._listener_for else None
+            announce = partial(self._announce_for, bandit)
             if address:
                 from selector.service.shared_folder import SharedFolder
 
-                self.folders[bandit] = SharedFolder(path, self._announce, listener, bandit, address)
+                self.folders[bandit] = SharedFolder(path, announce, listener, bandit, address)
             else:
-                self.folders[bandit] = Folder(path, self._announce, listener)
+                self.folders[bandit] = Folder(path, announce, listener)
         return self.folders[bandit]
+
+    def _announce_for(self, bandit: str | None, notice: Notice) -> None:
+        self._announce(notice._replace(bandit=bandit))
 
     def close(self) -> None:
         for folder in self.folders.values():

@@ -2,6 +2,7 @@ import shlex
 
 import pytest
 
+from selector.service.creation import init
 from tests.support import ARMS
 
 
@@ -42,7 +43,7 @@ def test_plateau_names_targets_and_they_can_be_explored_by_hand(folder, cli):
     cli("observe", ARMS[1], 1)
     plateau = cli("plateau", "--json").json
     assert (plateau["state"], plateau["targets"][0]) == ("learning", ARMS[2])
-    assert f"selector explore {ARMS[2]}" in cli("plateau").out
+    assert f" explore {ARMS[2]}" in cli("plateau").out
     assert cli("select", "--force-explore", "--json").json["forced"]
     cli("explore", ARMS[1], "--sessions", 1)
     first, second = (cli("select", "--json").json for _ in range(2))
@@ -61,3 +62,12 @@ def test_plateau_names_targets_and_they_can_be_explored_by_hand(folder, cli):
 )
 def test_bad_options_exit_2(state, cli, line, cause):
     assert cause in cli(*line.split(), status=2).err
+
+
+def test_a_fix_names_the_bandit_that_a_relative_path_and_the_environment_chose(state, cli, monkeypatch):
+    init(state, "night", {"arms": ["a", "b"], "decay": "global"})
+    monkeypatch.chdir(state.parent)
+    monkeypatch.setenv("SELECTOR_STATE", state.name)
+    monkeypatch.setenv("SELECTOR_BANDIT", "night")
+    [finding] = cli("audit", "--json", status=1).json["findings"]
+    assert finding["fix"].startswith(f"selector --state {state} --bandit night rebuild")

@@ -142,7 +142,7 @@ def test_no_other_arm_is_graded_on_work_that_an_outage_cut_short(served, run):
 def test_a_session_that_has_run_is_not_run_again(served, cli, run):
     picked = cli("select", "--json", "--id", "s1").json["arm"]
     assert run("--id", "s1", "--", "true", grader=None)["arm"] == picked
-    assert "selector reward s1 GRADE" in run("--id", "s1", "--", "touch", "again", status=2)["detail"]
+    assert " reward s1 GRADE" in run("--id", "s1", "--", "touch", "again", status=2)["detail"]
     cli("reward", "s1", 1)
     assert "already graded" in run("--id", "s1", "--", "touch", "again", status=2)["detail"]
     assert not Path("again").exists()

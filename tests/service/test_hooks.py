@@ -1,11 +1,13 @@
 import json
 import logging
+import shlex
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from selector import Selector
 from selector.operations.table import OPERATIONS
+from selector.service.creation import init
 from tests.hooks import HANG, NOTE_CALLS, calls, misconfigure, sleeps, told, webhook
 from tests.support import ARMS, ask, wait_until
 
@@ -128,3 +130,12 @@ def test_no_request_sets_a_hook(served):
 def test_a_time_out_that_no_wait_could_hold_is_refused(state, cli):
     misconfigure(state, hook_timeout="30d")
     assert "limit of 1h" in cli("status", status=2).err
+
+
+def test_a_hooks_fix_names_its_bandit(state, cli, monkeypatch):
+    folder = init(state, "night", {"arms": ["a", "b"]})
+    misconfigure(folder, command=NOTE_CALLS)
+    cli("--bandit", "night", "audit", "--record", status=1)
+    monkeypatch.delenv("SELECTOR_STATE")
+    cli(*shlex.split(calls(folder)[0]["finding"]["fix"])[1:])
+    cli("--state", state, "--bandit", "night", "audit")

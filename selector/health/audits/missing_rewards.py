@@ -43,9 +43,10 @@ def missing_rewards(subject: Subject) -> Iterator[Finding]:
         if lost >= _MIN_MISSING and lost >= ended / 3:
             message = (
                 f"Of the latest sessions{f' of {arm}' if arm else ''}, about {lost:,.0f} in {lost + ended:,.0f} were"
-                f" never graded or voided, and so teach nothing. Most likely {cause}."
+                f" never graded or voided, and so teach nothing. Most likely {cause}. Late grades still count. The"
+                " command shows where to start looking."
             )
-            fix = command("reward", _example_session_id(subject, arm), "GRADE")
+            fix = _example_command(subject, arm)
             yield Finding("missing-rewards", "fault", arm, message, fix, figures={"missing": lost, "ended": ended})
 
     own = [
@@ -90,5 +91,9 @@ def _grade_timeout(samples: list[Sample]) -> float:
     return 2 * usual + DAY * one_batch
 
 
-def _example_session_id(subject: Subject, arm: str | None) -> str:
-    return next((key for key, pending in subject.state.pending.items() if arm is None or arm in pending.arms), "ID")
+def _example_command(subject: Subject, arm: str | None) -> str:
+    """Return a command that shows such a session. None can grade it, since only the user knows how it went."""
+    oldest = next((key for key, each in subject.state.pending.items() if arm is None or arm in each.arms), None)
+    if oldest and subject.state.pending[oldest] in _overdue(subject):
+        return command("log", "--id", oldest)
+    return command("log", "--type", "expired", *(("--arm", arm) if arm else ()))

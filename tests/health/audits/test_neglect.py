@@ -78,6 +78,21 @@ def test_a_context_that_decay_erased_is_named_and_the_fix_brings_it_back(decay, 
     assert not bench.findings("erased-context")
 
 
+def test_an_import_that_erases_a_context_for_a_few_arms_says_so(home, cli, tmp_path):
+    cli("init", "--arm", "a:0", "--decay", "per-arm")
+    rows = [
+        f"a:{arm},{n % 2},{category},2026-01-0{day if arm else 3 - day}"
+        for arm in range(4)
+        for category, day, count in (("big", 1, 200), ("small", 2, 16))
+        for n in range(count * (1 if arm else 1 + 2 * (category == "big")))
+    ]
+    (tmp_path / "rows.csv").write_text("\n".join(["arm,grade,category,date", *rows]))
+    [finding] = cli("import", tmp_path / "rows.csv", "--add-arms", "--json").json["findings"]
+    assert "of the 16 grades of 1 arm." in finding["message"]
+    cli(*finding["fix"].split()[1:])
+    assert "erased-context" not in cli("audit").out
+
+
 def test_a_context_that_is_no_longer_seen_is_left_to_decay():
     bench = Bench({ONE: 0.7}, policy="pooled", decay={"rate": 0.9}).observe(16, context={"category": "first"})
     assert not bench.observe(2500, context={"category": "later"}).findings("erased-context")
