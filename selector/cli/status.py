@@ -2,25 +2,26 @@
 
 import click
 
-from selector.cli.common import Body, Target, arm_option, command, complete_arm
+from selector.cli.common import Body, Target, arm_option, command, complete_arm, context_option
 from selector.cli.status_view import print_status
 from selector.cli.tables import beta, print_prose, print_table
 
 
 @command("status")
+@context_option("Show the figures for tasks with this key and value, such as category=code. Can be repeated.")
 @click.option(
     "--watch",
     is_flag=True,
     help="Keep refreshing, and include the audit's findings. With --json, print one line for each change.",
 )
-def status_command(target: Target, watch: bool) -> None:
+def status_command(target: Target, context: dict[str, str], watch: bool) -> None:
     """Show each arm's estimated grade, cost and session counts."""
     if watch:
         from selector.cli.watch import watch_status
 
-        watch_status(target)
+        watch_status(target, context)
     else:
-        target.show(target.read("status"), print_status)
+        target.show(target.read("status", context=context or None), print_status)
 
 
 @command("log")

@@ -17,21 +17,33 @@ def print_status(status: Body) -> None:
 
     arms = sorted(status["arms"].items(), key=rank)
     click.echo(f"{status['kind']} bandit, policy {status['policy']}, {_decay_line(status)}")
-    click.echo(f"{counted(status['sessions'], 'session')} graded, {status['pending']:,} pending{_ungraded(status)}\n")
+    click.echo(f"{counted(status['sessions'], 'session')} graded, {status['pending']:,} pending{_ungraded(status)}")
+    context = status.get("context")  # an older daemon sends neither this nor `stopped`
+    print_prose([*_headlines(status), ""])
     best = max(view["p_best"] for _, view in arms)
-    rows = [_arm_row(name, view) for name, view in arms]
+    rows = [_arm_row(name, view, bool(context)) for name, view in arms]
     headers = [header for header in rows[0] if header == "P(best)" or any(row[header] for row in rows)]
     headers = headers_that_fit(rows, headers, optional=("pending", "picks", "kept", "90% interval"))
     print_table(
         headers,
         ([row[header] for header in headers] for row in rows),
-        styles=["dim" if view["state"] == "retired" else "bold" if view["p_best"] == best else "" for _, view in arms],
+        styles=[
+            "dim" if view["state"] == "retired" else "bold" if view["p_best"] == best > 0 else "" for _, view in arms
+        ],
     )
     if notes := list(_notes(status)):
         print_prose(["", *notes])
 
 
-def _arm_row(name: str, view: Body) -> dict[str, str]:
+def _headlines(status: Body) -> Iterator[str]:
+    if context := status.get("context"):
+        grades = sum(view["rewards"] for view in status["arms"].values())
+        yield f"the figures below are for {context_key(context)}, which has {counted(grades, 'grade')}"
+    if stopped := status.get("stopped"):
+        yield f"No session can start{' there' if context else ''}: {stopped}"
+
+
+def _arm_row(name: str, view: Body, in_context: bool) -> dict[str, str]:
     retired = view["state"] == "retired"
     return {
         "arm": f"{name} (retired)" if retired else name,
@@ -39,11 +51,12 @@ def _arm_row(name: str, view: Body) -> dict[str, str]:
         "mean": f"{view['mean']:.3f}",
         "90% interval": "{:.2f} - {:.2f}".format(*(view["belief"] or view)["interval"]),
         "P(best)": "" if retired else f"{view['p_best']:.0%}",
+        "next pick": f"{view['chance']:.0%}" if in_context and not retired else "",
         "cost": "" if view["cost"] is None else "~" * bool(view["spend_estimated"]) + dollars(view["cost"]),
         "kept": f"{view['evidence']:,.1f}",
-        "picks": f"{view['selections']:,}",
+        "picks": "" if in_context else f"{view['selections']:,}",
         "grades": f"{view['rewards']:,}",
-        "pending": f"{view['pending']:,}",
+        "pending": "" if in_context else f"{view['pending']:,}",
     }
 
 

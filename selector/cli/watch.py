@@ -21,14 +21,14 @@ _REFRESH_INTERVAL = 2.0  # seconds
 _MAX_FINDINGS = 3  # more would push the arms off the screen
 
 
-def watch_status(target: Target) -> None:
+def watch_status(target: Target, context: dict[str, str]) -> None:
     """Redraw the status on a terminal. On any other output, print it again whenever it changes."""
     on_screen, shown = sys.stdout.isatty() and not target.json, None
     live = Live(console=Console(file=sys.stdout), screen=True, auto_refresh=False, redirect_stdout=False)
     with suppress(KeyboardInterrupt), live if on_screen else nullcontext():
         while True:
             try:
-                text = _frame(target, on_screen)
+                text = _frame(target, context, on_screen)
             except (TryLater, StorageFailed) as error:
                 if shown is None:
                     raise
@@ -41,10 +41,12 @@ def watch_status(target: Target) -> None:
             time.sleep(_REFRESH_INTERVAL)
 
 
-def _frame(target: Target, on_screen: bool) -> str:
+def _frame(target: Target, context: dict[str, str], on_screen: bool) -> str:
     if target.json:
-        return json.dumps(target.read("status"))
+        return json.dumps(target.read("status", context=context or None))
     overview = json.loads(target.transport().send("overview", b"{}"))
+    if context:
+        overview["status"] = json.loads(target.transport().send("status", json.dumps({"context": context}).encode()))
     with redirect_stdout(_FakeTerminal() if on_screen else StringIO()) as captured:
         _print_overview(target, overview)
     return captured.getvalue()

@@ -390,16 +390,20 @@ class Selector:
         which = {"arms": _names(arms), "harness": harness, "since": since, "until": until}
         return self._call("amend", Amended, **which, grade=grade, retract=retract, grades=grades, apply=apply)
 
-    def status(self) -> Status:
+    def status(self, context: AnyContext | None = None) -> Status:
         """Return the bandit's current state.
+
+        Args:
+            context: Give the posteriors, beliefs, costs, chances, barred arms, frontier and ladder for tasks that have
+                these keys and values.
 
         Returns:
             Each arm's posterior, counts and costs, with the bandit's policy, decay rule, budgets and paused arms.
 
         Raises:
-            SelectorError: Only the errors that any call can raise; see `Selector`.
+            Refused: The context is not valid.
         """
-        return self._call("status", Status)
+        return self._call("status", Status, context=context)
 
     def log(
         self,

@@ -23,7 +23,7 @@ DEFAULT_TIMEOUT = 30.0
 OUTAGE_PAUSE = 0.2  # seconds between tries while a shared ledger does not answer
 MAY_HAVE_ARRIVED = "A hung daemon may still carry it out; a repeat with the same session id counts once."
 _LONG_TIMEOUT = 3600.0  # seconds to wait for a call that may scan the whole ledger
-_QUICK_OPERATIONS = ("select", "reward", "observe", "void", "finish", "status", "explain")
+_QUICK_OPERATIONS = ("select", "reward", "observe", "void", "finish", "status", "explain", "overview")
 
 
 class Transport(Protocol):

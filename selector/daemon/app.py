@@ -15,6 +15,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from selector.base.errors import NotFound, Refused, SelectorError, StorageFailed, TaskSettled, TryLater, Unauthenticated
+from selector.base.pairs import parse_pairs
 from selector.base.validation import quoted, suggest
 from selector.daemon import openapi
 from selector.daemon.handover import Handover
@@ -112,7 +113,8 @@ async def _parse(http: HttpRequest, operation: Operation) -> tuple[str | None, R
     query = dict(http.query_params) if http.scope["query_string"] else {}
     bandit = query.pop("bandit", None)
     if http.method != "POST":
-        return bandit, operation.convert(query, strict=False)
+        context = {"context": parse_pairs(http.query_params.getlist("context"))} if "context" in query else {}
+        return bandit, operation.convert({**query, **context}, strict=False)
     for name in query:
         raise Refused(f"a POST takes only ?bandit=NAME, and not {quoted(name)}; the other fields go in the JSON body")
     operation.check_size(int(http.headers.get("content-length", 0)))

@@ -13,6 +13,7 @@ from selector.operations.table import OPERATIONS, Operation
 Schema = dict[str, Any]
 
 _BANDIT = {"name": "bandit", "in": "query", "schema": {"type": "string"}, "description": "A named bandit."}
+_CONTEXT = {"schema": {"type": "array", "items": {"type": "string", "pattern": "="}}, "description": "KEY=VALUE pairs."}
 # Generated clients are written against the names of schemas, so these stay as they were released.
 _RELEASED_NAMES = {"ArmBelief": "Belief", "AuditReport": "Report", "EventLog": "Log"}
 
@@ -68,6 +69,7 @@ def _path(operation: Operation, reference: dict[Any, Schema], schemas: Schema) -
     if operation.reads_only:
         query = [
             {"name": field, "in": "query", "required": field in fields["required"], "schema": schema}
+            | (_CONTEXT if field == "context" else {})
             for field, schema in fields["properties"].items()
         ]
         path["get"] = {**shared, "operationId": f"get_{name}", "parameters": [_BANDIT, *query]}

@@ -115,6 +115,7 @@ class Selected(EventBase, tag="selected"):
     rung: int = 0  # from 1, for an attempt at a task
     plan: LadderPlan | None = None
     retry: Retry | None = None
+    other_reasons: list[str] = []  # for the arms after the first
 
 
 class Attempted(EventBase, tag="attempted"):

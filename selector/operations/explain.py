@@ -93,6 +93,9 @@ def explain_session(tx: Transaction, session: Session) -> Explanation:
     state, decision, outcome = tx.state, session.decision, session.outcome
     unpicked = "imported, and has no probability" if outcome and outcome.imported else "observed, not picked"
     summary = [f"{decision.arms[0]} was picked: {decision.reason}." if decision else f"It was {unpicked}."]
+    if decision:  # an older ledger has no reasons for the other arms
+        others = zip(decision.arms[1:], decision.other_reasons, strict=False)
+        summary += [f"{arm} was picked: {reason}." for arm, reason in others]
     if decision and decision.plan:
         summary.append(f"It is rung {decision.rung} of task {decision.task!r}, with the plan: {decision.plan.text}.")
     weights: dict[str, float] = {}

@@ -4,22 +4,26 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
-import numpy as np
-
 from selector.base.names import parse_context_key
 from selector.base.records import Record
 from selector.base.times import iso
 from selector.config.settings import decay_warning
 from selector.engine.transaction import Transaction
 from selector.health.audits import run_checks
-from selector.model.eligibility import arms_within_guardrails
+from selector.health.audits.erased_context import erased_arms, restoring_command
+from selector.health.subject import Subject
 from selector.model.events import (
+    Blocked,
     Configured,
+    Decayed,
     DriftDetected,
+    Event,
     Imported,
+    PriorsSet,
     Rebuilt,
     Reset,
     Restored,
+    Unblocked,
 )
 from selector.model.posteriors import ArmBelief
 from selector.model.state import State
@@ -29,20 +33,22 @@ from selector.operations.audit import (
     report,
     subject_of,
 )
+from selector.operations.contexts import arms_in_context, why_no_session
 from selector.operations.descriptions import summarise
 from selector.operations.explain import Explanation, explain_session
 from selector.operations.messages import Reply, Request
 from selector.operations.plateau import Plateau, plateau_of
 from selector.operations.status import Status, status_view
-from selector.policies.grid import beta_intervals
+from selector.operations.task_overview import Attempts, TaskOverview, recent_tasks, task_overview
 
 _MAX_CONTEXTS = 40
 _MAX_MARKS = 40
+_MAX_RESTS = 20  # counted apart, so that a day of rate limits does not push out every other change
 
 
-def audit_and_plateau(tx: Transaction) -> tuple[AuditReport, Plateau]:
+def audit_and_plateau(tx: Transaction, subject: Subject) -> tuple[AuditReport, Plateau]:
     """Return the audit report and the plateau state. The ledger replay check is reused from the last stored audit."""
-    state, subject = tx.state, subject_of(tx)
+    state = tx.state
     stored = [finding for finding in state.findings if finding.check == "ledger-mismatch"]
     return report(state, [*stored, *run_checks(subject)], tx.now), plateau_of(tx, subject)
 
@@ -54,7 +60,8 @@ class GetOverview(Request):
 class Slice(Record):
     """An arm's own posterior for one key=value pair, with the policy's `belief` there and its mean reported `cost`.
 
-    `p_best` is the policy's too. It compares the active arms that have grades there and break no guardrail.
+    `p_best` is the policy's too, among the arms that are not `barred` there. `chance` is that of the next pick.
+    `erased` is true if decay has left almost nothing of its grades there.
     """
 
     alpha: float
@@ -66,13 +73,25 @@ class Slice(Record):
     rewards: int
     belief: ArmBelief | None = None
     cost: float | None = None
+    chance: float = 0.0
+    barred: str | None = None
+    erased: bool = False
 
 
 class ContextSlices(Record):
+    """`arms` have grades for the pair, and `untried` are the other active arms.
+
+    `stopped` says why no session can start there, and `fix` is the command that brings back what decay has erased.
+    """
+
     key: str
     value: str
     rewards: int
     arms: dict[str, Slice]
+    untried: dict[str, Slice] = {}
+    stopped: str | None = None
+    fix: str | None = None
+    tasks: TaskOverview | None = None
 
 
 class Course(Record):
@@ -89,7 +108,7 @@ class Course(Record):
 
 class Mark(Record):
     at: str
-    kind: str  # arm, change or settings
+    kind: str  # arm, change, rest or settings
     text: str
 
 
@@ -104,12 +123,13 @@ class Overview(Reply):
     week: Course
     marks: list[Mark]
     decisions: list[Explanation]
+    tasks: TaskOverview | None = None
 
 
 def overview(tx: Transaction, request: GetOverview) -> Overview:
-    state = tx.state
-    report, plateau = audit_and_plateau(tx)
-    status = status_view(tx, with_contexts=False)
+    state, subject = tx.state, subject_of(tx)
+    report, plateau = audit_and_plateau(tx, subject)
+    status, tasks = status_view(tx, {}, with_contexts=False), recent_tasks(tx, subject.samples)
     if any(finding.check == "decay-scope" for finding in report.findings):  # that finding repeats the warning
         status.warnings = [warning for warning in status.warnings if warning != decay_warning(state.settings)]
     return Overview(
@@ -118,38 +138,36 @@ def overview(tx: Transaction, request: GetOverview) -> Overview:
         audited=iso(state.audited) if state.audited else None,
         plateau=plateau,
         status=status,
-        contexts=list(_context_slices(tx)),
+        contexts=list(_context_slices(tx, subject, tasks)),
         whole=_all_time_series(state),
         week=_weekly_series(state, tx.now),
         marks=_marks(tx),
         decisions=[explain_session(tx, tx.session(each)) for each in dict.fromkeys(reversed(state.latest))],
+        tasks=task_overview(tx, {}, tasks),
     )
 
 
-def _context_slices(tx: Transaction) -> Iterator[ContextSlices]:
+def _context_slices(tx: Transaction, subject: Subject, tasks: list[Attempts]) -> Iterator[ContextSlices]:
     state, busy = tx.state, Counter[str]()
     for arm in state.arms.values():
         busy.update({facet: cell.grades for facet, cell in arm.facets.items()})
     for facet, rewards in sorted(busy.most_common(_MAX_CONTEXTS)):
-        [(key, value)] = parse_context_key(facet).items()
-        yield ContextSlices(key, value, rewards, _slices(tx, facet))
-
-
-def _slices(tx: Transaction, facet: str) -> dict[str, Slice]:
-    state, context = tx.state, parse_context_key(facet)
-    arms = {name: arm for name, arm in state.arms.items() if facet in arm.facets}
-    sums = state.idle_fade(tx.now) * np.array([arm.facet_sums(facet) for arm in arms.values()])
-    shapes = np.array([arm.prior for arm in arms.values()]) + np.column_stack([sums[:, 1], sums[:, 0] - sums[:, 1]])
-    rivals = [name for name in arms_within_guardrails(state) if name in arms]
-    probabilities = tx.policy.probability_of_best(state, rivals, context, tx.now).tolist() if rivals else []
-    p_best, beliefs = dict(zip(rivals, probabilities, strict=True)), tx.policy.beliefs(state, context, tx.now)
-    slices, figures = {}, zip(arms.items(), shapes.tolist(), beta_intervals(shapes), sums[:, 0].tolist(), strict=True)
-    for (name, arm), (alpha, beta), interval, kept in figures:
-        cost = arm.costs.of_facet(facet, arm.clock)
-        own = alpha, beta, alpha / (alpha + beta), interval
-        shown_cost = round(cost.mean, 6) if cost else None
-        slices[name] = Slice(*own, p_best.get(name, 0.0), kept, arm.facets[facet].grades, beliefs.get(name), shown_cost)
-    return slices
+        context, erased = parse_context_key(facet), erased_arms(subject, facet)
+        [(key, value)] = context.items()
+        slices = {
+            name: Slice(**figures._asdict(), erased=name in erased)
+            for name, figures in arms_in_context(tx, context).items()
+        }
+        yield ContextSlices(
+            key=key,
+            value=value,
+            rewards=rewards,
+            arms={name: each for name, each in slices.items() if each.rewards},
+            untried={name: slices[name] for name in state.settings.arms if not slices[name].rewards},
+            stopped=why_no_session(tx, context),
+            fix=restoring_command(state.settings.decay, min(erased.values())) if erased else None,
+            tasks=task_overview(tx, context, tasks),
+        )
 
 
 def _all_time_series(state: State) -> Course:
@@ -182,12 +200,21 @@ def _time_series(cells: dict[str, Cells], width: int, first: int, last: int) -> 
 
 def _marks(tx: Transaction) -> list[Mark]:
     """Return the events to annotate on the charts, newest first."""
-    marks = []
-    kinds = (Configured, DriftDetected, Reset, Rebuilt, Restored, Imported)
-    for event in islice(tx.history.latest(tx.state.seq + 1, kinds), _MAX_MARKS):
-        if isinstance(event, Configured) and (event.ledger or not event.changes):
-            continue
-        text = summarise(event)
-        kind = "change" if isinstance(event, DriftDetected) else "arm" if text.startswith("added ") else "settings"
-        marks.append(Mark(iso(event.at), kind, text))
-    return marks
+    kinds = (Configured, DriftDetected, Reset, Decayed, Rebuilt, Restored, Imported, PriorsSet)
+    events = [
+        *islice(tx.history.latest(tx.state.seq + 1, kinds), _MAX_MARKS),
+        *islice(tx.history.latest(tx.state.seq + 1, (Blocked, Unblocked)), _MAX_RESTS),
+    ]
+    return [
+        _mark(event)
+        for event in sorted(events, key=lambda event: -event.seq)
+        if not (isinstance(event, Configured) and (event.ledger or not event.changes))
+    ]
+
+
+def _mark(event: Event) -> Mark:
+    text = summarise(event)
+    if isinstance(event, Blocked | Unblocked):
+        return Mark(iso(event.at), "rest", text)
+    kind = "change" if isinstance(event, DriftDetected) else "arm" if text.startswith("added ") else "settings"
+    return Mark(iso(event.at), kind, text)

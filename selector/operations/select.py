@@ -102,6 +102,7 @@ def select(tx: Transaction, request: Select) -> Decision:
         context=context,
         left_out=pick.left_out,
         launcher=request.launcher or "",
+        other_reasons=[_reason(pick, arm) for arm in arms[1:]],
     )
     if task and pick.planner:
         event.task, event.rung = task.id, len(task.failures) + 1
@@ -153,10 +154,10 @@ def _reason(pick: Pick, arm: str) -> str:
         return "the next arm of the pinned ladder that may run"
     if len(pick.arms) == 1:
         return "the only eligible arm"
-    tx = pick.tx
+    tx, after = pick.tx, ", after forced exploration's share" * bool(pick.exploration)
     return (
-        f"{tx.state.settings.policy} gave it a probability of {pick.probabilities[arm]:.1%} among"
-        f" {len(pick.arms)} arms: {tx.policy.reason(tx.state, arm, pick.context, tx.now)}"
+        f"{tx.state.settings.policy} gave it a probability of {pick.overall_probabilities[arm]:.1%} among"
+        f" {len(pick.arms)} arms{after}: {tx.policy.reason(tx.state, arm, pick.context, tx.now)}"
         + (" on a first attempt" if pick.task and pick.task.failures else "")
         + (f"; the budget allows ${pick.allowance:,.2f} a session" if pick.is_over_budget else "")
     )

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from typing import Literal
 
 import msgspec
+from msgspec import Struct
 
 from selector.base.errors import Refused
 from selector.base.names import split_arm
 from selector.base.validation import quoted, suggest
-from selector.base.wording import counted
+from selector.base.wording import counted, dollars, listed
 from selector.config.fields import BadSetting
 from selector.config.launch import unused_table_warnings
 from selector.config.settings import Settings, Written, decay_warning, resolve
@@ -18,6 +19,9 @@ from selector.model.near_misses import published_warnings
 from selector.model.state import State
 from selector.operations.messages import Changed
 from selector.policies import POLICIES, policy_warning
+
+_MAY_HOLD_SECRETS = ("audit", "harnesses")  # so their changes are logged without values
+_TABLE = (Struct, dict)
 
 
 def configure(tx: Transaction, written: Written, source: Literal["file", "command"] = "command") -> Changed:
@@ -95,25 +99,37 @@ def _describe_changes(state: State, new: Settings) -> Iterator[str]:
             yield f"{arm} is {new.limits[arm]}" if arm in new.limits else f"{arm} has no limits"
     yield from _describe_published(old, new)
     for key, value in msgspec.structs.asdict(new).items():
-        if key in (
-            "explore",
-            "audit",
-            "budget",
-            "breaker",
-            "ladder",
-        ):  # no values, since hooks often hold secrets
-            changed = (
-                name for name in value.__struct_fields__ if getattr(value, name) != getattr(getattr(old, key), name)
-            )
-            yield from (f"{key}.{name} changed" for name in changed)
-        elif key in ("arms", "aliases", "limits", "published"):
-            continue
-        elif isinstance(value, dict):
-            was = getattr(old, key)
-            yield from (f"{key}.{name} changed" for name in value | was if value.get(name) != was.get(name))
-        elif value != getattr(old, key):
-            before, after = ("unset" if each is None else each for each in (getattr(old, key), value))
-            yield f"{key} changed from {before} to {after}"
+        if key not in ("arms", "aliases", "limits", "published"):
+            yield from _describe_setting((key,), getattr(old, key), value)
+
+
+def _describe_setting(path: tuple[str, ...], old: object, new: object) -> Iterator[str]:
+    """Describe each value that differs, inside tables too."""
+    if old == new:
+        return
+    if len(path) == 2 and path[0] in _MAY_HOLD_SECRETS:
+        yield f"{'.'.join(path)} changed"
+    elif path != ("decay",) and (isinstance(old, _TABLE) or isinstance(new, _TABLE)):
+        before, after = _fields(old), _fields(new)
+        for name in after | before:
+            yield from _describe_setting((*path, name), before.get(name), after.get(name))
+    elif old is not None or not (new is False or new == []):  # a new table's empty defaults are no news
+        was, now = (_describe_value(path, each) for each in (old, new))
+        yield f"{'.'.join(path)} changed from {was} to {now}"
+
+
+def _fields(table: object) -> dict[str, object]:
+    return msgspec.structs.asdict(table) if isinstance(table, Struct) else table if isinstance(table, dict) else {}
+
+
+def _describe_value(path: tuple[str, ...], value: object) -> str:
+    if value is None:
+        return "unset"
+    if isinstance(value, float | int) and (path[0] == "budget" or path == ("ladder", "max_cost")):
+        return dollars(value)
+    if isinstance(value, list):
+        return f"[{listed(map(str, value))}]"
+    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def _describe_published(old: Settings, new: Settings) -> Iterator[str]:

@@ -3,9 +3,12 @@
 from copy import deepcopy
 
 import numpy as np
+from msgspec import structs
 
+from selector.base.names import Context, parse_context_key
 from selector.base.records import Record
 from selector.base.times import DAY, iso
+from selector.base.validation import clean_context
 from selector.config.decay import Decay
 from selector.config.ladder import LadderSettings
 from selector.config.launch import unused_table_warnings
@@ -18,8 +21,9 @@ from selector.model.measures import COST
 from selector.model.near_misses import published_warnings
 from selector.model.posteriors import ArmBelief, Posterior
 from selector.model.state import State
+from selector.operations.contexts import arms_in_context, context_warnings, why_no_session
 from selector.operations.drops import ChangeView, changes
-from selector.operations.messages import Reply, Request
+from selector.operations.messages import RawContext, Reply, Request
 from selector.operations.rests import PoolView, RestView, pool_views, rest_views
 from selector.operations.tasks import LadderView, ladder_views
 from selector.policies import policy_warning
@@ -29,7 +33,12 @@ from selector.selection.stages import next_probabilities
 
 
 class GetStatus(Request):
-    """Get every arm's posterior and counts, along with the budgets, pools and paused arms."""
+    """Get every arm's posterior and counts, along with the budgets, pools and paused arms.
+
+    With `context`, the posteriors, beliefs, costs, chances, barred arms, frontier and ladder are that context's.
+    """
+
+    context: RawContext = {}
 
 
 class ContextView(Posterior):
@@ -57,7 +66,7 @@ class ArmView(Record):
     state: str  # active or retired
     interval: tuple[float, float]  # 90% credible
     p_best: float
-    chance: float  # the probability of getting the next pick, with no context
+    chance: float  # the probability of getting the next pick, with the context that was asked about
     evidence: float  # the effective sample size
     pending: int
     ordered: int  # forced sessions still to come
@@ -68,7 +77,7 @@ class ArmView(Record):
     uncosted: int
     cost: float | None  # the decayed mean of the reported costs
     metrics: dict[str, MetricView]
-    barred: str | None  # the guardrail that it breaks, if any
+    barred: str | None  # the guardrail that it breaks, or the limit that bars it from the context, if any
     resting: str | None
     belief: ArmBelief | None
     prior: tuple[float, float]
@@ -94,6 +103,8 @@ class Status(Reply):
     changes: list[ChangeView]
     ladder: LadderSettings = LadderSettings()
     ladders: list[LadderView] = []
+    context: Context = {}  # the one that was asked about
+    stopped: str | None = None  # why no session can start, if none can
 
 
 def frontier(views: dict[str, ArmView]) -> list[FrontierPoint]:
@@ -111,12 +122,15 @@ def frontier(views: dict[str, ArmView]) -> list[FrontierPoint]:
 
 
 def status(tx: Transaction, request: GetStatus) -> Status:
-    return status_view(tx, with_contexts=True)
+    context = {key: value for key, value in clean_context(request.context).items() if value}
+    return status_view(tx, context, with_contexts=True)
 
 
-def status_view(tx: Transaction, with_contexts: bool) -> Status:
+def status_view(tx: Transaction, context: Context, with_contexts: bool) -> Status:
     state, settings = tx.state, tx.state.settings
     views = arm_views(tx, with_contexts)
+    if context:
+        views = _narrowed(tx, views, context)
     busiest = max((state.arms[arm].traffic for arm in settings.arms), key=lambda traffic: traffic.count_at(tx.now))
     return Status(
         kind=settings.kind,
@@ -135,13 +149,25 @@ def status_view(tx: Transaction, with_contexts: bool) -> Status:
         pools=pool_views(state, tx.now),
         changes=changes(state),
         ladder=deepcopy(settings.ladder),
-        ladders=ladder_views(tx),
+        ladders=ladder_views(tx, context),
+        context=context,
+        stopped=why_no_session(tx, context),
         warnings=[
             each for each in (decay_warning(settings), policy_warning(settings), _missing_costs_warning(state)) if each
         ]
         + unused_table_warnings(settings.harnesses, state.arms)
-        + published_warnings(settings),
+        + published_warnings(settings)
+        + (context_warnings(state, context) if context else []),
     )
+
+
+def _narrowed(tx: Transaction, views: dict[str, ArmView], context: Context) -> dict[str, ArmView]:
+    """Return the views with the figures of one context, wherever an arm keeps them by context."""
+    figures, narrowed = arms_in_context(tx, context), {}
+    for name, view in views.items():
+        cells = {key: cell for key, cell in view.contexts.items() if context.items() <= parse_context_key(key).items()}
+        narrowed[name] = structs.replace(view, contexts=cells, **figures[name]._asdict())
+    return narrowed
 
 
 def memory_days(state: State, own_traffic: Traffic, now: float) -> float | None:

@@ -8,6 +8,7 @@ from selector.base.wording import command, counted, dollars
 from selector.engine.transaction import Transaction
 from selector.model.plans import LadderPlan
 from selector.model.sessions import Session, arms_of
+from selector.model.state import State
 from selector.model.tasks import Task, TaskStatus, cost_of, grade_of
 from selector.selection.ladder import plan_of
 from selector.selection.pick import Pick
@@ -110,20 +111,28 @@ def describe_task(task: TaskView) -> list[str]:
     return lines
 
 
-def ladder_views(tx: Transaction) -> list[LadderView]:
-    """Return today's ladder for no context and for each busy one, if the bandit is used for tasks."""
-    state = tx.state
-    if state.settings.kind != "one-of" or not (state.tasks or "ladder" in state.written):
+def has_ladders(state: State) -> bool:
+    return state.settings.kind == "one-of" and bool(state.tasks or "ladder" in state.written)
+
+
+def ladder_views(tx: Transaction, context: Context) -> list[LadderView]:
+    """Return today's ladder for this context, or else for none and for each busy one, if the bandit has tasks."""
+    if not has_ladders(tx.state):
         return []
-    busy = tx.policy.busy_facets(state)
-    contexts = map(parse_context_key, ["", *sorted(busy, key=lambda facet: -busy[facet])[:_MAX_LADDERS]])
-    return [LadderView(context, plan) for context in contexts if (plan := _usual_plan(tx, context))]
+    busy = tx.policy.busy_facets(tx.state)
+    facets = ["", *sorted(busy, key=lambda facet: -busy[facet])[:_MAX_LADDERS]]
+    contexts = [context] if context else map(parse_context_key, facets)
+    return [LadderView(each, usual_plan(pick)) for each in contexts if (pick := first_pick(tx, each))]
 
 
-def _usual_plan(tx: Transaction, context: Context) -> LadderPlan | None:
+def first_pick(tx: Transaction, context: Context) -> Pick | None:
+    """Return the pick for a new task's first attempt, or None if no task can start."""
     ladder = tx.state.settings.ladder
     try:
-        pick = run_stages(Pick(tx, context, task=Task("", [], ladder.max_rungs, ladder.solved)))
+        return run_stages(Pick(tx, context, task=Task("", [], ladder.max_rungs, ladder.solved)))
     except (TryLater, TaskSettled):
         return None
+
+
+def usual_plan(pick: Pick) -> LadderPlan:
     return plan_of(pick, max(pick.probabilities, key=pick.probabilities.__getitem__))

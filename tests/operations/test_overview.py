@@ -61,4 +61,27 @@ def test_a_barred_arm_is_best_in_no_context(clock):
         selector.observe(A, 1, context={"kind": "code"}, metrics={"harm": 1})
     selector.observe(B, 0, context={"kind": "code"})
     [code] = overview(selector).contexts
-    assert {arm: each.p_best for arm, each in code.arms.items()} == {A: 0, B: pytest.approx(1)}
+    assert (code.arms[A].p_best, code.arms[B].p_best + code.untried[C].p_best) == (0, pytest.approx(1))
+
+
+def test_a_task_ends_on_its_first_pass_and_is_left_out_if_a_reset_hides_an_attempt(clock):
+    selector = bandit(clock=clock, ladder={"pin": [A, B]})
+    for rung, grade in enumerate((0, 1)):
+        selector.reward(selector.select(task="t", id=f"s{rung}").id, grade, cost=rung or None)
+
+    def rungs():
+        return [(each.solved, each.unsolved, each.spend, each.uncosted) for each in overview(selector).tasks.rungs]
+
+    assert rungs() == [(0, 0, 0, 1), (1, 0, 1, 0)]
+    selector.reward("s0", 1, amend=True)
+    assert rungs() == [(1, 0, 0, 1), (0, 0, 1, 0)]
+    selector.reset_arms(B)
+    assert rungs() == []
+
+
+def test_rests_do_not_push_other_changes_out(clock):
+    selector = bandit(clock=clock)
+    selector.add_arms("new")
+    for minutes in range(1, 50):
+        selector.block(A, f"{minutes}m")
+    assert [mark.kind for mark in overview(selector).marks] == ["rest"] * 20 + ["arm"]
