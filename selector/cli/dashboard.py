@@ -10,14 +10,13 @@ from typing import TYPE_CHECKING
 
 import click
 
-from selector.base.errors import Refused
+from selector.base.errors import Refused, SelectorError, TryLater
+from selector.base.wording import command as command_line
 from selector.cli.common import Target, command
 
 if TYPE_CHECKING:
     from selector.client.transport import Transport
     from selector.daemon.dashboard.server import BanditSource
-
-_URL_TIMEOUT = 3.0  # seconds; short, because the page retries by itself and should soon show that it is stale
 
 _port = click.option(
     "--port",
@@ -37,14 +36,8 @@ def dashboard_command(target: Target, port: int, no_browser: bool) -> None:
 
     The page is read-only, refreshes itself, and needs no daemon.
     """
-    if target.address is not None and target.timeout is None:
-        target.timeout = _URL_TIMEOUT
     source = _source(target)
-    name, target.bandit = (
-        _initial_bandit(target, source),
-        None,
-    )  # the page adds the bandit to the commands that it shows
-    _serve(target, source, {"bandit": name, "command": target.addressed("selector")}, port, no_browser)
+    _serve(target, source, {"bandit": _initial_bandit(target, source), "command": _command(target)}, port, no_browser)
 
 
 @command("report")
@@ -66,8 +59,8 @@ def report_command(target: Target, out: Path) -> None:
         with storage_errors(f"write {out}"):
             _check_destination(out)
     source = _source(target)
-    name = _initial_bandit(target, source)
-    html = standalone({"bandit": name, "overview": json.loads(source.view(name))["overview"]})
+    name = target.name or next(iter(source.names()), "")
+    html = standalone({"bandit": name, "command": _command(target), **json.loads(source.view(name))})
     if printed:
         click.echo(html.encode(), nl=False)
         return
@@ -80,7 +73,7 @@ def report_command(target: Target, out: Path) -> None:
 @_port
 @_browser
 def demo_command(target: Target, port: int, no_browser: bool) -> None:
-    """Watch a temporary bandit learn from simulated sessions."""
+    """Watch a temporary bandit learn a ladder from simulated tasks."""
     from selector.client.transport import LocalTransport
     from selector.daemon.dashboard import demo
     from selector.daemon.dashboard.server import BanditSource
@@ -91,14 +84,14 @@ def demo_command(target: Target, port: int, no_browser: bool) -> None:
     os.environ.pop(VARIABLE, None)  # otherwise the simulated sessions would go to the user's shared ledger
     _interrupt_on_signals()
     with demo.running() as root:
-        click.echo(f"{demo.BANNER} Within a minute a new model arrives, and then the leader regresses.", err=True)
+        click.echo(f"{demo.BANNER} Within a minute a new model arrives, and then the first rung regresses.", err=True)
         click.echo(f"Commands work on it too, as in: selector --state {root} status", err=True)
         source = BanditSource(partial(LocalTransport, root), lambda: [""])
         target.state = str(root)
         _serve(
             target,
             source,
-            {"bandit": "", "banner": demo.BANNER, "command": target.addressed("selector")},
+            {"bandit": "", "banner": demo.BANNER, "command": _command(target)},
             port,
             no_browser,
         )
@@ -133,10 +126,21 @@ def _source(target: Target) -> "BanditSource":
     return BanditSource(connect, names)
 
 
+def _command(target: Target) -> str:
+    """Return how the page's commands begin. They may be pasted in any shell, and the page adds the bandit."""
+    return command_line(*target.place)
+
+
 def _initial_bandit(target: Target, source: "BanditSource") -> str:
-    """Return the name of the requested bandit, or else of the first one. Raises if it cannot be read."""
-    name = target.name or next(iter(source.names()), "")
-    source.view(name)
+    """Return the requested bandit, or else the first. If it cannot be read, raise unless there are others to see."""
+    names = source.names()
+    name = target.name or next(iter(names), "")
+    try:
+        source.view(name)
+    except SelectorError as error:
+        if isinstance(error, TryLater) or name not in names or len(names) == 1:
+            raise
+        target.warn(f"{error} The page offers the other bandits.")
     return name
 
 

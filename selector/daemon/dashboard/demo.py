@@ -1,5 +1,6 @@
-"""The demo: simulated sessions on a real daemon, during which a new model arrives and another regresses."""
+"""The demo: simulated tasks on a real daemon, during which a new model arrives and another regresses."""
 
+import math
 import subprocess
 import sys
 import tempfile
@@ -11,39 +12,58 @@ from pathlib import Path
 from random import Random
 
 from selector.base import layout
-from selector.base.errors import SelectorError, TryLater
+from selector.base.errors import SelectorError, TaskSettled, TryLater
 from selector.client.selector import Selector
 from selector.client.transport import attempts
+from selector.config.settings import Written
 from selector.service.creation import init
 
 BANNER = "Demo: every session here is simulated, and the harnesses and models are made up."
-ARRIVAL, REGRESSION, SETTLED = 500, 1000, 1600  # sessions
+ARRIVAL, REGRESSION, SETTLED = 400, 800, 1400  # tasks
 
-_HARNESSES = {"anvil": 0.04, "bellows": 0.0, "chisel": -0.08}
-_MODELS = {"sim-small": (0.36, 0.15), "sim-medium": (0.52, 0.6), "sim-large": (0.74, 2.4), "sim-next": (0.68, 1.1)}
-_CATEGORIES = {"code": 0.0, "docs": 0.12, "debugging": -0.14}
-_NEW, _REGRESSING, _FALL = "sim-next", "sim-large", 0.36
+# Skills and difficulties are log-odds of solving a task. Each model also has its usual cost in dollars.
+_HARNESSES = {"anvil": 0.3, "bellows": 0.0, "chisel": -0.6}
+_MODELS = {"sim-small": (-1.8, 0.12), "sim-medium": (0.7, 0.3), "sim-large": (2.6, 2.4), "sim-next": (1.2, 0.7)}
+_CATEGORIES = {"code": 0.0, "docs": -0.8, "debugging": 0.8}
+_TASK_SPREAD = 1.2  # a task that one arm fails is likely to be hard for the next one too
+_NEW, _REGRESSING, _FALL = "sim-next", "sim-medium", 3.5
+_WORTH = 10.0  # dollars for a solved task
 
 
 def play(selector: Selector, number: int, rng: Random) -> None:
-    """Simulate one session."""
+    """Simulate one task, with as many attempts as its ladder gives it."""
     if number == ARRIVAL:
         selector.add_arms([f"{harness}:{_NEW}" for harness in list(_HARNESSES)[:2]])
     category = rng.choice(list(_CATEGORIES))
-    decision = selector.select({"category": category}, id=f"simulated-{number}")
-    grade, cost = _MODELS[decision.model or ""]
-    grade += _HARNESSES[decision.harness or ""] + _CATEGORIES[category]
-    grade -= _FALL * (decision.model == _REGRESSING and number >= REGRESSION)
-    if rng.random() < 0.003:
-        selector.void(decision.id, "rate-limit", until="1s")
-    else:
-        selector.reward(
-            decision.id, round(min(max(rng.gauss(grade, 0.22), 0), 1), 2), cost=round(cost * rng.uniform(0.5, 1.5), 2)
-        )
+    difficulty = rng.gauss(_CATEGORIES[category], _TASK_SPREAD)
+    with suppress(TaskSettled):
+        for attempt in count(1):
+            decision = selector.select(
+                {"category": category}, id=f"simulated-{number}-{attempt}", task=f"task-{number}"
+            )
+            if rng.random() < 0.002:
+                selector.void(decision.id, "rate-limit", until="1s")
+                continue
+            is_solved = rng.random() < solve_chance(decision.arm, number, difficulty)
+            cost = round(usual_cost(decision.arm) * rng.uniform(0.5, 1.5), 2)
+            selector.reward(decision.id, float(is_solved), cost=cost)
+            if is_solved:
+                return
 
 
-def settings() -> dict[str, list[str]]:
-    return {"arms": [f"{harness}:{model}" for harness in _HARNESSES for model in _MODELS if model != _NEW]}
+def solve_chance(arm: str, number: int, difficulty: float) -> float:
+    harness, _, model = arm.partition(":")
+    skill = _HARNESSES[harness] + _MODELS[model][0] - _FALL * (model == _REGRESSING and number >= REGRESSION)
+    return 1 / (1 + math.exp(difficulty - skill))
+
+
+def usual_cost(arm: str) -> float:
+    return _MODELS[arm.partition(":")[2]][1]
+
+
+def settings() -> Written:
+    arms = [f"{harness}:{model}" for harness in _HARNESSES for model in _MODELS if model != _NEW]
+    return {"arms": arms, "cost_weight": 1 / _WORTH, "ladder": {"rungs": 3}}
 
 
 @contextmanager
@@ -69,7 +89,7 @@ def running() -> Iterator[Path]:
 
 
 def _feed(root: Path, stop: threading.Event) -> None:
-    """Simulate sessions: quickly for the first minute or so, then one a second to keep the page changing."""
+    """Simulate tasks: quickly for the first minute or so, then one a second to keep the page changing."""
     selector, rng = Selector.open(root), Random(4)
     for number in count():
         if stop.wait(0.03 if number < SETTLED else 1.0):

@@ -11,7 +11,19 @@ from string import Template
 from typing import Any
 
 _ASSETS = Path(__file__).with_name("assets")
-_OWN_SCRIPTS = ("dom.js", "health.js", "arms.js", "charts.js", "history.js", "main.js")
+_OWN_SCRIPTS = (
+    "dom.js",
+    "commands.js",
+    "health.js",
+    "arms.js",
+    "charts.js",
+    "tasks.js",
+    "cost.js",
+    "frontier.js",
+    "history.js",
+    "decisions.js",
+    "main.js",
+)
 _EMPTY_STYLE = ""  # Plotly adds an empty <style>, and fills it by script
 _BASE_POLICY = "default-src 'none'; base-uri 'none'; form-action 'none'; img-src data:"
 
@@ -40,20 +52,16 @@ SERVED_POLICY = (
 def served(token: str, start: dict[str, Any]) -> str:
     """Return the page for the live server. The token must contain only characters that need no escaping."""
     head = f'<link rel="stylesheet" href="style.css?token={token}">'
-    scripts = "".join(f'<script defer src="{name}?token={token}"></script>' for name in ("app.js", "plotly.js"))
-    return _render(head, start, scripts)
+    return _render(head, start, f'<script defer src="app.js?token={token}"></script>')
 
 
 def standalone(start: dict[str, Any]) -> str:
-    style, scripts = (
-        asset("style.css"),
-        [asset(name).replace("</script", "<\\/script") for name in ("app.js", "plotly.js")],
-    )
-    policy = (
-        f"{_BASE_POLICY}; script-src {' '.join(map(_hash, scripts))}; style-src {_hash(style)} {_hash(_EMPTY_STYLE)}"
-    )
+    """Return the page as one file. Plotly comes last and as inert text, which the page runs once it has been drawn."""
+    style = asset("style.css")
+    app, plotly = (asset(name).replace("</script", "<\\/script") for name in ("app.js", "plotly.js"))
+    policy = f"{_BASE_POLICY}; script-src {_hash(app)} {_hash(plotly)}; style-src {_hash(style)} {_hash(_EMPTY_STYLE)}"
     head = f'<meta http-equiv="Content-Security-Policy" content="{policy}">\n<style>{style}</style>'
-    return _render(head, start, "".join(f"<script>{script}</script>" for script in scripts))
+    return _render(head, start, f'<script>{app}</script><script id="plotly-text" type="text/plain">{plotly}</script>')
 
 
 @cache

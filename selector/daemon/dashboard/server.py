@@ -16,12 +16,13 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
-from selector.base.errors import Refused, SelectorError
+from selector.base.errors import Refused, SelectorError, TryLater
 from selector.base.validation import check_bandit
 from selector.client.transport import Transport
 from selector.daemon.dashboard import page
 
 _CACHE_SECONDS = 2.0  # seconds for which an overview is cached, however many pages are open
+_WAIT_SECONDS = 10.0  # for another page's request, so that reloads do not pile up behind a hung one
 _HOSTS = ("127.0.0.1", "localhost", "[::1]")
 _TYPES = {"app.js": "text/javascript", "plotly.js": "text/javascript", "style.css": "text/css"}
 _HEADERS = {
@@ -37,18 +38,36 @@ class BanditSource:
     """The bandits of one state folder or one URL. The bandit at the root has the empty name."""
 
     def __init__(self, connect: Callable[[str | None], Transport], names: Callable[[], list[str]]) -> None:
-        self._connect, self.names = connect, names
-        self._lock = threading.Lock()
+        self._connect, self._list_names = connect, names
+        self._locks: dict[str, threading.Lock] = {}  # one each, so that a bandit that hangs holds up no other
         self._latest: dict[str, tuple[float, bytes]] = {}
+        self._names: list[str] = []
+
+    def names(self) -> list[str]:
+        self._names = self._list_names()
+        return self._names
 
     def view(self, name: str) -> bytes:
-        with self._lock:
+        bandit = check_bandit(name) if name else None
+        lock = self._locks.setdefault(name, threading.Lock())
+        if not lock.acquire(timeout=_WAIT_SECONDS):
+            raise TryLater("the bandit has not answered an earlier request; look for a stopped or hung daemon")
+        try:
             if name not in self._latest or time.monotonic() - self._latest[name][0] > _CACHE_SECONDS:
-                with closing(self._connect(check_bandit(name) if name else None)) as transport:
+                with closing(self._connect(bandit)) as transport:
                     overview = transport.send("overview", b"{}")
                 body = b'{"bandits":%b,"overview":%b}' % (json.dumps(self.names()).encode(), overview)
                 self._latest[name] = time.monotonic(), body
             return self._latest[name][1]
+        finally:
+            lock.release()
+
+    def problem(self, error: SelectorError) -> str:
+        """Return the error as JSON, with the bandits that the page can offer in place of the one that failed."""
+        if not isinstance(error, TryLater):  # a silent daemon would be as slow to list them
+            with suppress(SelectorError):
+                self.names()
+        return json.dumps({**error.problem(), "bandits": self._names})
 
 
 def build(source: BanditSource, token: str, start: dict[str, Any]) -> Starlette:
@@ -71,7 +90,7 @@ def build(source: BanditSource, token: str, start: dict[str, Any]) -> Starlette:
         try:
             return Response(source.view(request.query_params.get("bandit", "")), media_type="application/json")
         except SelectorError as error:
-            return Response(json.dumps(error.problem()), error.http_status, media_type="application/problem+json")
+            return Response(source.problem(error), error.http_status, media_type="application/problem+json")
 
     return Starlette(routes=[Route("/{path:path}", answer, methods=["GET", "POST", "PUT", "PATCH", "DELETE"])])
 

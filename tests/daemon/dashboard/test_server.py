@@ -11,9 +11,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from selector import Selector
-from selector.base.errors import TryLater
 from selector.cli import watch
-from selector.cli.common import Target
 from selector.daemon.dashboard import demo
 from tests.support import SELECTOR, connect, wait_until
 
@@ -52,12 +50,9 @@ def test_with_no_bandit_it_says_so_and_serves_nothing(home, cli):
         assert "selector init" in cli(command, status=2).err
 
 
-def test_a_page_does_not_wait_half_a_minute_to_learn_that_its_url_is_silent(cli, monkeypatch):
-    connect_to = Mock(side_effect=TryLater("no daemon answered"))
-    monkeypatch.setattr(Target, "transport_to", connect_to)
-    for options in ((), ("--timeout", "20")):
-        cli("--url", "http://127.0.0.1:1", *options, "dashboard", status=75)
-    assert [call.args[1] for call in connect_to.call_args_list] == [3, 20]
+def test_a_report_gives_up_on_a_stopped_daemon(state, cli, start_daemon):
+    start_daemon(state).process.send_signal(signal.SIGSTOP)
+    assert "stopped or hung" in cli("--timeout", "0", "report", "-o", "-", status=75).err
 
 
 def test_a_report_never_takes_the_place_of_a_bandits_file_and_names_a_missing_folder(state, cli, tmp_path):
@@ -93,14 +88,20 @@ def test_the_demo_is_aimed_at_no_other_bandit(cli, monkeypatch, option):
     assert option in cli(option, "mine", "demo", status=2).err
 
 
-def test_in_the_demos_story_the_regression_is_seen_and_the_new_model_takes_over(clock):
+def test_in_the_demos_story_the_regression_is_seen_the_new_model_takes_over_and_the_ladder_saves(clock):
     selector, rng = Selector.in_memory(demo.settings(), seed=0, clock=clock), Random(4)
     for number in range(demo.SETTLED):
         demo.play(selector, number, rng)
         clock.now += 2
     status = selector.status()
-    assert {change.arm.partition(":")[2] for change in status.changes} == {"sim-large"}
-    assert max(status.arms, key=lambda arm: status.arms[arm].p_best).endswith("sim-next")
+    assert {change.arm.partition(":")[2] for change in status.changes} == {"sim-medium"}
+    assert {finding.check for finding in selector.audit().findings} == {"declining"}  # and no harness is blamed
+    first, *_, last = status.ladders[0].plan.steps
+    assert (first.arm.partition(":")[2], last.arm.partition(":")[2]) == ("sim-next", "sim-large")
+    strongest, arms = "anvil:sim-large", status.arms.values()
+    assert sum(arm.spend for arm in arms) < 0.6 * demo.SETTLED * demo.usual_cost(strongest)
+    solved = sum(arm.rewards * (arm.lifetime_mean or 0) for arm in arms)
+    assert solved > demo.SETTLED * demo.solve_chance(strongest, 0, difficulty=0)
 
 
 def test_watch_prints_again_when_something_changes(state):
@@ -122,4 +123,4 @@ def test_watch_gives_each_finding_its_cause_and_fix_and_counts_those_left_out(st
     assert f"{finding.message} fix: selector --state {state} rebuild" in shown
     assert "warning: global decay" not in shown
     monkeypatch.setattr(watch, "_MAX_FINDINGS", 0)
-    assert "and 1 more: selector audit" in cli("status", "--watch").out
+    assert f"and 1 more: selector --state {state} audit" in cli("status", "--watch").out

@@ -4,15 +4,16 @@ const FIRST_ARMS = 10;
 
 // Returns the arms for the chosen context, best first.
 function ranked({ overview, context }) {
+  const slices = context && new Map([...Object.entries(context.arms), ...Object.entries(context.untried)]);
   const rows = Object.entries(overview.status.arms).flatMap(([name, arm]) => {
-    if (context && !Object.hasOwn(context.arms, name)) return [];
-    const shown = context ? { ...arm, ...context.arms[name] } : arm;
+    if (slices && !slices.has(name)) return [];
+    const shown = { ...arm, ...slices?.get(name) };
     return [{ ...shown, name, expected: shown.belief?.mean ?? shown.mean, reach: shown.belief?.interval ?? shown.interval }];
   });
-  const retired = (row) => Number(row.state === "retired");
+  const out = (row) => (row.state === "retired" ? 2 : Number(Boolean(row.barred)));
   const worth = (row) => row.belief?.worth ?? row.mean;
   const leader = rows.reduce((best, row) => (row.p_best > best.p_best ? row : best), rows[0]);
-  return rows.sort((a, b) => retired(a) - retired(b) || (b === leader) - (a === leader) || worth(b) - worth(a));
+  return rows.sort((a, b) => out(a) - out(b) || (b === leader) - (a === leader) || worth(b) - worth(a));
 }
 
 // Returns the Beta distribution to draw: the arm's own, or one with the mean and interval of the policy's belief.
@@ -52,43 +53,77 @@ function meter(share) {
   return svg("svg", { class: "meter", "aria-hidden": true }, svg("rect", { width: `${width.toFixed(1)}%`, height: "100%" }));
 }
 
+// The decayed mean of the arm's own grades, with no prior and nothing borrowed.
+const ownMean = (row) => (row.evidence > 1e-9 ? grade(Math.max(row.alpha - row.prior[0], 0) / row.evidence) : "–");
+
 function armRow(row, { plateau, status }) {
   const cell = (label, kind, ...content) => h("td", { "data-label": label, class: kind }, content);
+  const isWanted = row.ordered > 0 || (plateau.exploring && plateau.targets.includes(row.name));
   const badges = [
     row.state === "retired" && badge("retired"),
     row.resting && badge("resting", "warn"),
     status.changes.some((change) => change.arm === row.name && !change.recovered) && badge("dropped", "bad"),
     row.barred && badge("barred", "bad"),
-    (row.ordered > 0 || (plateau.exploring && plateau.targets.includes(row.name))) && badge("exploring"),
+    row.erased && badge("erased", "warn"),
+    isWanted && !row.barred && canRun(row.name, status) && badge("exploring"),
   ];
+  const kept = row.evidence < 9.5 && row.evidence < row.rewards - 0.5 ? row.evidence.toFixed(1) : whole(row.evidence);
   return [
-    [h("span", { class: "name" }, row.name), badges],
+    [h("span", { class: "name" }, row.name), badges, row.barred && h("small", {}, row.barred)],
     cell("", "shape", density(row)),
     cell("Grade", "", h("b", {}, grade(row.expected)), h("small", {}, row.reach.map(grade).join("–"))),
-    cell("P(best)", "", row.state === "retired" ? "–" : [percent(row.p_best), meter(row.p_best)]),
-    cell("Effective grades", "", `${whole(row.evidence)} of ${whole(row.rewards)}`, meter(row.evidence / (row.rewards || 1))),
+    cell("Own mean", "", ownMean(row)),
+    cell("P(best)", "", row.state === "retired" || row.barred ? "–" : [percent(row.p_best), meter(row.p_best)]),
+    cell("Effective grades", "", `${kept} of ${whole(row.rewards)}`, meter(row.evidence / (row.rewards || 1))),
     cell("Cost", "", row.cost === null ? "–" : dollars(row.cost)),
   ];
 }
 
+// The best arm is not always the one picked: it may rest, or give way to a budget or to another's trial.
+function nextPick(leader, rivals, { context, overview: { status } }) {
+  const picked = rivals.reduce((best, row) => (row.chance > best.chance ? row : best));
+  const rest = leader.resting ? ` It is ${leader.resting}.` : "";
+  if (status.kind !== "one-of" || !picked.chance || picked.chance - leader.chance < 0.01) return rest;
+  return `${rest} The next pick ${context ? "there" : "with no context"} most likely goes to ${picked.name} (${percent(picked.chance)}).`;
+}
+
 function verdict(rows, view) {
-  if (!view.overview.status.sessions) {
-    return h("div", { class: "lead" }, h("p", {}, "No session has been graded yet. Pick the arm for the first:"),
-      fix("selector select", view));
+  const { context, overview } = view;
+  if (!overview.status.sessions) {
+    return h("div", { class: "lead" }, h("p", {}, "No session has been graded yet."), !overview.status.stopped && fix("selector select", view));
   }
   const rivals = rows.filter((row) => row.state === "active" && !row.barred).sort((a, b) => b.p_best - a.p_best);
   const [leader, second] = rivals;
   const lead = (...words) => h("p", { class: "lead" }, words);
-  if (!leader) return lead(view.context ? "Only retired or barred arms have grades in this context." : "Every arm is barred by a guardrail.");
-  if (view.context && !second) {
-    return lead(h("b", {}, leader.name), ` has no rival with grades in this context. Its grade is about ${grade(leader.expected)}.`);
+  if (!leader) return lead(context ? "Every arm is barred from this context." : "Every arm is barred by a guardrail.");
+  if (context && !second) {
+    return lead(h("b", {}, leader.name), ` is the only arm that may run in this context. Its grade is about ${grade(leader.expected)}.`, nextPick(leader, rivals, view));
   }
   const weighed = rivals.some((row) => row.belief && row.belief.worth !== row.belief.mean);
-  const terms = view.context ? `Of the ${rivals.length} arms with grades in this context${weighed ? ", with cost and metrics weighed in" : ""}, ` : weighed && "With cost and metrics weighed in, ";
+  const terms = [
+    (context ?? overview).tasks && "for a single attempt",
+    context && `of the ${rivals.length} arms that may run in this context`,
+    weighed && "with cost and metrics weighed in",
+  ].filter(Boolean).map((term) => `${term}, `).join("");
   const sure = leader.p_best >= 0.9 ? "is the best" : leader.p_best >= 0.5 ? "is probably the best" : "leads, but not clearly";
   const rival = second && second.p_best >= 0.05 ? ` Next is ${second.name}, at ${percent(second.p_best)}.` : "";
-  return lead(terms, h("b", {}, leader.name),
-    ` ${sure}: its probability of being best is ${percent(leader.p_best)}, and its grade about ${grade(leader.expected)}.${rival}`);
+  return lead(capitalised(terms), h("b", {}, leader.name),
+    ` ${sure}: its probability of being best is ${percent(leader.p_best)}, and its grade about ${grade(leader.expected)}.${rival}`,
+    nextPick(leader, rivals, view));
+}
+
+function contextNotices(rows, view) {
+  const { context, overview } = view;
+  const erased = rows.filter((row) => row.erased);
+  const notices = [
+    context.stopped && !overview.status.stopped && stoppedNotice(context.stopped, inContext(view)),
+    erased.length > 0 && notice("warn", `Decay has erased grades${inContext(view)}`,
+      h("p", {}, `Of the ${whole(sum(erased.map((row) => row.rewards)))} grades of ${counted(erased.length, "arm")} here, it has left`
+        + ` ${sum(erased.map((row) => row.evidence)).toFixed(1)}, so what is expected of them follows their own mean very little.`
+        + " A slower decay brings the grades back."),
+      fix(context.fix, view)),
+  ].filter(Boolean);
+  return notices.length > 0 && h("div", { class: "notices" }, notices);
 }
 
 function showArms(view, redraw) {
@@ -96,7 +131,7 @@ function showArms(view, redraw) {
   const { status } = view.overview;
   const shown = view.allArms || rows.length <= FIRST_ARMS + 2 ? rows : rows.slice(0, FIRST_ARMS);
   const axis = h("span", { class: "axis" }, ["0", "Grade", "1"].map((text) => h("span", {}, text)));
-  const headers = ["Arm", axis, "Expected", "P(best)", "Effective grades"];
+  const headers = ["Arm", axis, "Expected", "Own mean", "P(best)", "Effective grades"];
   if (rows.some((row) => row.cost !== null)) headers.push("Cost");
   const toggle = () => redraw({ allArms: !view.allArms });
   const decay = status.decay.scope === "none" ? "no decay" : `${status.decay.scope} decay ${status.decay.rate ?? status.decay.half_life}`;
@@ -105,11 +140,13 @@ function showArms(view, redraw) {
     : "the arm's own posterior";
   show("arms",
     verdict(rows, view),
+    view.context && contextNotices(rows, view),
     h("div", { class: "card" },
       table("Arms", headers, shown.map((row) => armRow(row, view.overview).slice(0, headers.length)), "arms"),
       rows.length > FIRST_ARMS + 2 && h("button", { type: "button", onclick: toggle, "data-key": "all" },
         view.allArms ? `Show the first ${FIRST_ARMS}` : `Show all ${rows.length} arms`),
-      quiet(`The shape is ${shape}; the bar is its 90% interval. Effective grades is the effective sample size under ${decay}.`)));
+      quiet(`The shape is ${shape}; the bar is its 90% interval. Own mean is that of the arm's own grades, and effective grades`
+        + ` their effective sample size, both under ${decay}.`)));
   showGrid(rows);
 }
 

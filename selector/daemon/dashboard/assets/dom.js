@@ -47,10 +47,13 @@ function table(label, headers, rows, kind = "") {
     h("table", { class: kind }, h("thead", {}, head), h("tbody", {}, body)));
 }
 
+// A narrow column then breaks an arm's name after its harness, and not in the middle of a word.
+const breakable = (name) => name.split(/(?<=:)/).map((part, n) => [n > 0 && h("wbr"), part]);
 const badge = (text, tone = "") => h("span", { class: `badge ${tone}` }, text);
 const quiet = (...text) => h("p", { class: "quiet" }, text);
 const whole = (value) => Math.round(value).toLocaleString("en");
 const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
+const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 const grade = (value) => value.toFixed(2);
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 
@@ -63,6 +66,9 @@ function dollars(amount) {
   const digits = amount >= 1000 ? 0 : amount > 0 && amount < 0.01 ? 4 : 2;
   return `$${amount.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits })}`;
 }
+
+const contextLabel = ({ key, value }) => `${key} = ${value}`;
+const inContext = ({ context }) => (context ? ` in ${contextLabel(context)}` : "");
 
 const moment = (time) => new Date(time).toISOString().slice(0, 19).replace("T", " ");
 const when = (time) => h("time", { datetime: time }, moment(time));

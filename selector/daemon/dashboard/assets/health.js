@@ -14,20 +14,6 @@ function notice(tone, title, ...content) {
     h("span", { class: "sign", "aria-hidden": true }, SIGNS[tone]), h("div", {}, h("h3", {}, title), content));
 }
 
-function shellWord(word) {
-  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
-}
-
-function fix(line, view) {
-  const text = line.replace(/^selector/, () => view.command + (view.bandit ? ` --bandit ${view.bandit}` : ""));
-  const copy = async ({ target }) => {
-    await navigator.clipboard.writeText(text);
-    target.textContent = "Copied";
-  };
-  const button = navigator.clipboard && h("button", { type: "button", onclick: copy, "data-key": `copy ${text}` }, "Copy");
-  return h("p", { class: "fix" }, h("code", {}, text.split(" ").map((word, n) => [n > 0 && " ", h("span", {}, word)])), button);
-}
-
 function findingNotice(finding, view) {
   const fault = finding.severity === "fault";
   const subject = finding.arm ?? finding.harness;
@@ -35,13 +21,24 @@ function findingNotice(finding, view) {
   return notice(fault ? "bad" : "warn", title, h("p", {}, finding.message), fix(finding.fix, view));
 }
 
+// Whether a session could go to the arm now, in some context.
+function canRun(name, status) {
+  const arm = status.arms[name];
+  return !status.stopped && arm.state === "active" && !arm.resting && !arm.barred;
+}
+
 function plateauNotice(plateau, view) {
+  const { status } = view.overview;
   const [title, tone] = PHASES[plateau.state];
-  const [target] = plateau.targets;
-  const action = target && (plateau.exploring
-    ? h("p", {}, `Automatic exploration will try ${counted(plateau.targets.length, "arm")}.`)
-    : fix(`selector explore ${shellWord(target)}`, view));
-  return notice(tone, title, h("p", {}, plateau.evidence), action);
+  const targets = plateau.targets.filter((name) => canRun(name, status));
+  const action = targets.length > 0 && (plateau.exploring
+    ? h("p", {}, `Automatic exploration will try ${counted(targets.length, "arm")}.`)
+    : fix(`selector explore ${shellWord(targets[0])}`, view));
+  return notice(status.stopped && tone === "good" ? "plain" : tone, title, h("p", {}, plateau.evidence), action);
+}
+
+function stoppedNotice(why, where = "") {
+  return notice("bad", `No session can start${where}`, h("p", {}, capitalised(why)));
 }
 
 function restNotice(rest, view) {
@@ -55,11 +52,12 @@ function showHealth(view) {
   const { report, plateau, status, warnings } = view.overview;
   const allWarnings = [...warnings, ...status.warnings];
   const notices = [
+    ...(status.stopped ? [stoppedNotice(status.stopped)] : []),
     ...report.findings.map((finding) => findingNotice(finding, view)),
-    ...allWarnings.map((text) => notice("warn", "Warning", h("p", {}, text))),
+    ...allWarnings.map((text) => notice("warn", "Warning", h("p", {}, withAddresses(text, view)))),
     ...status.resting.map((rest) => restNotice(rest, view)),
   ];
-  const sound = !report.findings.length && notice("good", "The audit finds nothing",
+  const sound = !report.findings.length && !status.stopped && notice("good", "The audit finds nothing",
     h("p", {}, `${counted(status.sessions, "session")} graded, ${whole(status.pending)} pending.`));
   const silenced = report.silenced.map(({ finding, reason, until }) =>
     quiet(`Silenced until ${moment(until)}: ${finding.check}${finding.arm ? ` on ${finding.arm}` : ""} (${reason}).`));

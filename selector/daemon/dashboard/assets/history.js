@@ -1,8 +1,8 @@
-// The "What changed?" section: traffic, grades and spend over time, and the latest decisions.
+// The "What changed?" section: traffic, grades and spend over time, and the changes beside them.
 
 const PATTERNS = ["", "/", ".", "\\", "x", ""]; // so that no series is identified by its colour alone
 const NAMED_SERIES = 5;
-const MARKS = { arm: ["▲", "New arm"], change: ["◆", "Detected"], settings: ["■", "By you"] };
+const MARKS = { arm: ["▲", "New arm"], change: ["◆", "Detected"], rest: ["●", "Rest"], settings: ["■", "By you"] };
 const UNITS = [[604800, "week"], [86400, "day"], [3600, "hour"], [60, "minute"], [1, "second"]];
 const FIRST_ROWS = 8;
 
@@ -92,36 +92,4 @@ function plotCourse(series, totals, at, priced, allMarks) {
       font: { color: colour("text") }, hovertext: label(clipped(mark.text, 90)),
     })),
   });
-}
-
-function decisionRow({ session, summary }) {
-  const { decision, events, standing, id } = session;
-  const grades = standing === "graded" && Object.values(events.findLast((event) => event.type === "graded").details.grades);
-  const probabilities = Object.entries(decision.probabilities).sort(([, a], [, b]) => b - a);
-  const context = Object.entries(decision.context).map((pair) => pair.join("=")).join(", ");
-  const line = h("span", { class: "decision" },
-    when(events.findLast((event) => event.type === "selected").at),
-    h("span", { class: "name" }, decision.arms.join(", "), decision.forced && badge("forced")),
-    h("span", { class: "quiet" }, context),
-    grades ? h("b", {}, grade(sum(grades) / grades.length)) : badge(standing, standing === "pending" ? "" : "warn"));
-  const rows = [
-    ...probabilities.filter(([arm], n) => n < 5 || decision.arms.includes(arm)).map(([arm, probability]) => [arm, percent(probability)]),
-    ...Object.entries(session.left_out).slice(0, 5),
-  ];
-  return fold(`decision ${id}`, line, h("div", { class: "story" },
-    h("div", {}, summary.map((sentence) => h("p", {}, sentence)),
-      events.map((event) => quiet(when(event.at), ` ${event.type}: ${event.summary}`)), quiet("Session ", h("code", {}, id))),
-    table(`Chances of ${id}`, ["Arm", "Chance"], rows)));
-}
-
-function showDecisions({ overview, context }) {
-  // A list that someone is reading stays put.
-  const part = byId("decisions");
-  if (part.querySelector("details[data-key^='decision ']:is([open], :focus-within)") && !part.outdated) return;
-  part.outdated = false;
-  const fitting = overview.decisions.filter(({ session }) => !context || session.decision.context[context.key] === context.value);
-  const rows = fitting.map(decisionRow);
-  show("decisions", h("div", { class: "card" }, h("h3", {}, "Recent decisions"),
-    !rows.length && quiet(context ? "None of the latest was in this context." : "Nothing has been picked yet."),
-    rows.slice(0, FIRST_ROWS), rows.length > FIRST_ROWS && fold("decisions", "Earlier ones", rows.slice(FIRST_ROWS))));
 }

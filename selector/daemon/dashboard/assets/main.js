@@ -1,18 +1,21 @@
 // The page's controls and its refresh loop. A standalone report has its data built in, and makes no requests.
 
 const REFRESH_MS = 3000;
+const SILENCE_MS = 5000; // with no answer for this long, the page says so, and goes on waiting
 const start = JSON.parse(byId("start").textContent);
 const query = new URLSearchParams(location.search);
 const live = !start.overview;
 const view = {
   bandit: (live ? query.get("bandit") : null) ?? start.bandit,
-  command: start.command ?? "selector",
+  bandits: start.bandits ?? [],
+  command: start.command,
   overview: start.overview,
-  contextName: "",
-  span: "whole",
+  contextName: query.get("context") ?? "",
+  span: query.get("span") === "week" ? "week" : "whole",
   allArms: false,
   paused: false,
 };
+let chartsRequested = false;
 
 function offer(id, choices, chosen) {
   byId(`${id}-field`).hidden = choices.length < 2;
@@ -24,76 +27,122 @@ function offer(id, choices, chosen) {
   if (select.value !== chosen) select.value = chosen;
 }
 
+function offerBandits(bandits) {
+  view.bandits = bandits;
+  const choices = bandits.map((name) => [name, name || "(default)"]);
+  if (!bandits.includes(view.bandit)) choices.push([view.bandit, `${view.bandit || "(default)"} (missing)`]);
+  offer("bandit", choices, view.bandit);
+}
+
 function redraw(choices) {
   Object.assign(view, choices);
   const { overview } = view;
+  document.querySelector("main").hidden = !overview;
   if (!overview) return;
-  const contexts = new Map(overview.contexts.map((each) => [JSON.stringify([each.key, each.value]), each]));
+  const contexts = new Map(overview.contexts.map((each) => [`${encodeURIComponent(each.key)}=${each.value}`, each]));
   view.context = contexts.get(view.contextName);
-  const names = [...contexts].map(([name, each]) => [name, `${each.key} = ${each.value}`]);
-  offer("context", [["", "All"], ...names], view.context ? view.contextName : "");
-  if (overview.whole.width <= overview.week.width) view.span = byId("span").value = "whole";
-  const faults = overview.report.findings.filter((finding) => finding.severity === "fault").length;
-  document.title = [faults && counted(faults, "fault"), view.bandit, "selector"].filter(Boolean).join(" · ");
+  offer("context", [["", "All"], ...[...contexts].map(([name, each]) => [name, contextLabel(each)])], view.context ? view.contextName : "");
+  if (overview.whole.width <= overview.week.width) view.span = "whole";
+  byId("span").value = view.span;
   const named = !live && view.bandit ? `${view.bandit}, as` : "As";
   byId("pulse").replaceChildren(`${named} of `, when(overview.report.at), " UTC");
-  document.querySelector("main").hidden = false;
+  showTitle();
   showHealth(view);
   showArms(view, redraw);
+  showTasks(view);
   showCost(view);
   showCourse(view);
   showDecisions(view);
+  loadCharts();
 }
 
-function choose(choices) {
-  byId("decisions").outdated = true;
+function showTitle() {
+  const faults = view.overview?.report.findings.filter((finding) => finding.severity === "fault").length;
+  const news = view.stale ? ["Out of date"] : [view.overview?.status.stopped && "No session can start", faults && counted(faults, "fault")];
+  document.title = [...news, view.bandit, "selector"].filter(Boolean).join(" · ");
+}
+
+// Plotly takes seconds to compile, and nothing is painted meanwhile, so it waits until the text is on screen.
+function loadCharts() {
+  if (chartsRequested) return;
+  chartsRequested = true;
+  const load = () => {
+    const script = live ? h("script", { src: `plotly.js?${new URLSearchParams({ token: query.get("token") })}` }) : h("script", {}, byId("plotly-text").textContent);
+    script.addEventListener("load", () => redraw());
+    script.addEventListener("error", () => (chartsRequested = false));
+    document.body.append(script);
+    if (!live) redraw();
+  };
+  const afterPaint = () => requestAnimationFrame(() => setTimeout(load));
+  if (document.readyState === "loading") addEventListener("DOMContentLoaded", afterPaint);
+  else afterPaint();
+}
+
+// The choices go in the address, so that a reload or a link keeps them.
+function choose(choices, remembered) {
+  for (const [name, value] of Object.entries(remembered)) {
+    if (value === null) query.delete(name);
+    else query.set(name, value);
+  }
+  history.replaceState(null, "", `?${query}`);
   redraw(choices);
 }
 
-async function refresh() {
-  const { bandit } = view;
-  let trouble = null;
+function showTrouble(trouble) {
+  view.stale = Boolean(trouble && view.overview);
+  document.body.classList.toggle("stale", view.stale);
+  const text = trouble ? `${view.stale ? "This page is out of date. " : ""}${capitalised(trouble)}` : "";
+  byId("trouble").hidden = !trouble;
+  if (byId("trouble").textContent !== text) byId("trouble").textContent = text;
+  if (!view.overview) byId("pulse").textContent = trouble ? "" : "Loading…";
+  showTitle();
+}
+
+async function fetchView(bandit) {
   try {
     const response = await fetch(`view?${new URLSearchParams({ token: query.get("token"), bandit })}`);
-    const body = await response.json();
-    if (bandit !== view.bandit) return;
-    if (response.ok) {
-      offer("bandit", body.bandits.map((name) => [name, name || "(default)"]), bandit);
-      redraw({ overview: body.overview });
-    } else {
-      trouble = body.detail;
-    }
+    return await response.json();
   } catch {
-    trouble = "The dashboard's server does not answer. If it was restarted, open the new link that it printed.";
+    return { detail: "The dashboard's server does not answer. If it was restarted, open the new link that it printed." };
   }
-  byId("trouble").hidden = !trouble;
-  const text = trouble ? `${view.overview ? "This page is out of date. " : ""}${trouble}` : "";
-  if (byId("trouble").textContent !== text) byId("trouble").textContent = text;
 }
 
-async function refreshLoop() {
-  if (!view.overview || !(view.paused || document.hidden)) await refresh();
-  setTimeout(refreshLoop, REFRESH_MS);
+// Each switch of bandit starts a loop of its own, so that one which hangs does not hold up the next.
+async function refreshLoop(turn) {
+  const isCurrent = () => turn === view.turn;
+  if (!isCurrent()) return;
+  if (view.overview && (view.paused || document.hidden)) return void setTimeout(refreshLoop, REFRESH_MS, turn);
+  const silent = () => isCurrent() && byId("trouble").hidden && showTrouble("The bandit has not answered yet. It may be busy, or its daemon stopped or hung.");
+  const alarm = setTimeout(silent, SILENCE_MS);
+  const { bandits, overview, detail } = await fetchView(view.bandit);
+  clearTimeout(alarm);
+  if (!isCurrent()) return;
+  setTimeout(refreshLoop, REFRESH_MS, turn);
+  if (bandits) offerBandits(bandits);
+  if (overview) redraw({ overview });
+  showTrouble(overview ? null : withAddresses(detail, view));
 }
 
-byId("context").addEventListener("change", ({ target }) => choose({ contextName: target.value }));
-byId("span").addEventListener("change", ({ target }) => choose({ span: target.value }));
+function startRefreshing() {
+  showTrouble(null);
+  refreshLoop((view.turn = Symbol()));
+}
+
+byId("context").addEventListener("change", ({ target }) => choose({ contextName: target.value }, { context: target.value || null }));
+byId("span").addEventListener("change", ({ target }) => choose({ span: target.value }, { span: target.value }));
 byId("bandit").addEventListener("change", ({ target }) => {
-  query.set("bandit", target.value);
-  history.replaceState(null, "", `?${query}`);
-  document.querySelector("main").hidden = true;
-  choose({ bandit: target.value, overview: null, contextName: "" });
-  refresh();
+  choose({ bandit: target.value, overview: null, contextName: "" }, { bandit: target.value, context: null });
+  startRefreshing();
 });
 byId("pause").addEventListener("click", ({ target }) => {
   view.paused = !view.paused;
   target.setAttribute("aria-pressed", view.paused);
 });
-for (const event of ["load", "resize"]) addEventListener(event, () => redraw()); // Plotly comes last, being large
+addEventListener("resize", () => redraw());
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => redraw());
 
 byId("banner").hidden = !start.banner;
 byId("banner").textContent = start.banner ?? "";
 byId("pause").hidden = !live;
-if (live) refreshLoop();
+if (live) startRefreshing();
 else redraw();
