@@ -90,6 +90,7 @@ def _misleading_ones(root):
         for _ in range(15):
             selector.observe("a", 1)
             selector.observe("b", 0.8)
+            selector.observe("c", 0.1)
         selector.explore("c", 1)
         selector.select(count=2, id="pair")
 

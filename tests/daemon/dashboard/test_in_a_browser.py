@@ -163,7 +163,7 @@ def test_a_keyboard_filters_by_context_opens_a_decision_and_switches_bandits(vis
 def test_each_state_fits_its_width_and_can_be_read(visit, link, bandit, width, scheme):
     page = visit(f"{link}&bandit={bandit}", width=width, scheme=scheme, charts=bandit != "empty")
     if bandit != "empty":
-        expect(page.locator("#frontier .xtick").first).to_be_visible()
+        expect(page.locator("#frontier .xtick text").first).to_be_visible()
     if bandit == "many":
         page.get_by_role("button", name="Show all 79 arms").click()
         expect(page.locator(".density")).to_have_count(79)
@@ -197,7 +197,7 @@ def test_the_verdict_says_what_it_compared_and_badges_say_what_is_done(visit, li
 
 def test_costs_are_told_truly_when_tiny_shared_or_of_no_graded_session(visit, link):
     page = visit(f"{link}&bandit=thrifty", charts=True)
-    ticks = page.locator("#frontier .xtick")
+    ticks = page.locator("#frontier .xtick text")
     expect(page.locator("#frontier .annotation")).to_have_count(3)
     assert len(set(ticks.all_text_contents())) == ticks.count() > 1
     page.select_option("#bandit", "lessons")
@@ -248,7 +248,7 @@ def refresh_until(page, locator, text):
     )
 
 
-def test_a_copied_fix_acts_on_the_bandit_shown_from_any_folder(visit, launch, cli, on_path, tmp_path, monkeypatch):
+def test_a_copied_fix_acts_on_the_bandit_shown_from_any_folder(launch, visit, cli, on_path, tmp_path, monkeypatch):
     root = tmp_path / "my bandits"
     for name in (None, "night", "day"):
         init(root, name, {"arms": ARMS, "decay": "global"})
@@ -315,7 +315,7 @@ def test_each_point_of_a_crowded_frontier_is_named_and_listed(visit, link, shown
     labels = [f"{n} {arm}" if width > 360 else str(n) for n, arm in enumerate(best, 1)]
     expect(page.locator("#frontier .annotation")).to_have_text(labels)
     expect(page.locator("#frontier-list .name")).to_have_text(best)
-    assert page.locator("#frontier .xtick").count() > 2
+    assert page.locator("#frontier .xtick text").count() > 2
     assert page.evaluate(UNREADABLE) == []
 
 
@@ -347,7 +347,7 @@ def test_when_no_session_can_start_it_says_why_and_changes_have_their_amounts(vi
     expect(page).to_have_title("No session can start · resting · selector")
 
 
-def test_a_stopped_daemon_marks_the_page_out_of_date_until_it_goes_on(visit, launch, state, start_daemon):
+def test_a_stopped_daemon_marks_the_page_out_of_date_until_it_goes_on(state, start_daemon, launch, visit):
     daemon = start_daemon(state)
     link, _ = launch("dashboard")
     page = visit(link)
@@ -387,15 +387,16 @@ def test_each_arm_of_a_many_of_decision_has_one_chance_and_its_reason(visit, lin
     page = visit(f"{link}&bandit=paired")
     page.click("#decisions summary")
     decision = Selector.open(shown, bandit="paired").explain("pair").session.decision
-    assert decision.probabilities[decision.arms[1]] < 0.6  # the policy alone would give it over 99%
+    assert decision.probabilities[decision.arms[1]] < 0.6  # with no arm forced, it would be over 99%
     for arm in decision.arms:
         chance = f"{decision.probabilities[arm]:.1%}"
         expect(page.locator(".story tr", has=page.locator(f"th:text-is('{arm}')")).locator("td")).to_have_text(chance)
         said = page.locator(".story p", has_text=re.compile(f"^{arm} was picked"))
-        expect(said).to_contain_text(re.compile(f"probability of {chance} .* it expects a grade|: forced"))
+        reason = "forced by" if arm == "c" else f"probability of {chance} .* it expects a grade"
+        expect(said).to_contain_text(re.compile(reason))
 
 
-def test_a_damaged_or_removed_bandit_hides_no_other(visit, launch, state):
+def test_a_damaged_or_removed_bandit_hides_no_other(state, launch, visit):
     for name in ("gone", "sound"):
         init(state, name, {"arms": ARMS})
     Selector.open(state).observe(ARMS[0], 1)
@@ -430,9 +431,13 @@ def test_tasks_are_counted_where_they_end(visit, link):
 
 
 def test_the_text_is_on_screen_before_the_charts_are_asked_for(visit, link):
-    page, seen = visit(link), []
-    page.route("**/plotly.js?*", lambda route: seen.append(page.locator(".lead").is_visible()))  # and never answered
-    page.route("**/view?*", lambda route: page.wait_for_timeout(200) or route.continue_())
-    page.reload(wait_until="commit")
-    wait_until(lambda: page.wait_for_timeout(20) or seen, "the charts are asked for")
-    assert seen == [True]
+    page, held = visit(link), []
+    page.wait_for_selector("script[src^=plotly]", state="attached")
+    page.route("**/view?*", lambda route: held.append(route))
+    page.reload()
+    expect(page.locator("header")).to_contain_text("Loading…")
+    expect(page.locator("script[src^=plotly]")).to_have_count(0)
+    wait_until(lambda: page.wait_for_timeout(20) or held, "the page asks for its figures")
+    held[0].continue_()
+    expect(page.locator(".lead")).to_be_visible()
+    expect(page.locator("script[src^=plotly]")).to_have_count(1)

@@ -122,5 +122,6 @@ def test_watch_gives_each_finding_its_cause_and_fix_and_counts_those_left_out(st
     shown = " ".join(cli("--state", state, "status", "--watch").out.split())
     assert f"{finding.message} fix: selector --state {state} rebuild" in shown
     assert "warning: global decay" not in shown
+    assert "are for kind=code" in cli("status", "--watch", "--context", "kind=code").out
     monkeypatch.setattr(watch, "_MAX_FINDINGS", 0)
     assert f"and 1 more: selector --state {state} audit" in cli("status", "--watch").out
