@@ -1,5 +1,6 @@
 """The dashboard's web server. It is an ordinary client of the bandit, so it needs no daemon."""
 
+import asyncio
 import hmac
 import json
 import secrets
@@ -7,6 +8,7 @@ import socket
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import closing, suppress
 from typing import Any
 
@@ -71,8 +73,8 @@ class BanditSource:
 
 
 def build(source: BanditSource, token: str, start: dict[str, Any]) -> Starlette:
-    def answer(request: Request) -> Response:
-        response = _refusal(request, token) or content(request)
+    async def answer(request: Request) -> Response:
+        response = _refusal(request, token) or await _in_background(lambda: content(request))
         return _with_headers(response)
 
     def content(request: Request) -> Response:
@@ -93,6 +95,24 @@ def build(source: BanditSource, token: str, start: dict[str, Any]) -> Starlette:
             return Response(source.problem(error), error.http_status, media_type="application/problem+json")
 
     return Starlette(routes=[Route("/{path:path}", answer, methods=["GET", "POST", "PUT", "PATCH", "DELETE"])])
+
+
+async def _in_background(work: Callable[[], Response]) -> Response:
+    """Answer on a thread that Ctrl-C does not wait for, since the bandit's daemon may be hung."""
+    future: Future[Response] = Future()
+    future.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    try:
+        return await asyncio.wrap_future(future)
+    except asyncio.CancelledError:
+        return PlainTextResponse("The dashboard is stopping.", 503)
 
 
 def _with_headers(response: Response) -> Response:

@@ -349,8 +349,8 @@ def test_when_no_session_can_start_it_says_why_and_changes_have_their_amounts(vi
 
 def test_a_stopped_daemon_marks_the_page_out_of_date_until_it_goes_on(state, start_daemon, launch, visit):
     daemon = start_daemon(state)
-    link, _ = launch("dashboard")
-    page = visit(link)
+    link, process = launch("--timeout", "3600", "dashboard")
+    page = visit(link, errors_expected=True)
     header, tick = page.locator("header"), page.locator(".notice.good .sign")
     expect(tick).to_be_visible()
     daemon.process.send_signal(signal.SIGSTOP)
@@ -359,6 +359,10 @@ def test_a_stopped_daemon_marks_the_page_out_of_date_until_it_goes_on(state, sta
     daemon.process.send_signal(signal.SIGCONT)
     expect(tick).to_be_visible()
     expect(page.get_by_role("alert")).to_be_hidden()
+    daemon.process.send_signal(signal.SIGSTOP)
+    refresh_until(page, header, "This page is out of date")
+    process.terminate()
+    assert process.wait(timeout=30) == 0
 
 
 def test_decisions_go_on_around_an_open_one_and_after_it_is_closed(visit, link, shown):
