@@ -41,6 +41,16 @@ if TYPE_CHECKING:
     from selector.operations.rests import PoolView, QuotaView, RestView
     from selector.operations.select import Decision
     from selector.operations.status import ArmView, ContextView, FrontierPoint, MetricView, Status
+    from selector.operations.summary.records import (
+        Advice,
+        Amount,
+        ArmChange,
+        Dollars,
+        Saving,
+        Summary,
+        SummaryLine,
+        Totals,
+    )
     from selector.operations.tasks import AttemptView, LadderView, TaskView
     from selector.runner.solve import solve
     from selector.runner.task_results import AttemptResult, TaskResult
@@ -48,8 +58,11 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "Advice",
     "Amended",
+    "Amount",
     "ArmBelief",
+    "ArmChange",
     "ArmStory",
     "ArmView",
     "AttemptResult",
@@ -64,6 +77,7 @@ __all__ = [
     "Decay",
     "Decision",
     "Denied",
+    "Dollars",
     "EventLog",
     "Explanation",
     "Finding",
@@ -89,6 +103,7 @@ __all__ = [
     "Replayed",
     "Reports",
     "RestView",
+    "Saving",
     "Selector",
     "SelectorError",
     "SessionStory",
@@ -96,9 +111,12 @@ __all__ = [
     "SilencedFinding",
     "Status",
     "StorageFailed",
+    "Summary",
+    "SummaryLine",
     "TaskResult",
     "TaskSettled",
     "TaskView",
+    "Totals",
     "TryLater",
     "solve",
 ]
@@ -113,6 +131,16 @@ _LAZY_EXPORTS = {
     "model.findings": ("Finding",),
     "model.plans": ("LadderPlan", "LadderStep"),
     "model.posteriors": ("ArmBelief", "Posterior", "PublishedHint", "Shift"),
+    "operations.summary.records": (
+        "Advice",
+        "ArmChange",
+        "Dollars",
+        "Amount",
+        "Saving",
+        "Summary",
+        "SummaryLine",
+        "Totals",
+    ),
     "operations.amend": ("Amended",),
     "operations.audit": ("AuditReport", "KeptReport", "Reports", "SilencedFinding"),
     "operations.descriptions": ("LogEntry",),

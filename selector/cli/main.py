@@ -20,6 +20,7 @@ _EVERYDAY = {
     "select": "sessions",
     "reward": "sessions",
     "status": "status",
+    "summary": "summary",
     "explain": "status",
     "dashboard": "dashboard",
     "arms": "arms",

@@ -1,11 +1,14 @@
 """`selector select`, `reward`, `observe` and `void`: start and end one session."""
 
+from collections.abc import Callable
+
 import click
 
 from selector.base.errors import Refused
 from selector.base.variables import variables_of
 from selector.cli.common import (
     Body,
+    F,
     Target,
     arm_option,
     command,
@@ -20,22 +23,19 @@ _REASONS = ("rate-limit", "auth", "crash", "not-run", "cancelled", "bad-grade", 
 _NEGATIVE_NUMBERS = {"ignore_unknown_options": True}
 
 
-def _read_metrics(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> dict[str, float]:
-    metrics: dict[str, float] = {}
-    for name, equals, text in (each.partition("=") for each in texts):
-        if not equals or metrics.setdefault(name, number(f"metric {name}", text)) != float(text):
-            raise Refused(f"give the metric {name[:40]!r} once, as NAME=NUMBER, such as duration=310")
-    return metrics
+def _named_numbers(noun: str, meaning: str, example: str) -> Callable[[F], F]:
+    def read(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> dict[str, float] | None:
+        numbers: dict[str, float] = {}
+        for name, equals, text in (each.partition("=") for each in texts):
+            if not equals or numbers.setdefault(name, number(f"{noun} {name}", text)) != float(text):
+                raise Refused(f"give the {noun} {name[:40]!r} once, as NAME=NUMBER, such as {example}")
+        return numbers or None
+
+    text = f"{meaning}, such as {example}. Can be repeated."
+    return click.option(f"--{noun}", f"{noun}s", multiple=True, metavar="NAME=NUMBER", callback=read, help=text)
 
 
-_metrics = click.option(
-    "--metric",
-    "metrics",
-    multiple=True,
-    metavar="NAME=NUMBER",
-    callback=_read_metrics,
-    help="Another measurement, such as duration=310. Can be repeated.",
-)
+_metrics = _named_numbers("metric", "Another measurement", "duration=310")
 
 
 @command("select")
@@ -64,7 +64,8 @@ def select_command(target: Target, only: tuple[str, ...], shell: bool, **fields:
 
 @command("reward", context_settings=_NEGATIVE_NUMBERS)
 @click.argument("session_id", metavar="ID")
-@click.argument("words", metavar="GRADE", nargs=-1, required=True)
+@click.argument("words", metavar="[GRADE]", nargs=-1)
+@_named_numbers("signal", "A part of the grade that [grade] weighs", "review=0.5")
 @number_option("--cost", "USD", "What the session cost.")
 @arm_option("--ran", help="The arm that really ran, if it was not the one picked.")
 @context_option("Correct an attribute of the task. An empty value removes it.")
@@ -73,9 +74,12 @@ def select_command(target: Target, only: tuple[str, ...], shell: bool, **fields:
 def reward_command(target: Target, session_id: str, words: tuple[str, ...], **fields: object) -> None:
     """Grade a session, from 0 to 1.
 
-    In a many-of bandit, give one GRADE for all its arms, or ARM=GRADE for each.
+    In a many-of bandit, give one GRADE for all its arms, or ARM=GRADE for each. With --signal or --amend, ID may be a
+    task's, which stands for its winning attempt.
     """
-    extra, grade = _arms_and_grade(words)
+    if not (words or fields["signals"]):
+        raise Refused("no grade was given; add a GRADE from 0 to 1, or --signal NAME=NUMBER")
+    extra, grade = _arms_and_grade(words) if words else ([], None)
     if extra:
         raise Refused(f"reward takes an id and one grade, and {extra[0][:40]!r} is one word too many")
     receipt = target.change("reward", id=session_id, grade=grade, **fields)
@@ -148,6 +152,9 @@ def _print_exports(decision: Body) -> None:
 def print_receipt(receipt: Body) -> None:
     result = receipt["result"]
     click.echo(f"{receipt['id']}: {'already on the record, and counted once' if result == 'unchanged' else result}")
+    if signals := receipt.get("signals"):
+        grade = "no grade yet" if receipt["grade"] is None else f"grade {receipt['grade']:.3g}"
+        click.echo(f"  {grade}, from {', '.join(f'{name}={value:g}' for name, value in signals.items())}")
     for arm, shift in receipt["arms"].items():
         before, after = shift["before"], shift["after"]
         if before != after:

@@ -25,6 +25,7 @@ from selector.operations.published import Coverage
 from selector.operations.rebuild import Replayed
 from selector.operations.select import Decision
 from selector.operations.status import Status
+from selector.operations.summary.records import Summary
 from selector.operations.table import OPERATIONS
 
 __all__ = ["Decision", "Selector"]
@@ -210,8 +211,9 @@ class Selector:
     def reward(
         self,
         id: str,
-        grade: float | Mapping[str, float],
+        grade: float | Mapping[str, float] | None = None,
         *,
+        signals: Mapping[str, float] | None = None,
         cost: float | None = None,
         ran: Arms | None = None,
         context: AnyContext | None = None,
@@ -221,8 +223,10 @@ class Selector:
         """Grade a session that was picked with `select`. Repeating an identical call counts once.
 
         Args:
-            id: The session's id.
+            id: The session's id. With `signals` or `amend`, it may be a task's, which stands for its winning attempt.
             grade: A number from 0 to 1. In a many-of bandit, it may be a mapping with a grade for each arm.
+            signals: Parts of the grade from 0 to 1, such as `{"review": 0.5}`, which the setting `grade` weighs. They
+                may come in any order, with a grade or without.
             cost: What the session cost, in US dollars.
             ran: The arm or arms that actually ran, if they differ from the pick.
             context: Corrections to the session's context. An empty value removes its key.
@@ -244,6 +248,7 @@ class Selector:
             grade=grade,
             cost=cost,
             ran=_names(ran),
+            signals=signals,
             context=context,
             metrics=metrics,
             amend=amend,
@@ -318,6 +323,7 @@ class Selector:
         quotas: Iterable[Mapping[str, str | float]] = (),
         whole_account: bool = False,
         backoff: bool = False,
+        signals: Mapping[str, float] | None = None,
     ) -> Receipt:
         """Report how a session ended and what it used. This is the call for programs that launch a harness.
 
@@ -339,6 +345,7 @@ class Selector:
                 and `resets` (epoch seconds).
             whole_account: Whether a rate limit applies to the whole account, and so pauses the whole harness.
             backoff: Treat `until` as a guess, and lengthen the pause after each repeated failure.
+            signals: Parts of the grade, as for `reward`.
 
         Returns:
             A receipt with the result, each arm's posterior before and after, and any pauses.
@@ -350,7 +357,7 @@ class Selector:
         """
         ending = {"grade": grade, "reason": reason, "until": until, "whole_account": whole_account, "backoff": backoff}
         used = {"cost": cost, "metrics": metrics, "estimated": estimated, "quotas": list(quotas)}
-        return self._call("finish", Receipt, id=id, **ending, **used, denied=denied, served=served)
+        return self._call("finish", Receipt, id=id, **ending, **used, denied=denied, served=served, signals=signals)
 
     def amend(
         self,
@@ -479,6 +486,27 @@ class Selector:
             findings = [finding.to_dict() for finding in report.findings]
             self._call("audit/record", KeptReport, findings=findings, silenced=silenced)
         return report
+
+    def summary(self, since: str = "7d", *, against: str | None = None, record: bool = False) -> Summary:
+        """Sum up a period: what was solved and spent, what that saved, what changed, and what to do.
+
+        Args:
+            since: When the period began, as a time or a duration. It is compared with one as long before it.
+            against: The arm to compare with always using. By default it is the one believed strongest.
+            record: Also send the summary to the configured hooks, as a scheduled one is. Needs the admin token.
+
+        Returns:
+            The figures, and `lines` that say them in sentences.
+
+        Raises:
+            Refused: `since` is not a time in the past.
+            NotFound: `against` is no arm.
+            Denied: `record` is true, and the token is the agent token.
+        """
+        summary = self._call("summary", Summary, since=since, against=against)
+        if record:
+            summary.warnings += self._call("summary/record", Changed, summary=summary.to_dict()).warnings
+        return summary
 
     def reports(self, limit: int = 20) -> Reports:
         """Return the latest stored audit reports.

@@ -5,7 +5,7 @@ import re
 import shlex
 from collections.abc import Mapping
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from selector.base import validation
 from selector.base.errors import Refused
@@ -32,13 +32,12 @@ class AuditSettings(Struct, frozen=True):
     command: list[str] = []
     webhook: str = ""
     hook_timeout: str = "30s"
+    summary: str = "off"  # the schedule on which the hooks get a summary
 
     def public(self) -> "AuditSettings":
         """Return a copy with the hooks masked, since they often hold secrets."""
         hidden = "(set)"
-        return AuditSettings(
-            self.schedule, [hidden] * bool(self.command), hidden * bool(self.webhook), self.hook_timeout
-        )
+        return structs.replace(self, command=[hidden] * bool(self.command), webhook=hidden * bool(self.webhook))
 
 
 class BudgetSettings(Struct, frozen=True):
@@ -107,8 +106,9 @@ def read_audit(written: object) -> AuditSettings:
         raise
     if parse_duration(duration(("audit", "hook_timeout"), audit.hook_timeout)) > 3600:
         raise BadSetting(("audit", "hook_timeout"), "is over the limit of 1h; later hooks would wait that long")
-    with at("audit", "schedule"):
-        next_due(audit.schedule, 0.0)
+    for key in ("schedule", "summary"):
+        with at("audit", key):
+            next_due(getattr(audit, key), 0.0)
     if audit.webhook and not re.fullmatch(r"https?://[!-~]+", audit.webhook):
         raise BadSetting(("audit", "webhook"), f"should be {_HOOK_FORMATS['webhook']}")
     return audit

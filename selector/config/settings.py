@@ -28,6 +28,7 @@ from selector.config.sections import (
     read_explore,
     read_metrics,
 )
+from selector.config.signals import Weights, read_weights
 
 Kind = Literal["one-of", "many-of"]
 Written = dict[str, Any]  # the settings as the user wrote them, before validation and defaults
@@ -80,6 +81,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     prices: dict[str, Price] = {}
     published: dict[str, dict[str, Score]] = {}
     ladder: LadderSettings = LadderSettings()
+    grade: Weights = {}
 
     def is_prepaid(self, arm: str) -> bool:
         arm = self.aliases.get(arm, arm)
@@ -123,6 +125,7 @@ def resolve(
         aliases=_read_aliases(written.get("aliases", {}), arms),
         limits=_read_limits(written.get("limits", {})),
         published=read_published(written.get("published", {})),
+        grade=read_weights(written.get("grade", {})),
         ladder=read_ladder(written.get("ladder", {})),
         **msgspec.structs.asdict(read_launch_settings(written)),
     )

@@ -79,12 +79,19 @@ def session_shares(samples: list[Sample]) -> Floats:
 
 
 def strata(samples: list[Sample]) -> Indices:
-    """Number each sample by its kind of task. A retry is only like those that followed the same arms' failures."""
-    kinds = kinds_of([sample.outcome.context for sample in samples])
-    if not any(sample.outcome.retry for sample in samples):
+    return outcome_strata([sample.outcome for sample in samples])
+
+
+def outcome_strata(outcomes: list[Outcome]) -> Indices:
+    """Number each outcome by its kind of task.
+
+    A retry is only like those that followed the same arms' failures, and a grade like those from the same signals.
+    """
+    kinds = kinds_of([outcome.context for outcome in outcomes])
+    if not any(outcome.retry or outcome.signals for outcome in outcomes):
         return kinds
-    failed = [tuple(sorted(sample.outcome.retry.after)) if sample.outcome.retry else () for sample in samples]
-    return numbered(list(zip(kinds.tolist(), failed, strict=True)))[1]
+    details = [(tuple(sorted(each.retry.after)) if each.retry else (), *each.signals) for each in outcomes]
+    return numbered(list(zip(kinds.tolist(), details, strict=True)))[1]
 
 
 def kinds_of(contexts: list[Context]) -> Indices:

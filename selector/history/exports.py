@@ -13,7 +13,7 @@ from selector.tables.spreadsheets import write_csv
 
 _EXPORT_PAGE = 5000  # events
 
-_NESTED = ("context", "metrics")
+_NESTED = ("context", "metrics", "signals")
 
 
 def session_rows(backend: Backend, progress: Progress) -> Iterator[SessionRow]:

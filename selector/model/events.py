@@ -5,7 +5,7 @@ renamed freely. A field may be renamed only with `field(name="old")`, and its me
 """
 
 from enum import StrEnum
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -72,6 +72,7 @@ class Outcome(Struct, frozen=True, omit_defaults=True, gc=False):
     served: str = ""  # the model that answered, if that is not the credited arm's
     task: str = ""  # if it was an attempt at one
     retry: Retry | None = None
+    signals: dict[str, float] = {}  # those that the grade was weighed from
     taken_back: bool = False  # it had a grade that solves a task, until that was amended
 
     @property
@@ -143,6 +144,14 @@ class Finished(EventBase, tag="finished"):
     served: str = ""
     ran: str = ""
     quotas: list[QuotaReport] = []
+
+
+class Signalled(EventBase, tag="signalled"):
+    """All of a session's signals so far, and the plain grade that stands in for the others."""
+
+    id: str
+    signals: dict[str, float]
+    plain: float | None = None
 
 
 class EndEvent(EventBase, kw_only=True):
@@ -270,6 +279,12 @@ class Audited(EventBase, tag="audited"):
     silenced: list[Finding]  # raised before, and silenced since
 
 
+class Summarised(EventBase, tag="summarised"):
+    """A summary was sent to the hooks."""
+
+    summary: dict[str, Any]  # as `summary --json` prints it
+
+
 class Silenced(EventBase, tag="silenced"):
     """Replaces any silence of the same check and arm. A silence that ends immediately lifts the earlier one."""
 
@@ -312,8 +327,10 @@ Event = (
     | Imported
     | PriorsSet
     | Attempted
+    | Signalled
+    | Summarised
 )
-OF_A_SESSION = (Selected, Finished, EndEvent, Staged)
+OF_A_SESSION = (Selected, Finished, Signalled, EndEvent, Staged)
 INDEXED = (*OF_A_SESSION, Attempted)
 
 

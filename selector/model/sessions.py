@@ -5,7 +5,18 @@ from statistics import mean
 
 from msgspec import Struct
 
-from selector.model.events import Event, Expired, Finished, Graded, Outcome, Selected, SessionStatus, Voided, VoidReason
+from selector.model.events import (
+    Event,
+    Expired,
+    Finished,
+    Graded,
+    Outcome,
+    Selected,
+    SessionStatus,
+    Signalled,
+    Voided,
+    VoidReason,
+)
 from selector.model.measures import COST
 from selector.model.state import State
 
@@ -18,6 +29,7 @@ class Session(Struct):
     report: Finished | None = None
     filed: Graded | Voided | None = None  # the latest ending that an import wrote
     void_reason: VoidReason | None = None
+    signals: Signalled | None = None
 
     @property
     def stored_status(self) -> str:
@@ -41,7 +53,10 @@ def fold(session_id: str, events: Iterable[Event]) -> Session:
                 session = Session(session_id, SessionStatus.PENDING, event)
             case Finished():
                 session.report = event
+            case Signalled():
+                session.signals = event
             case Graded():
+                session.signals = session.signals if event.outcome.signals else None
                 session.status, session.outcome, session.void_reason = SessionStatus.GRADED, event.outcome, None
                 session.filed = event if event.origin else session.filed
             case Voided():

@@ -48,6 +48,7 @@ class State(Struct):
     context_keys: list[str] = []
     orders: dict[str, int] = {}  # forced sessions still to come
     audited: float | None = None
+    summarised: float | None = None
     findings: list[Finding] = []  # raised, and not yet cleared
     silences: list[Silence] = []
     arrivals: dict[str, int] = {}  # for each arm, how many arms had been eligible before it first was

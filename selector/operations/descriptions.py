@@ -30,8 +30,10 @@ from selector.model.events import (
     Restored,
     Selected,
     SessionStatus,
+    Signalled,
     Silenced,
     Staged,
+    Summarised,
     Unblocked,
     Voided,
     session_of,
@@ -102,6 +104,10 @@ def summarise(event: Event) -> str:
             return f"{verb} {picks}{f' for {context_key(event.context)}' if event.context else ''}{task}"
         case Attempted():
             return f"session {event.session} is an attempt at task {event.task!r}"
+        case Signalled():
+            return f"its signals are {listed(f'{name}={value:g}' for name, value in event.signals.items())}"
+        case Summarised():
+            return f"sent the summary since {event.summary['period']['since']}"
         case Graded():
             return _summarise_grade(event)
         case Voided():
@@ -193,7 +199,7 @@ def _outcome_details(outcome: Outcome) -> dict[str, Any]:
         "metrics": dict(outcome.metrics),
         "occurred": iso(outcome.occurred),
         "imported": outcome.imported,
-    }
+    } | ({"signals": dict(outcome.signals)} if outcome.signals else {})
 
 
 def _describe_grades(outcome: Outcome) -> str:

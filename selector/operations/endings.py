@@ -6,7 +6,7 @@ from selector.base.errors import Conflict, NotFound
 from selector.base.names import Context, context_key, overlay
 from selector.base.times import parse_deadline, parse_duration
 from selector.base.validation import check_context_size, check_metrics, quoted
-from selector.base.wording import command
+from selector.base.wording import command, listed
 from selector.config.decay import Place
 from selector.engine.transaction import Transaction
 from selector.model.events import Credit, Expired, Graded, Outcome, SessionStatus, Voided, VoidReason
@@ -28,7 +28,8 @@ from selector.operations.rests import (
 class Receipt(Reply):
     """How a session ended. `result` is graded, amended, voided, retracted, pending, or unchanged for a repeat.
 
-    `resting` describes the rests that now apply, and `until` is when the last of them ends.
+    `resting` describes the rests that now apply, and `until` is when the last of them ends. For a session with
+    `signals`, `grade` is what they come to.
     """
 
     id: str
@@ -36,6 +37,8 @@ class Receipt(Reply):
     arms: dict[str, Shift]
     resting: list[str] = []
     until: str | None = None
+    grade: float | None = None
+    signals: dict[str, float] = {}
 
 
 class Extras(NamedTuple):
@@ -47,6 +50,7 @@ class Extras(NamedTuple):
     origin: str = ""
     estimated: bool = False  # whether `cost` was estimated from token counts
     is_bulk: bool = False  # many sessions are corrected at once, which says nothing of the check that graded them
+    signals: dict[str, float] | None = None  # that the grade was weighed from
 
 
 NO_EXTRAS = Extras({}, None, {})
@@ -100,6 +104,7 @@ def grade_session(
         replaces
         and grades == grades_of(state, replaces)
         and (context, cost, metrics) == (replaces.context, replaces.cost, replaces.metrics)
+        and extras.signals in (None, replaces.signals)
     ):
         return Receipt(session.id, "unchanged", tx.shifts(tx.posteriors(grades)))
     if (replaces or session.status is SessionStatus.VOIDED) and not amend:
@@ -116,12 +121,16 @@ def grade_session(
         estimated=known.estimated if known and extras.cost is None else extras.estimated,
         denied=bool(known and known.denied),
         served=known.served if known and list(grades) == arms_of(state, session) else "",
+        signals=extras.signals or {},
         task=old.task if old else decision.task if decision else "",
         retry=old.retry if old else decision.retry if decision else None,
         taken_back=not extras.is_bulk and _is_taken_back(state, old, grades),
     )
     tx.emit(Graded(**_undo_fields(state, session), outcome=outcome, origin=extras.origin))
-    return Receipt(session.id, "amended" if replaces else "graded", tx.shifts(before))
+    receipt = Receipt(session.id, "amended" if replaces else "graded", tx.shifts(before))
+    if session.signals and not extras.signals:
+        receipt.warnings.append(f"this grade replaces the session's signals: {listed(session.signals.signals)}")
+    return receipt
 
 
 def void_session(

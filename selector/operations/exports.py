@@ -48,6 +48,7 @@ class SessionRow(Record):
     cost_estimated: bool | None = None
     task: str | None = None
     rung: int | None = None
+    signals: dict[str, float] = {}
 
 
 class SessionRows(Reply):
@@ -102,4 +103,5 @@ def _rows(tx: Transaction, start: Selected | Graded) -> Iterator[SessionRow]:
             cost_estimated=known.estimated if known and known.cost is not None else None,
             task=(decision.task if decision else outcome.task if outcome else "") or None,
             rung=(decision.rung if decision else outcome.rung if outcome else 0) or None,
+            signals=dict(session.signals.signals) if session.signals else {},
         )

@@ -9,6 +9,7 @@ from selector.model.quotas import QuotaReport
 from selector.model.sessions import Session, arms_of, grades_of
 from selector.operations.endings import Extras, Receipt, deadline, grade_session, known_session, void_session
 from selector.operations.messages import Change, check_grades, check_id, check_rest
+from selector.operations.signals import check_agreement, check_signals, signal_session, unknown_signal
 from selector.operations.substitutes import arm_that_ran
 
 MAX_QUOTAS = 8
@@ -30,6 +31,7 @@ class Finish(Change):
     another arm. `served` is the model that answered. `estimated` marks the cost as an estimate, and `denied` says that
     a tool was refused. `quotas` are the shares of a subscription that the harness reports as used. With
     `whole_account`, a rate limit rests the whole harness. With `backoff`, each repeat lengthens the rest.
+    `signals` are as for `reward`, except that one that [grade] does not list is kept, with a warning.
     """
 
     id: str
@@ -45,8 +47,10 @@ class Finish(Change):
     quotas: list[QuotaReport] = []
     whole_account: bool = False
     backoff: bool = False
+    signals: dict[str, float] = {}
 
     def verify(self) -> None:
+        check_signals(self.signals)
         check_id(self.id)
         check_grades(self.grade)
         check_rest(self.reason, self.until)
@@ -55,7 +59,7 @@ class Finish(Change):
             validation.check_text("the model that answered", self.served)
         validation.check_cost(self.cost)
         validation.check_metrics(self.metrics)
-        if self.grade is not None and self.reason is not None:
+        if (self.grade is not None or self.signals) and self.reason is not None:
             raise Refused("a session is graded or voided, and not both; give a grade or a reason")
 
 
@@ -66,6 +70,8 @@ def finish(tx: Transaction, request: Finish) -> Receipt:
             f"session {session.id!r} was selected again, and went to {session.decision.arms[0]}, so this ending is not"
             f" its own. To record it separately: {command('observe', request.picked or '', 'GRADE')}"
         )
+    if request.signals or (session.signals and request.grade is not None):
+        check_agreement(tx.state, session, request.signals, request.grade, request.cost)  # before anything is recorded
     report = _record_report(tx, session, request)
     receipt = _end_session(tx, session, request, until, report is not None)
     if report and report.ran:
@@ -82,8 +88,12 @@ def finish(tx: Transaction, request: Finish) -> Receipt:
 
 def _end_session(tx: Transaction, session: Session, request: Finish, until: float | None, reported: bool) -> Receipt:
     arms = arms_of(tx.state, session)
+    extras = Extras({}, request.cost, dict(request.metrics), estimated=request.estimated)
+    if request.signals or (session.signals and request.grade is not None):
+        receipt = signal_session(tx, session, arms, request.signals, request.grade, False, extras)
+        receipt.warnings += filter(None, [unknown_signal(tx.state, request.signals)])
+        return receipt
     if request.grade is not None:
-        extras = Extras({}, request.cost, dict(request.metrics), estimated=request.estimated)
         return grade_session(tx, session, dict.fromkeys(arms, request.grade), False, extras)
     if request.reason:
         return void_session(

@@ -1,7 +1,7 @@
 """`reward`, `observe` and `void`: give a session its grade, or end it without one."""
 
 from selector.base import validation
-from selector.base.errors import Refused
+from selector.base.errors import Conflict, Refused
 from selector.base.times import iso
 from selector.base.validation import clean_context
 from selector.engine.transaction import Transaction
@@ -10,20 +10,29 @@ from selector.model.sessions import Session, arms_of
 from selector.model.state import State
 from selector.operations.endings import Extras, Receipt, deadline, grade_session, known_session, void_session
 from selector.operations.messages import Change, Grade, RawContext, check_grades, check_id, check_rest
+from selector.operations.signals import check_signals, signal_session, unknown_signal
+from selector.operations.tasks import session_or_winner
 
 
 class Reward(Change):
-    """Grade a session that was selected, with one grade or with one for each arm."""
+    """Grade a session that was selected, with one grade, with one for each arm, or by named `signals`.
+
+    With signals or with `amend`, a task's id stands for its winning attempt.
+    """
 
     id: str
-    grade: Grade
+    grade: Grade | None = None
     cost: float | None = None
     ran: str | list[str] | None = None
     context: RawContext = {}
     amend: bool = False
     metrics: dict[str, float] = {}
+    signals: dict[str, float] = {}
 
     def verify(self) -> None:
+        if self.grade is None and not self.signals:
+            raise Refused("no grade was given; send a `grade` from 0 to 1, or a signal")
+        check_signals(self.signals)
         check_id(self.id)
         check_grades(self.grade)
         validation.check_cost(self.cost)
@@ -63,10 +72,18 @@ class Void(Change):
 
 
 def reward(tx: Transaction, request: Reward) -> Receipt:
-    session = known_session(tx, request.id)
+    session = session_or_winner(tx, request.id, may_be_task=bool(request.signals or request.amend))
     ran = [request.ran] if isinstance(request.ran, str) else request.ran
-    grades = _grades_by_arm(tx.state, request.grade, ran, session)
-    return grade_session(tx, session, grades, request.amend, _extras(request))
+    grades = _grades_by_arm(tx.state, request.grade or 0.0, ran, session)
+    if not (request.signals or (session.signals and not request.amend)):
+        return grade_session(tx, session, grades, request.amend, _extras(request))
+    if problem := unknown_signal(tx.state, request.signals):
+        raise Refused(problem)
+    if isinstance(request.grade, dict):
+        raise Refused("signals give a session one grade, and this call has one for each arm; give a single number")
+    if session.outcome and set(grades) != set(arms_of(tx.state, session)) and not request.amend:
+        raise Conflict(f"session {session.id!r} is already graded for another arm. To change that, add --amend")
+    return signal_session(tx, session, list(grades), request.signals, request.grade, request.amend, _extras(request))
 
 
 def observe(tx: Transaction, request: Observe) -> Receipt:

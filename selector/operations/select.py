@@ -21,6 +21,8 @@ from selector.selection.ladder import plan_of
 from selector.selection.pick import Pick
 from selector.selection.stages import run_stages
 
+BUDGET_REASON = "the budget allows"  # in the reason of each pick that the budget steered
+
 
 class Select(Change):
     """Pick the arm for a session. Asking again with the same id returns the same decision.
@@ -159,7 +161,7 @@ def _reason(pick: Pick, arm: str) -> str:
         f"{tx.state.settings.policy} gave it a probability of {pick.overall_probabilities[arm]:.1%} among"
         f" {len(pick.arms)} arms{after}: {tx.policy.reason(tx.state, arm, pick.context, tx.now)}"
         + (" on a first attempt" if pick.task and pick.task.failures else "")
-        + (f"; the budget allows ${pick.allowance:,.2f} a session" if pick.is_over_budget else "")
+        + (f"; {BUDGET_REASON} ${pick.allowance:,.2f} a session" if pick.is_over_budget else "")
     )
 
 

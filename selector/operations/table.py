@@ -30,6 +30,7 @@ from selector.operations.rests import block, unblock
 from selector.operations.select import select
 from selector.operations.snapshots import export_snapshot, import_snapshot
 from selector.operations.status import status
+from selector.operations.summary.handlers import record_summary, summary
 
 Handler = Callable[[Transaction, Any], Reply]
 
@@ -107,11 +108,13 @@ OPERATIONS = {
         _define("explain", explain),
         _define("plateau", plateau, long=True),
         _define("audit", audit, long=True),
+        _define("summary", summary, long=True),
         _define("overview", overview, long=True),
         _define("audit/reports", reports),
         _define("export", export_snapshot),
         _define("export/sessions", export_sessions, long=True),
         _define("audit/record", record_audit, admin=True),
+        _define("summary/record", record_summary, admin=True),
         _define("silence", silence, admin=True),
         _define("explore", explore, admin=True),
         _define("import", import_snapshot, admin=True, edits_settings=True),

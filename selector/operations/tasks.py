@@ -6,10 +6,12 @@ from selector.base.records import Record
 from selector.base.validation import quoted
 from selector.base.wording import command, counted, dollars
 from selector.engine.transaction import Transaction
+from selector.model.events import SessionStatus
 from selector.model.plans import LadderPlan
 from selector.model.sessions import Session, arms_of
 from selector.model.state import State
 from selector.model.tasks import Task, TaskStatus, cost_of, grade_of
+from selector.operations.endings import known_session
 from selector.selection.ladder import plan_of
 from selector.selection.pick import Pick
 from selector.selection.stages import run_stages
@@ -84,6 +86,21 @@ def check_open(tx: Transaction, task: Task) -> None:
     if task.status == "out-of-rungs":
         attempts = counted(len(task.failures), "attempt")
         raise TaskSettled(f"task {task.id!r} is unsolved after {attempts}, and is out of rungs", "out-of-rungs")
+
+
+def session_or_winner(tx: Transaction, name: str, may_be_task: bool) -> Session:
+    """Return the session with this id, or else the winner of the task with this id, even if that was taken back."""
+    if (session := tx.session(name)).status is not SessionStatus.UNKNOWN:
+        return session
+    if not (task := tx.task(name)).attempts:
+        return known_session(tx, name)
+    taken_back = (each for each in reversed(task.attempts) if each.outcome and each.outcome.taken_back)
+    if may_be_task and (winner := task.winner or next(taken_back, None)):
+        return winner
+    problem = "has no winning attempt" if may_be_task else "stands for its winner only with a signal or --amend"
+    raise NotFound(
+        f"{name!r} is a task, which {problem}; give an attempt's id, such as its last, {task.attempts[-1].id}"
+    )
 
 
 def task_view(tx: Transaction, task_id: str) -> TaskView:

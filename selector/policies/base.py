@@ -31,6 +31,7 @@ class TaskBeliefs(NamedTuple):
     """
 
     grades: Floats
+    deviations: Floats
     bonuses: Floats
     costs: Floats | None
     cost_bonuses: Floats | float = 0.0  # what may be hoped to come off the logarithm of each cost

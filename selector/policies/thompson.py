@@ -43,9 +43,9 @@ class Thompson:
         return chance_of_top(beta_masses(posteriors(state, arms, now)), count)
 
     def task_beliefs(self, state: State, context: Context, now: float) -> TaskBeliefs:
-        means, _, upper_bounds = self.estimates(state, list(state.arms), context, now)
+        means, deviations, upper_bounds = self.estimates(state, list(state.arms), context, now)
         costs = estimates.means if (estimates := cost_beliefs(state)) else None
-        return TaskBeliefs(means, upper_bounds - means, costs)
+        return TaskBeliefs(means, deviations, upper_bounds - means, costs)
 
     def grades_to_lead(self, state: State, arms: list[str], context: Context, now: float) -> Floats:
         means, deviations, _ = self.estimates(state, arms, context, now)

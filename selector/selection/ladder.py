@@ -15,6 +15,14 @@ from selector.policies.ladders.planner import FailedAttempt, Planner
 from selector.selection.eligibility import no_arm_error, requested_arms
 from selector.selection.pick import Pick
 
+# Why an arm is left out of one attempt, though it is on offer.
+TASK_REASONS = _NOT_PINNED, _TRIED, _TOO_EXPENSIVE, _NOT_WORTH_IT = (
+    "not on the rest of the pinned ladder",
+    "already tried on this task",
+    "expected to cost more than the task has left",
+    "not worth a try on this task",
+)
+
 
 def climb_ladder(pick: Pick) -> None:
     if (task := pick.task) is None:
@@ -25,11 +33,11 @@ def climb_ladder(pick: Pick) -> None:
     requested, available = requested_arms(pick), set(pick.arms)
     arms = [arm for arm in eligible(state, pick.context)[0] if arm in requested]
     if state.settings.ladder.pin:
-        arms = _keep(pick, arms, _pinned(pick, task).__contains__, "not on the rest of the pinned ladder")
+        arms = _keep(pick, arms, _pinned(pick, task).__contains__, _NOT_PINNED)
         _check_any(arms, task, "out-of-rungs", "no arm of the pinned ladder is left that may run it")
     elif not pick.tx.policy.plans_ladders:
         tried = _tried(pick.tx, task)
-        arms = _keep(pick, arms, lambda arm: arm not in tried, "already tried on this task")
+        arms = _keep(pick, arms, lambda arm: arm not in tried, _TRIED)
         _check_any(arms, task, "out-of-rungs", "every arm that may run it has been tried")
     if left is not None:
         arms = _within_max_cost(pick, pick.planner, task, arms, left)
@@ -98,7 +106,7 @@ def _within_max_cost(pick: Pick, planner: Planner, task: Task, arms: list[str], 
         f"it has {dollars(max(left, 0.0))} left of its {dollars(limit)} (ladder.max_cost),"
         f" and the cheapest attempt is expected to cost {dollars(cheapest)}"
     )
-    arms = _keep(pick, arms, fitting.__contains__, "expected to cost more than the task has left")
+    arms = _keep(pick, arms, fitting.__contains__, _TOO_EXPENSIVE)
     _check_any(arms, task, "max-cost", why)
     return arms
 
@@ -113,7 +121,7 @@ def _worth_a_try(pick: Pick, planner: Planner, task: Task, arms: list[str]) -> l
             f" and a solved task is worth {dollars(worth)} (cost_weight)"
         )
         raise _settled(task, "not-worth-it", f"another is not worth it: {why}")
-    return _keep(pick, arms, lambda arm: gains[arm] > 0, "not worth a try on this task")
+    return _keep(pick, arms, lambda arm: gains[arm] > 0, _NOT_WORTH_IT)
 
 
 def _keep(pick: Pick, arms: list[str], is_kept: Callable[[str], bool], why: str) -> list[str]:

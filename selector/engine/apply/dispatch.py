@@ -32,8 +32,10 @@ from selector.model.events import (
     Restored,
     Selected,
     SessionStatus,
+    Signalled,
     Silenced,
     Staged,
+    Summarised,
     Unblocked,
     Voided,
 )
@@ -65,8 +67,10 @@ def apply(state: State, event: Event) -> None:
         case Expired():
             _undo_ending(state, event)
             _count_ungraded(state, event, "expired")
-        case Attempted():
-            pass  # it is there for the ledger's index
+        case Attempted() | Signalled():
+            pass  # these are read from the ledger when they are needed
+        case Summarised():
+            state.summarised = event.at
         case Finished():
             spending.note_report(state, event)
             usage.note_finish(state, event)
@@ -188,6 +192,9 @@ def _undo_ending(state: State, event: EndEvent) -> None:
             name, weight = state.surviving(credit, event.replaces.occurred)
             arm = state.arms[name]
             outcomes.count_outcome(state, arm, event.id, credit, event.replaces, context, weight, -1)
+            # A later signal is part of normal life, and no sign that the record was wrong.
+            if not (isinstance(event, Graded) and event.outcome.signals):
+                arm.watch, state.unfitted = Watch(), state.unfitted + REFIT
             arm.retracted += 1
             arm.lose(weight, "retracted")
     elif event.earlier_status is not SessionStatus.UNKNOWN:

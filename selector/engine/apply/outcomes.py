@@ -6,7 +6,7 @@ from selector.model.calibration import Calibration
 from selector.model.events import Credit, DriftDetected, Outcome
 from selector.model.regimes import MIN_EVIDENCE, Regime, Watch
 from selector.model.retries import Moments, Retry
-from selector.model.state import REFIT, State
+from selector.model.state import State
 
 
 def watch_for_drop(state: State, arm: Arm, credit: Credit, context: str, retry: Retry | None) -> None:
@@ -62,9 +62,7 @@ def count_outcome(
         fitted = state.calibration
         effect = fitted.context_effect(context) - _lift(fitted, outcome.retry) if fitted else 0.0
         arm.regime.count(credit.grade - effect, weight, sign, credit.place.rounds, arm.clock)
-    if sign < 0:
-        arm.watch = Watch()
-    state.unfitted += 1 if sign > 0 else REFIT
+    state.unfitted += sign > 0
 
 
 def merge_regimes(arm: Arm, old: Arm) -> None:

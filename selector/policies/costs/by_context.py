@@ -17,18 +17,20 @@ from selector.policies.costs.by_arm import PRIOR_NOISE, PRIOR_NOISE_WEIGHT, Cost
 _MAX_VALUES = 32  # of one key; rarer values are taken to cost the usual
 _CELL_VARIANCE = 0.5  # of the logarithm of an arm's cost in one context, about what the arm and the context suggest
 _MIN_EXPLAINED = 0.5  # the share of the variance of log cost that a key must explain before it sways a pick
-_MIN_EXPLAINED_FOR_TASKS = 0.05
+_MIN_EXPLAINED_IF_WEAK = 0.05
 _RELIABLE_WEIGHT = 3.0  # the costs at which an arm's mean in one context counts half
 
 
-def fit_cost_factors(state: State, estimates: CostEstimates) -> tuple[dict[str, float], float, bool]:
+def fit_cost_factors(
+    state: State, estimates: CostEstimates, even_if_weak: bool
+) -> tuple[dict[str, float], float, bool]:
     """Return the factors and the noise of the key that best explains costs, and whether the factors are weak.
 
     A ladder has a use for weak factors and for the noise, since whether a retry pays depends on its very price.
     """
     best, result = _MIN_EXPLAINED, (dict[str, float](), 0.0, False)
-    if state.tasks:
-        best, result = _MIN_EXPLAINED_FOR_TASKS, ({}, _overall_noise(state), False)
+    if even_if_weak:
+        best, result = _MIN_EXPLAINED_IF_WEAK, ({}, _overall_noise(state), False)
     for facets in _common_facets(state):
         table = ArmTable(len(state.arms), 4 * len(facets), partial(_row_of, facets))
         table.refresh(state)

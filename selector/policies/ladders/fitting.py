@@ -29,7 +29,7 @@ def fit_tasks(state: State, calibration: Calibration) -> TaskCalibration:
     slope, signal = _fit_costs(state)
     taken_back = sum(arm.taken_back.at(arm.clock).weight for arm in arms if arm.taken_back.count)
     leak = taken_back / (sum(arm.evidence.failures for arm in arms) + _LEAK_WEIGHT)
-    figures = hardness, variance, min(repeat, 1.0), slope, signal, min(leak, 0.9), _softness(arms)
+    figures = hardness, variance, min(repeat, 1.0), slope, signal, min(leak, 0.9), softness_of(arms)
     return TaskCalibration(*(round(figure, 4) for figure in figures))
 
 
@@ -80,7 +80,7 @@ def _fit_costs(state: State) -> tuple[float, float]:
     return min(max(slope, 0.0), 1.0), signals / (_COST_WEIGHT + sum(cell.weight for cell in cells))
 
 
-def _softness(arms: list[Arm]) -> float:
+def softness_of(arms: list[Arm]) -> float:
     """Return how far grades are from being all 0s and 1s, from 0 to 1."""
     evidence = [arm.evidence for arm in arms if arm.evidence.weight > 1e-9]
     most = sum(each.successes * each.failures / each.weight for each in evidence)

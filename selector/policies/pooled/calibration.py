@@ -119,7 +119,7 @@ def _fit_costs(state: State, guesses: dict[str, float]) -> CostCalibration:
     }
     typical = sum(logs.values()) / max(len(logs), 1)
     relative = {name: round(log - typical, 3) for name, log in logs.items()}
-    return CostCalibration(guesses, relative, *fit_cost_factors(state, estimates))
+    return CostCalibration(guesses, relative, *fit_cost_factors(state, estimates, bool(state.tasks)))
 
 
 def _with_trust(calibration: Calibration, trust: float) -> Calibration:

@@ -11,6 +11,7 @@ import numpy as np
 from selector.model.state import State
 from selector.policies.base import Floats, TaskBeliefs, WorthEstimates
 from selector.policies.costs.by_arm import CostEstimates
+from selector.policies.pooled.beliefs import INTERVAL_WIDENING
 from selector.policies.pooled.model import JointPosterior
 
 _BONUS_SCALE = 1.7
@@ -64,7 +65,10 @@ def beliefs_for_task(state: State, joint: JointPosterior, costs: CostEstimates |
     grades, deviations, added = joint.grades + joint.effect, np.sqrt(variances), joint.adjustment
     cost_bonuses = 0.0 if costs is None else multiplier * np.sqrt(costs.log_variances)
     extras, widths = added.means + added.penalties if added else 0.0, _LADDER_TEMPERATURE * deviations
-    return TaskBeliefs(grades, multiplier * deviations, costs and costs.means, cost_bonuses, noise, extras, widths)
+    errors = INTERVAL_WIDENING * np.sqrt(joint.variances)
+    return TaskBeliefs(
+        grades, errors, multiplier * deviations, costs and costs.means, cost_bonuses, noise, extras, widths
+    )
 
 
 def _uncertainty(state: State, joint: JointPosterior, arms: int) -> tuple[Floats, Floats]:

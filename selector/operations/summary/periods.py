@@ -1,0 +1,169 @@
+"""Reads the sessions of a period and of the one before it from the ledger, groups them into tasks, and adds them up."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice, takewhile
+from typing import NamedTuple
+
+from selector.base.names import Context
+from selector.base.times import iso
+from selector.engine.transaction import Transaction
+from selector.model.events import (
+    Event,
+    Expired,
+    Finished,
+    Graded,
+    Outcome,
+    Selected,
+    SessionStatus,
+    Staged,
+    Voided,
+    session_of,
+)
+from selector.model.sessions import Session, arms_of, fold
+from selector.model.state import State
+from selector.model.tasks import cost_of, grade_of
+from selector.operations.summary.records import Dollars, Totals
+
+_KINDS = (Selected, Finished, Graded, Voided, Expired, Staged)
+
+
+class PastAttempt(NamedTuple):
+    """One session, as it stands today."""
+
+    time: float
+    arms: list[str]
+    status: SessionStatus
+    grade: float | None
+    cost: float | None
+    is_estimated: bool
+    context: Context
+    task: str
+    decision: Selected | None
+    outcome: Outcome | None
+
+    @property
+    def lacks_cost(self) -> bool:
+        """Whether it ran to its end and reported no cost. A void with none most likely never ran."""
+        return self.cost is None and self.status in (SessionStatus.GRADED, SessionStatus.EXPIRED)
+
+
+class Work(NamedTuple):
+    """The attempts at one task, oldest first, or a session that has no task."""
+
+    attempts: list[PastAttempt]
+    is_solved: bool
+
+    @property
+    def is_counted(self) -> bool:
+        """Whether it has a result: it is solved, or has failed and has no attempt under way."""
+        statuses = [each.status for each in self.attempts]
+        return self.is_solved or (SessionStatus.GRADED in statuses and SessionStatus.PENDING not in statuses)
+
+    @property
+    def is_priced(self) -> bool:
+        return not any(each.lacks_cost for each in self.attempts)
+
+
+class Span(NamedTuple):
+    since: float
+    until: float
+    work: list[Work]
+
+    @property
+    def attempts(self) -> list[PastAttempt]:
+        return [attempt for each in self.work for attempt in each.attempts]
+
+
+def read_periods(tx: Transaction, since: float, most_events: int | None) -> tuple[Span, Span]:
+    """Return the period from `since` to now, and the one before it."""
+    start = max(2 * since - tx.now, 0.0)
+    recent = takewhile(lambda event: event.at >= start, tx.history.latest(tx.state.seq + 1, _KINDS))
+    reader = _Reader(tx, start)
+    attempts = list(reader.attempts(islice(recent, most_events)))
+    if next(recent, None):
+        start = reader.oldest
+        since = max(since, (start + tx.now) / 2)
+        start = max(start, 2 * since - tx.now)
+    attempts.reverse()  # so that those of one moment stay in their order
+    work = _by_task(sorted(attempts, key=lambda each: each.time), tx.state.settings.ladder.solved)
+    current = Span(since, tx.now, [each for each in work if each.attempts[0].time >= since])
+    return current, Span(start, since, [each for each in work if start <= each.attempts[0].time < since])
+
+
+class _Reader:
+    """Goes through events newest first, and keeps a session's events only until it meets the first of them."""
+
+    def __init__(self, tx: Transaction, start: float) -> None:
+        self._tx, self._start, self.oldest = tx, start, tx.now
+
+    def attempts(self, events: Iterable[Event]) -> Iterator[PastAttempt]:
+        later: dict[str, list[Event]] = {}
+        for event in self._tx.counted(events):
+            self.oldest, session_id = event.at, session_of(event) or ""
+            later.setdefault(session_id, []).append(event)
+            if isinstance(event, Selected) or (isinstance(event, Graded) and not event.was):
+                attempt = _attempt(self._tx.state, fold(session_id, reversed(later.pop(session_id))))
+                if attempt.time >= self._start:
+                    yield attempt
+
+
+def _attempt(state: State, session: Session) -> PastAttempt:
+    outcome, decision = session.outcome, session.decision
+    known, origin = outcome or session.report, outcome or decision
+    assert origin
+    return PastAttempt(
+        time=origin.occurred if isinstance(origin, Outcome) else origin.at,
+        arms=arms_of(state, session),
+        status=session.status,
+        grade=grade_of(session),
+        cost=cost_of(session),
+        is_estimated=bool(known and known.estimated),
+        context=origin.context,
+        task=origin.task,
+        decision=decision,
+        outcome=outcome,
+    )
+
+
+def _by_task(attempts: list[PastAttempt], passing_grade: float) -> list[Work]:
+    groups: dict[object, list[PastAttempt]] = {}
+    for number, attempt in enumerate(attempts):
+        groups.setdefault((attempt.task, attempt.decision is None) if attempt.task else number, []).append(attempt)
+    return [Work(each, any((one.grade or 0.0) >= passing_grade for one in each)) for each in groups.values()]
+
+
+def prepaid_cost(state: State, attempt: PastAttempt) -> float:
+    if not (attempt.cost and state.settings.has_prepaid_pools):
+        return 0.0
+    return attempt.cost * sum(map(state.settings.is_prepaid, attempt.arms)) / len(attempt.arms)
+
+
+def totals_of(state: State, span: Span) -> Totals:
+    attempts, counted = span.attempts, [each for each in span.work if each.is_counted]
+    dollars = Dollars(
+        total=round(sum(each.cost or 0.0 for each in attempts), 6),
+        estimated=round(sum(each.cost or 0.0 for each in attempts if each.is_estimated), 6),
+        prepaid=round(sum(prepaid_cost(state, each) for each in attempts), 6),
+        unknown=sum(each.lacks_cost for each in attempts),
+    )
+    # A task with no result yet will be paid for once it has one, but a void that cost money never has any.
+    paid_for = [
+        each
+        for each in span.work
+        if each.is_priced and (each.is_counted or all(one.status is SessionStatus.VOIDED for one in each.attempts))
+    ]
+    spent, solved = (
+        sum(one.cost or 0.0 for each in paid_for for one in each.attempts),
+        sum(each.is_solved for each in paid_for),
+    )
+    return Totals(
+        since=iso(span.since),
+        until=iso(span.until),
+        sessions=len(attempts),
+        imported=sum(bool(each.outcome and each.outcome.imported) for each in attempts),
+        tasks=len(counted),
+        solved=sum(each.is_solved for each in counted),
+        dollars=dollars,
+        per_solved=round(spent / solved, 6) if solved else None,
+        priced=sum(each.is_priced for each in counted),
+    )
