@@ -34,7 +34,7 @@ def _seconds(ctx: click.Context, param: click.Parameter, text: str | None) -> fl
     "lines",
     multiple=True,
     metavar="COMMAND",
-    help="A command that exits 0 if the task is done. Can be repeated.",
+    help="A command that exits 0 if the task is done, or NAME: COMMAND for a signal. Can be repeated.",
 )
 @click.option(
     "--grader", "graders", multiple=True, metavar="COMMAND", help="A command that prints a grade from 0 to 1."
@@ -126,7 +126,7 @@ def _run_session(target: Target, job: RunJob, pick: Body, attempts: int, quiet: 
     with ExitStack() as stack:
         tools = stack.enter_context(job.validated())
         status = target.read("status")
-        commands = job.commands(target, tools)
+        commands = job.commands(target, tools, status)
         if pick["id"] is not None and not dry_run:
             stack.enter_context(claimed(target.root, target.name, validation.check_text("the session id", pick["id"])))
             pick["launcher"] = launcher_name(target.root)

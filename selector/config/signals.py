@@ -21,6 +21,15 @@ def check_signal_name(name: str) -> None:
         )
 
 
+def check_signals(signals: Mapping[str, float]) -> None:
+    if len(signals) > MAX_SIGNALS:
+        raise Refused(f"{len(signals):,} signals were given, and the limit is {MAX_SIGNALS}; send fewer")
+    for name, value in signals.items():
+        check_signal_name(name)
+        if not 0 <= value <= 1:
+            raise Refused(f"the signal {name} is {value!r}, which is outside [0, 1]; send a number from 0 to 1")
+
+
 def read_weights(written: object) -> Weights:
     weights: Weights = {}
     for name, value in as_table(("grade",), written).items():

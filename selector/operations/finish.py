@@ -3,13 +3,14 @@
 from selector.base import validation
 from selector.base.errors import Conflict, Refused
 from selector.base.wording import command
+from selector.config.signals import check_signals
 from selector.engine.transaction import Transaction
 from selector.model.events import Finished, SessionStatus, VoidReason
 from selector.model.quotas import QuotaReport
 from selector.model.sessions import Session, arms_of, grades_of
 from selector.operations.endings import Extras, Receipt, deadline, grade_session, known_session, void_session
 from selector.operations.messages import Change, check_grades, check_id, check_rest
-from selector.operations.signals import check_agreement, check_signals, signal_session, unknown_signal
+from selector.operations.signals import check_agreement, signal_session, unknown_signal
 from selector.operations.substitutes import arm_that_ran
 
 MAX_QUOTAS = 8

@@ -4,13 +4,14 @@ from selector.base import validation
 from selector.base.errors import Conflict, Refused
 from selector.base.times import iso
 from selector.base.validation import clean_context
+from selector.config.signals import check_signals
 from selector.engine.transaction import Transaction
 from selector.model.events import VoidReason
 from selector.model.sessions import Session, arms_of
 from selector.model.state import State
 from selector.operations.endings import Extras, Receipt, deadline, grade_session, known_session, void_session
 from selector.operations.messages import Change, Grade, RawContext, check_grades, check_id, check_rest
-from selector.operations.signals import check_signals, signal_session, unknown_signal
+from selector.operations.signals import signal_session, unknown_signal
 from selector.operations.tasks import session_or_winner
 
 

@@ -6,7 +6,7 @@ from itertools import islice
 
 from selector.base.names import parse_context_key
 from selector.base.records import Record
-from selector.base.times import iso
+from selector.base.times import iso, parse_moment
 from selector.config.settings import decay_warning
 from selector.engine.transaction import Transaction
 from selector.health.audits import run_checks
@@ -39,10 +39,13 @@ from selector.operations.explain import Explanation, explain_session
 from selector.operations.messages import Reply, Request
 from selector.operations.plateau import Plateau, plateau_of
 from selector.operations.status import Status, status_view
+from selector.operations.summary.handlers import USUAL_PERIOD, summary_since
+from selector.operations.summary.records import Summary
 from selector.operations.task_overview import Attempts, TaskOverview, recent_tasks, task_overview
 
 _MAX_CONTEXTS = 40
 _MAX_MARKS = 40
+_MAX_SUMMARY_EVENTS = 20_000  # two weeks of about 700 sessions a day
 _MAX_RESTS = 20  # counted apart, so that a day of rate limits does not push out every other change
 
 
@@ -124,6 +127,7 @@ class Overview(Reply):
     marks: list[Mark]
     decisions: list[Explanation]
     tasks: TaskOverview | None = None
+    summary: Summary | None = None
 
 
 def overview(tx: Transaction, request: GetOverview) -> Overview:
@@ -144,6 +148,7 @@ def overview(tx: Transaction, request: GetOverview) -> Overview:
         marks=_marks(tx),
         decisions=[explain_session(tx, tx.session(each)) for each in dict.fromkeys(reversed(state.latest))],
         tasks=task_overview(tx, {}, tasks),
+        summary=summary_since(tx, parse_moment(USUAL_PERIOD, tx.now), None, _MAX_SUMMARY_EVENTS),
     )
 
 

@@ -5,21 +5,12 @@ from collections.abc import Mapping
 from selector.base import validation
 from selector.base.errors import Conflict, Refused
 from selector.base.wording import command, listed
-from selector.config.signals import MAX_SIGNALS, check_signal_name, weighed_grade
+from selector.config.signals import weighed_grade
 from selector.engine.transaction import Transaction
 from selector.model.events import SessionStatus, Signalled
 from selector.model.sessions import Session, grades_of
 from selector.model.state import State
 from selector.operations.endings import Extras, Receipt, grade_session
-
-
-def check_signals(signals: Mapping[str, float]) -> None:
-    if len(signals) > MAX_SIGNALS:
-        raise Refused(f"{len(signals):,} signals were given, and the limit is {MAX_SIGNALS}; send fewer")
-    for name, value in signals.items():
-        check_signal_name(name)
-        if not 0 <= value <= 1:
-            raise Refused(f"the signal {name} is {value!r}, which is outside [0, 1]; send a number from 0 to 1")
 
 
 def unknown_signal(state: State, signals: Mapping[str, float]) -> str | None:

@@ -13,6 +13,7 @@ from selector.config.decay import Decay
 from selector.config.ladder import LadderSettings
 from selector.config.launch import unused_table_warnings
 from selector.config.settings import Kind, Limit, decay_warning
+from selector.config.signals import Weights
 from selector.engine.transaction import Transaction
 from selector.model.arms import Arm, Traffic
 from selector.model.availability import resting_arms, why_resting
@@ -103,6 +104,7 @@ class Status(Reply):
     changes: list[ChangeView]
     ladder: LadderSettings = LadderSettings()
     ladders: list[LadderView] = []
+    grade: Weights = {}
     context: Context = {}  # the one that was asked about
     stopped: str | None = None  # why no session can start, if none can
 
@@ -148,6 +150,7 @@ def status_view(tx: Transaction, context: Context, with_contexts: bool) -> Statu
         resting=rest_views(state, tx.now),
         pools=pool_views(state, tx.now),
         changes=changes(state),
+        grade=dict(settings.grade),
         ladder=deepcopy(settings.ladder),
         ladders=ladder_views(tx, context),
         context=context,

@@ -135,6 +135,7 @@ def report_of(session_id: str, result: Result, posted: Posted) -> Body:
     fields = ("why", "grade", "reason", "cost", "metrics", "estimated", "denied", "served")
     return receipt | {
         **{name: getattr(ending, name) for name in fields},
+        "grade": receipt["grade"] if receipt.get("signals") else ending.grade,
         "until": receipt.get("until") or ending.until,
         "exit_code": result.exit_code,
         "timed_out": result.timed_out,

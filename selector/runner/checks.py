@@ -9,12 +9,14 @@ from typing import NamedTuple
 
 from selector.base.errors import Refused
 from selector.base.validation import check_text, quoted
+from selector.config.signals import SIGNAL_NAME, Weights
 from selector.runner.commands import missing_program
 from selector.runner.processes import Sink, supervise
 
 _SHELL = "/bin/sh"
 _CANNOT_START = (126, 127)  # the shell's exit codes for "not executable" and "not found"
 _LEADING_PROGRAM = re.compile(r"\s*(?:\w+=[\w./:,-]*\s+)*([\w./+-]+)(?:\s|$)")
+_NAMED = re.compile(rf"({SIGNAL_NAME.pattern}): +(\S.*)", re.DOTALL)
 _KEPT_OUTPUT = 4000  # bytes of each stream
 
 
@@ -23,46 +25,73 @@ class FailedCheck(NamedTuple):
     output: bytes  # the end of its stdout, and then of its stderr
 
 
+class CheckResults(NamedTuple):
+    failure: FailedCheck | None  # the first
+    is_final: bool  # a check with no name failed, so the grade is 0
+    signals: dict[str, float]
+
+
 @dataclass
 class Checks:
+    """Each of `lines` must pass. Each of `named`, written NAME: COMMAND, gives that signal as 1 or 0."""
+
     lines: Sequence[str]
+    named: Mapping[str, str]
     limit: float
 
     @classmethod
-    def validated(cls, lines: Sequence[str], limit: float) -> "Checks":
+    def validated(cls, given: Sequence[str], limit: float) -> "Checks":
         """Create the checks. Raise `Refused` if one clearly cannot start, so that no session is wasted on it."""
-        for line in lines:
-            check_text("a check", " ".join(line.split()), 10_000)
-            if problem := _why_unrunnable(line):
-                raise Refused(f"cannot use the check {quoted(line)}: {problem}")
-        return cls(lines, limit)
+        lines, named = list[str](), dict[str, str]()
+        for text in given:
+            check_text("a check", " ".join(text.split()), 10_000)
+            if not (match := _NAMED.fullmatch(text)):
+                lines.append(text)
+            elif named.setdefault(match[1], match[2]) != match[2]:
+                raise Refused(f"two checks give the signal {match[1]}; join them with &&, or name them apart")
+            if problem := _why_unrunnable(match[2] if match else text):
+                raise Refused(f"cannot use the check {quoted(text)}: {problem}")
+        return cls(lines, named, limit)
 
-    def first_failure(
-        self, env: Mapping[str, str], show: Sink, signals: list[int], folder: Path | None = None
-    ) -> FailedCheck | None:
-        """Run the checks in order, and describe the first failure, or return None if all pass.
+    def check_names(self, weights: Weights) -> None:
+        """Refuse a named check that the bandit would not weigh."""
+        for name in self.named:
+            if weights.get(name) in (None, "veto"):
+                raise Refused(
+                    f"the check {name} has no weight; add a line such as {name} = 0.5 under [grade] in selector.toml"
+                )
+
+    def run(self, env: Mapping[str, str], show: Sink, signals: list[int], folder: Path | None = None) -> CheckResults:
+        """Run those with no name until one fails, and if none does, all the named ones.
 
         Raises `Refused` if a check cannot start or is interrupted, since there is then no verdict.
         """
         for line in self.lines:
-            if folder and not folder.is_dir():
-                return FailedCheck(f"{quoted(line)} had no folder left to run in", b"")
-            out, err = _Tail(show), _Tail(show)
-            try:
-                ended = supervise(
-                    [_SHELL, "-c", line], env, subprocess.DEVNULL, (out, err), self.limit, signals, folder=folder
-                )
-            except OSError as error:
-                raise Refused(f"{quoted(line)} could not start: {error.strerror}") from None
-            if ended.interrupted or signals:
-                raise Refused(f"{quoted(line)} was interrupted")
-            if ended.timed_out:
-                return FailedCheck(f"{quoted(line)} was ended after {self.limit:g} s", out.kept + err.kept)
-            if ended.code in _CANNOT_START:
-                raise Refused(f"{quoted(line)} could not start (exit {ended.code}); check its program and the PATH")
-            if ended.code:
-                return FailedCheck(f"{quoted(line)} exited with {ended.code}", out.kept + err.kept)
-        return None
+            if failure := self._failure(line, env, show, signals, folder):
+                return CheckResults(failure, True, {})
+        failures = {name: self._failure(line, env, show, signals, folder) for name, line in self.named.items()}
+        results = {name: float(failure is None) for name, failure in failures.items()}
+        return CheckResults(next(filter(None, failures.values()), None), False, results)
+
+    def _failure(
+        self, line: str, env: Mapping[str, str], show: Sink, signals: list[int], folder: Path | None
+    ) -> FailedCheck | None:
+        if folder and not folder.is_dir():
+            return FailedCheck(f"{quoted(line)} had no folder left to run in", b"")
+        out, err = _Tail(show), _Tail(show)
+        try:
+            ended = supervise(
+                [_SHELL, "-c", line], env, subprocess.DEVNULL, (out, err), self.limit, signals, folder=folder
+            )
+        except OSError as error:
+            raise Refused(f"{quoted(line)} could not start: {error.strerror}") from None
+        if ended.interrupted or signals:
+            raise Refused(f"{quoted(line)} was interrupted")
+        if ended.timed_out:
+            return FailedCheck(f"{quoted(line)} was ended after {self.limit:g} s", out.kept + err.kept)
+        if ended.code in _CANNOT_START:
+            raise Refused(f"{quoted(line)} could not start (exit {ended.code}); check its program and the PATH")
+        return FailedCheck(f"{quoted(line)} exited with {ended.code}", out.kept + err.kept) if ended.code else None
 
 
 class _Tail:

@@ -25,12 +25,12 @@ _CAUSES = {
     "denied": "it refused to work with the permissions that it has",
 }
 _SENT = ("grade", "reason", "until", "cost", "metrics", "served")
-_SENT_IF_SET = ("estimated", "denied", "quotas", "whole_account", "backoff")
+_SENT_IF_SET = ("estimated", "denied", "quotas", "whole_account", "backoff", "signals")
 
 
 @dataclass
 class Ending:
-    """How a session ended. With a `reason` it is voided, and with neither a reason nor a `grade` it stays pending."""
+    """How a session ended. With a `reason` it is voided, and with no `grade` or `signals` either it stays pending."""
 
     why: str
     reason: str | None = None
@@ -44,6 +44,7 @@ class Ending:
     quotas: list[QuotaReport] = field(default_factory=list)
     whole_account: bool = False
     backoff: bool = False
+    signals: dict[str, float] = field(default_factory=dict)
     worked: bool = False
     notes: list[str] = field(default_factory=list)
     cost_note: str | None = None  # why the cost is unknown or incomplete
@@ -66,6 +67,7 @@ class Ending:
         """
         now = time.time()
         self.why, self.reason, self.until, self.backoff = why, reason, None, False
+        self.signals = {}
         if reason == "rate-limit":
             resume_at = resets if resets is not None and now < resets <= now + _MAX_PAUSE else now + USUAL_REST
             # A provider may say to retry in a minute even when the quota is used up for the day.

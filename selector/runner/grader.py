@@ -12,6 +12,7 @@ import msgspec
 from selector.base import validation
 from selector.base.errors import Refused
 from selector.config.launch import split_command
+from selector.config.signals import check_signals
 from selector.model.events import VoidReason
 from selector.runner.commands import missing_program
 from selector.runner.processes import Sink, supervise
@@ -27,6 +28,7 @@ class GraderReply(msgspec.Struct):
     void: VoidReason | None = None
     cost: float | None = None
     metrics: dict[str, float] = {}
+    signals: dict[str, float] = {}
 
 
 @dataclass
@@ -89,11 +91,12 @@ def parse(output: str) -> GraderReply:
         verdict = msgspec.convert(parsed if isinstance(parsed, dict) else {"grade": parsed}, GraderReply)
     except msgspec.ValidationError as error:
         raise Refused(f"it printed {validation.quoted(last)} ({error}); {_FORMAT_HINT}") from None
-    if (verdict.grade is None) == (verdict.void is None):
+    if (verdict.grade is None and not verdict.signals) == (verdict.void is None):
         problem = "both a grade and a void" if verdict.void else f"{validation.quoted(last)}, which holds no grade"
         raise Refused(f"it printed {problem}; {_FORMAT_HINT}")
     if verdict.grade is not None:
         validation.check_grade(verdict.grade)
+    check_signals(verdict.signals)
     validation.check_cost(verdict.cost)
     validation.check_metrics({"duration": 0.0, "tokens": 0.0} | verdict.metrics)
     return verdict

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from selector.base.errors import Refused
 from selector.config.launch import placeholders
-from selector.runner.caller import Caller
+from selector.runner.caller import Body, Caller
 from selector.runner.checks import Checks
 from selector.runner.commands import Commands
 from selector.runner.grader import Grader
@@ -45,7 +45,9 @@ class RunJob:
         with tempfile.TemporaryDirectory(prefix="selector-") as scratch:
             yield JobTools(self._prompt(Path(scratch)), checks, grader)
 
-    def commands(self, caller: Caller, tools: JobTools) -> Commands:
+    def commands(self, caller: Caller, tools: JobTools, status: Body) -> Commands:
+        if tools.checks:
+            tools.checks.check_names(status.get("grade", {}))
         return Commands(caller.launch_settings(), self.words, tools.prompt, self.reader)
 
     def runner(

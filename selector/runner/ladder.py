@@ -104,7 +104,7 @@ class Climb:
                 return self._result(stop, rescued)
 
     def _commands(self, tools: JobTools, status: Body) -> Commands:
-        commands, pick = self._job.commands(self._caller, tools), self._pick
+        commands, pick = self._job.commands(self._caller, tools, status), self._pick
         pick["only"] = runnable_arms(self._caller, status, commands, pick["only"], pick["exclude"], "id")
         return commands
 
@@ -186,7 +186,7 @@ class Climb:
                 self._story = find_task(self._caller, self._options.task)
                 return has_won(self._story, session_id)
         self._story["spent"] += result.ending.cost or 0.0
-        return None if result.ending.grade else False
+        return None if result.ending.grade or any(result.ending.signals.values()) else False
 
     def _settle(self, decision: Body, result: Result, solved: bool | None) -> KeptWork:
         place = self._place
@@ -250,7 +250,7 @@ class Climb:
 def _void_if_ungraded(result: Result, interrupted: bool) -> None:
     """A pending attempt would block its task, and its work is about to be undone, so nobody could grade it later."""
     ending = result.ending
-    if ending.grade is None and not ending.reason:
+    if ending.grade is None and not (ending.signals or ending.reason):
         ending.void("cancelled" if interrupted else "bad-grade", result.problem or ending.why)
 
 

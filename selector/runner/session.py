@@ -195,7 +195,7 @@ class Runner:
         env = {**env, **{f"SELECTOR_{name.upper()}": _env_value(value) for name, value in facts.items()}}
         if self.checks:
             self._check(self.checks, result, env, bool(before and before.in_git))
-        if self.grader and not result.problem and result.passed is not False:
+        if self.grader and not result.problem and ending.grade != 0:
             ending.grade = None
             grader_input = {"decision": decision, **facts, "cost": ending.cost, "metrics": ending.metrics}
             self._call_grader(self.grader, result, grader_input, env)
@@ -203,13 +203,16 @@ class Runner:
     def _check(self, checks: Checks, result: Result, env: Mapping[str, str], in_git: bool) -> None:
         ending = result.ending
         try:
-            failure = result.failed_check = checks.first_failure(env, self.shown[1], self.signals, self.folder)
+            failure, is_final, signals = checks.run(env, self.shown[1], self.signals, self.folder)
         except Refused as error:
             result.problem = f"there is no grade, since the check {error}"
             return
         changed_nothing = in_git and not result.changed
-        result.passed = not failure and not changed_nothing
-        ending.grade = float(result.passed)
+        result.passed, result.failed_check = not failure and not changed_nothing, failure
+        if is_final or changed_nothing:
+            ending.grade = 0.0
+        else:
+            ending.grade, ending.signals = 1.0 if checks.lines else None, signals
         verdict = f"the check {failure.what}" if failure else "the checks passed"
         ending.why += f"; {verdict}" + (
             f", {'and' if failure else 'but'} it changed nothing" if changed_nothing else ""
@@ -224,9 +227,10 @@ class Runner:
         try:
             verdict = grader.grade(grader_input, env, self.shown[1], self.signals, self.folder)
         except Refused as error:
-            result.problem = f"the grader gave no grade: {error}"
+            result.problem, ending.signals = f"the grader gave no grade: {error}", {}
             return
         ending.grade, ending.metrics = verdict.grade, ending.metrics | verdict.metrics
+        ending.signals |= verdict.signals
         ending.set_cost(verdict.cost)
         if verdict.void:
             ending.void(verdict.void, "the grader voided it")

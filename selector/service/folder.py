@@ -9,7 +9,7 @@ from selector.base import layout
 from selector.base.errors import NotFound, Refused, SelectorError, StorageFailed
 from selector.base.times import iso
 from selector.engine.transaction import Transaction
-from selector.model.events import Audited
+from selector.model.events import Audited, Summarised
 from selector.operations.audit import Audit
 from selector.operations.messages import Reply, Request
 from selector.operations.recover import Recover
@@ -38,7 +38,7 @@ class Folder:
 
     def __init__(self, path: Path, announce: Callable[[Notice], None], listener: Listener | None = None) -> None:
         self.path, self._announce, self._listener = path, announce, listener
-        self.timetable: tuple[str, float] | None = None  # the audit's schedule, and when it last ran
+        self.timetables: dict[str, tuple[str, float]] = {}  # for the audit and the summary: its schedule and last run
         self._ledger_path, self._json_path = path / layout.LEDGER, path / layout.POSTERIORS
         self._settings = SettingsSync(path / layout.SETTINGS)
         self._bandit: Bandit | None = None
@@ -158,9 +158,12 @@ class Folder:
             raise
         self._settings.settle(committed=True)
         state, self._latest = tx.state, tx.state.at
-        self.timetable = state.settings.audit.schedule, state.audited or state.created
+        self.timetables = {
+            "audit": (state.settings.audit.schedule, state.audited or state.created),
+            "summary": (state.settings.audit.summary, state.summarised or state.created),
+        }
         for event in tx.events:
-            if isinstance(event, Audited):
+            if isinstance(event, Audited | Summarised):
                 self._announce(Notice(self.path, state.settings.audit, event))
         return results
 

@@ -1,6 +1,7 @@
-"""Reports audit findings to the user's command or webhook. This runs after the commit, never under the lock."""
+"""Reports findings and summaries to the user's command or webhook. This runs after the commit, never under the lock."""
 
 import atexit
+import html
 import os
 import signal
 import subprocess
@@ -8,47 +9,62 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
+from copy import deepcopy
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
 import msgspec
+from msgspec import structs
 
 from selector.base.times import iso, parse_duration
 from selector.base.wording import addressed
 from selector.config.sections import AuditSettings
-from selector.model.events import Audited
-from selector.model.findings import Finding
+from selector.model.events import Audited, Summarised
 
 
 class Notice(NamedTuple):
     folder: Path
     settings: AuditSettings
-    event: Audited
+    event: Audited | Summarised
     bandit: str | None = None  # a named bandit's folder is inside the state folder
 
 
 def deliver(notice: Notice) -> Iterator[str]:
-    """Call each hook once for each finding that was raised or cleared. Yields a message for each failure."""
+    """Call each hook with a summary, or once for each finding that was raised or cleared. Yields each failure."""
     settings, timeout = notice.settings, parse_duration(notice.settings.hook_timeout)
+    for what, body in _messages(notice):
+        if settings.command and (failure := _run(settings.command, body, notice.folder, timeout)):
+            yield f"audit.command {failure}, so it may have missed: {what}"
+        if settings.webhook and (failure := _post(settings.webhook, body, timeout)):
+            yield f"audit.webhook {failure}, so it may have missed: {what}"
+
+
+def _messages(notice: Notice) -> Iterator[tuple[str, bytes]]:
+    """Yield a name and a body for each message."""
+    if isinstance(notice.event, Summarised):
+        summary = deepcopy(notice.event.summary)
+        for each in (*summary["lines"], *summary["advice"]):
+            each["command"] = each["command"] and _addressed(notice, each["command"])
+        lines = (" ".join(filter(None, (line["text"], line["command"]))) for line in summary["lines"])
+        yield "a summary", _body(notice, "summary", "\n".join(["summary", *lines]), summary=summary)
+        return
     for change, findings in (("raised", notice.event.raised), ("cleared", notice.event.cleared)):
         for finding in findings:
-            body = _body(notice, change, finding)
-            if settings.command and (failure := _run(settings.command, body, notice.folder, timeout)):
-                yield f"audit.command {failure}, so it may have missed: {change} {finding.check}"
-            if settings.webhook and (failure := _post(settings.webhook, body, timeout)):
-                yield f"audit.webhook {failure}, so it may have missed: {change} {finding.check}"
+            what, shown = f"{change} {finding.check}", structs.replace(finding, fix=_addressed(notice, finding.fix))
+            yield what, _body(notice, change, f"{what}. {finding.message}", finding=shown)
 
 
-def _body(notice: Notice, change: str, finding: Finding) -> bytes:
+def _addressed(notice: Notice, line: str) -> str:
     root = notice.folder.parent if notice.bandit else notice.folder
-    fix = addressed(finding.fix, ("--state", str(root.absolute())), notice.bandit)
-    finding = msgspec.structs.replace(finding, fix=fix)
-    text = f"selector: {change} {finding.check}. {finding.message}"
-    fields = {"event": change, "state": str(notice.folder), "at": iso(notice.event.at), "finding": finding}
+    return addressed(line, ("--state", str(root.absolute())), notice.bandit)
+
+
+def _body(notice: Notice, event: str, text: str, **subject: object) -> bytes:
+    fields = {"event": event, "state": str(notice.folder), "at": iso(notice.event.at), **subject}
     # Chat services show `text`, and read <, > and & in it as markup.
-    return msgspec.json.encode(fields | {"text": text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")})
+    return msgspec.json.encode(fields | {"text": f"selector: {html.escape(text, quote=False)}"})
 
 
 def _run(command: list[str], body: bytes, folder: Path, timeout: float) -> str | None:

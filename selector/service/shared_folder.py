@@ -8,7 +8,7 @@ import msgspec
 
 from selector.base import layout
 from selector.base.errors import Refused, StorageFailed, Unreachable
-from selector.model.events import Audited
+from selector.model.events import Audited, Summarised
 from selector.operations.messages import Changed, Request
 from selector.operations.recover import Recover
 from selector.service.bandit import Bandit, Listener, Result
@@ -90,7 +90,7 @@ class SharedFolder(Folder):
         except Unreachable:
             self._keep_last_seen()
             if self._ledger and self._ledger.in_doubt and (tx := self._settings.tx):
-                audits = (event for event in tx.events if isinstance(event, Audited))
+                audits = (event for event in tx.events if isinstance(event, Audited | Summarised))
                 self._in_doubt += [Notice(self.path, tx.state.settings.audit, event) for event in audits]
                 raise
             if not was_open:

@@ -71,7 +71,7 @@ def test_a_hook_that_hangs_holds_up_neither_selections_nor_the_stop_and_is_not_l
 
 
 def test_a_failed_audit_is_tried_again_after_its_pause_though_the_clock_went_back(monkeypatch):
-    folders = {None: SimpleNamespace(timetable=("1h", 0.0))}
+    folders = {None: SimpleNamespace(timetables={"audit": ("1h", 0.0)})}
     auditor, tries = Auditor(SimpleNamespace(root=SimpleNamespace(folders=folders))), []
 
     def fail(*_):

@@ -60,7 +60,7 @@ def _arms_in_use(tx: Transaction, span: Span) -> set[str]:
     runs = Counter(arm for each in span.attempts for arm in each.arms if not (each.decision and each.decision.forced))
     used = {arm for arm, count in runs.items() if count > _MAX_SHARE * len(span.attempts)}
     used |= {state.settings.aliases.get(arm, arm) for arm in state.settings.ladder.pin}
-    used |= {step.arm for ladder in ladder_views(tx) for step in ladder.plan.steps}
+    used |= {step.arm for ladder in ladder_views(tx, {}) for step in ladder.plan.steps}
     for context in map(parse_context_key, ["", *tx.policy.busy_facets(state)]):
         if arms := eligible(state, context)[0]:
             chances = tx.policy.probability_of_best(state, arms, context, tx.now).tolist()

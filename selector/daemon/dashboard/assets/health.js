@@ -67,3 +67,14 @@ function showHealth(view) {
     later.length > 0 && fold("notices", `${later.length} more`, h("div", { class: "notices" }, later)),
     silenced);
 }
+
+function showSummary(view) {
+  const { summary } = view.overview;
+  byId("summary-section").hidden = !summary; // an older daemon sends none
+  if (!summary) return;
+  const statements = (topic) => summary.lines.filter((line) => line.topic === topic)
+    .map((line) => h("dd", {}, line.text, line.command && fix(line.command, view)));
+  const topics = [...new Set(summary.lines.map((line) => line.topic))];
+  show("summary", h("dl", { class: "card summary" }, topics.map((topic) => [h("dt", {}, capitalised(topic)), statements(topic)])),
+    summary.warnings.map((warning) => quiet(capitalised(withAddresses(warning, view)))));
+}

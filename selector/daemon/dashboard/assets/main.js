@@ -47,6 +47,7 @@ function redraw(choices) {
   const named = !live && view.bandit ? `${view.bandit}, as` : "As";
   byId("pulse").replaceChildren(`${named} of `, when(overview.report.at), " UTC");
   showTitle();
+  showSummary(view);
   showHealth(view);
   showArms(view, redraw);
   showTasks(view);
