@@ -39,6 +39,7 @@ from selector.operations.select import Select
 from selector.operations.settings import configure
 from selector.operations.snapshots import ExportSnapshot, ImportSnapshot
 from selector.operations.status import GetStatus, arm_views
+from selector.operations.summary.handlers import GetSummary, RecordSummary
 from selector.operations.table import OPERATIONS
 from selector.policies import POLICIES
 from selector.service.bandit import Bandit
@@ -57,6 +58,7 @@ limit = st.sampled_from([{"only": {"k": ["x"]}}, {"never": {"k": ["y"]}}, {"clea
 key = st.none() | st.sampled_from(["k1", "k2"])
 flag = st.booleans()
 metrics = st.dictionaries(st.just("harm"), st.floats(-2, 2))
+signals = st.dictionaries(st.sampled_from(["tests", "reverted"]), st.sampled_from([0.0, 1.0]), min_size=1)
 MONEY = {"cost_weight": 0.1, "budget": {"monthly": 40}, "metrics": {"harm": {"weight": -0.2, "max": 0.5}}}
 
 
@@ -69,13 +71,15 @@ SESSION_CHANGES = {
         Select, id=st.none() | session, context=context, count=st.integers(1, 2), force_explore=flag, key=key
     )
     | build(Select, id=session, context=context, task=st.sampled_from(["t1", "t2"]), key=key),
-    "reward": build(Reward, id=session, grade=grade, cost=cost, ran=st.none() | arms, context=context, amend=flag),
+    "reward": build(Reward, id=session, grade=grade, cost=cost, ran=st.none() | arms, context=context, amend=flag)
+    | build(Reward, id=session | st.just("t1"), signals=signals, grade=st.none() | grade, amend=flag),
     "observe": build(Observe, grade=grade, arms=arms, id=st.none() | session, context=context, key=key)
     | build(Observe, grade=st.dictionaries(arm, grade, min_size=1, max_size=3), id=session, cost=cost)
     | build(Observe, grade=grade, arms=arms, id=session, cost=cost, metrics=metrics),
     "void": build(Void, id=session, reason=st.sampled_from(["auth", "crash"]), amend=flag)
     | build(Void, id=session, reason=st.just("rate-limit"), until=st.just("2h")),
     "finish": build(Finish, id=session, grade=st.none() | grade, cost=cost, metrics=metrics)
+    | build(Finish, id=session, signals=signals, cost=cost)
     | build(Finish, id=session, reason=st.just("crash"), cost=cost, metrics=st.just({"tokens": 50})),
     "amend": build(Amend, arms=arms, grade=grade, apply=flag)
     | build(Amend, harness=st.just("h"), since=st.just("3d"), retract=st.just(True), apply=flag)
@@ -124,6 +128,7 @@ READS = [
     ExportSnapshot(),
     ExportSessions(),
     GetOverview(),
+    GetSummary("100d"),
 ]
 session_change = st.one_of(*SESSION_CHANGES.values())
 
@@ -141,7 +146,7 @@ class Machine(RuleBasedStateMachine):
         with self.live.transaction() as tx:
             written = {"policy": policy, "kind": kind, "decay": RULES[scope], "explore": {"auto": True}}
             written |= {"breaker": {"failures": 2}, "pools": {"p": {"members": ["h:a", "d"], "sessions": 6}}}
-            configure(tx, {"arms": NAMES[:4], **written})
+            configure(tx, {"arms": NAMES[:4], "grade": {"tests": 1, "reverted": "veto"}, **written})
 
     def open(self, read_only=False):
         ledger = sqlite.SqliteLedger(self.folder / "ledger.db", read_only)
@@ -216,6 +221,10 @@ class Machine(RuleBasedStateMachine):
         assert msgspec.json.encode(self.live.view().state) == before
 
     @rule()
+    def send_a_summary(self):
+        self.live.run([RecordSummary(*self.live.run([GetSummary()]))])
+
+    @rule()
     def restart(self):
         self.live.ledger.close()
         self.live = self.open()
@@ -273,7 +282,14 @@ class Machine(RuleBasedStateMachine):
 
 def test_the_machine_knows_every_operation_that_changes_a_bandit():
     changes = {name for name, operation in OPERATIONS.items() if operation.handler and not operation.reads_only}
-    assert changes == {*SESSION_CHANGES, *ARM_CHANGES, *HEALTH_CHANGES, "import/stage", "import/activate"}
+    assert changes == {
+        *SESSION_CHANGES,
+        *ARM_CHANGES,
+        *HEALTH_CHANGES,
+        "import/stage",
+        "import/activate",
+        "summary/record",
+    }
 
 
 @pytest.mark.parametrize(

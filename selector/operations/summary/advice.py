@@ -7,24 +7,30 @@ from collections.abc import Iterator
 from selector.base.names import parse_context_key
 from selector.base.wording import command, dollars
 from selector.engine.transaction import Transaction
-from selector.health.exploration import enough_evidence
+from selector.health.exploration import all_targets, describe_need, enough_evidence
 from selector.model.eligibility import arms_within_guardrails, eligible
 from selector.operations.summary.periods import Span
 from selector.operations.summary.records import Advice
 from selector.operations.tasks import ladder_views
 from selector.policies.costs.by_arm import cost_beliefs
-from selector.selection.exploration import needs
 
 _MAX_CHANCE = 0.01  # of being the best, overall and in each busy context
 _MAX_SHARE = 0.05  # of the period's sessions
 
 
 def advice_for(tx: Transaction, span: Span) -> list[Advice]:
-    trials = [
-        Advice(need.arm, "trial", need.detail, command("explore", need.arm, "--sessions", math.ceil(need.sessions)))
-        for need in needs(tx)
-    ]
+    trials = list(_trials(tx))
     return [*_retirements(tx, span, {each.arm for each in trials}), *trials]
+
+
+def _trials(tx: Transaction) -> Iterator[Advice]:
+    state, shares = tx.state, tx.policy.busy_facets(tx.state)
+    is_automatic = state.settings.explore.auto and state.settings.explore.share > 0
+    targets = all_targets(state, tx.policy, tx.now, only_due=False)
+    for arm, target in sorted(targets.items(), key=lambda item: -item[1].sessions):
+        why = describe_need(state, arm, target, tx.now).detail + "; force-explore gets to it in time" * is_automatic
+        sessions = math.ceil(target.sessions / shares.get(target.facet, 1.0))  # an order takes those of any context
+        yield Advice(arm, "trial", why, command("explore", arm, "--sessions", sessions))
 
 
 def _retirements(tx: Transaction, span: Span, untried: set[str]) -> Iterator[Advice]:
@@ -43,13 +49,14 @@ def _retirements(tx: Transaction, span: Span, untried: set[str]) -> Iterator[Adv
     for arm in settings.arms:
         if arm in needed or state.arms[arm].evidence.grades < enough_evidence(state) / 2:
             continue
-        has_costs = {other for other in stand_ins if state.arms[other].costed}
-        rivals = [other for other in stand_ins if grades[other] > grades[arm] and costs[other] <= costs[arm]]
-        if state.arms[arm].costed:
-            rivals = [other for other in rivals if other in has_costs]
+        better = [other for other in stand_ins if grades[other] > grades[arm] + settings.explore.tolerance]
+        is_priced = bool(state.arms[arm].costed)
+        rivals = [
+            other for other in better if costs[other] <= costs[arm] and (state.arms[other].costed or not is_priced)
+        ]
         if rival := max(rivals, key=grades.__getitem__, default=None):
             why = f"{rival} gets {grades[rival]:.2f} against its {grades[arm]:.2f}"
-            if state.arms[arm].costed:
+            if is_priced:
                 why += f", for {dollars(costs[rival])} against {dollars(costs[arm])}"
             yield Advice(arm, "retire", why, command("arms", "retire", arm))
 

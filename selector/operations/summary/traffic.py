@@ -92,6 +92,8 @@ def _own_cause(
     low, high = (before, after) if move > 0 else (after, before)
     if arm not in state.settings.arms and move < 0:
         return "it was retired"
+    if _move_by_mix(before, after, arm) / move >= 0.5:
+        return "the mix of contexts changed"
     absences, usual = low.absences(arm), high.absences(arm).total() / len(high.decisions)
     if ((absent := absences.total() / len(low.decisions)) - usual) * high.share(arm) / (1 - usual) >= abs(move) / 2:
         if move > 0 and state.arms[arm].added > before.decisions[0].at:
@@ -105,8 +107,6 @@ def _own_cause(
         return f"its grades fell from {regime.before:.2f} to {regime.after:.2f} on {iso(regime.at)[:10]}"
     if abs(after.budget_share() - before.budget_share()) >= abs(move) / 2:
         return f"the budget steered {after.budget_share():.0%} of the picks, and {before.budget_share():.0%} before"
-    if _move_by_mix(before, after, arm) / move >= 0.5:
-        return "the mix of contexts changed"
     return _price_change(before.costs(arm), after.costs(arm), move) if state.settings.cost_weight else None
 
 

@@ -111,7 +111,14 @@ def visit(browser, tab, link):
 def test_it_answers_its_questions_in_order(visit, link, shown):
     page, status = visit(link, charts=True), Selector.open(shown).status()
     expect(page.locator("h2")).to_have_text(
-        ["Is anything wrong?", "Which arm is best?", "How are tasks going?", "What is it costing?", "What changed?"]
+        [
+            "How is it going?",
+            "Is anything wrong?",
+            "Which arm is best?",
+            "How are tasks going?",
+            "What is it costing?",
+            "What changed?",
+        ]
     )
     expect(page.locator("#health")).to_contain_text(Selector.open(shown).plateau().evidence)
     expect(page.locator(".lead b")).to_have_text(max(status.arms, key=lambda arm: status.arms[arm].p_best))
@@ -123,7 +130,8 @@ def test_it_answers_its_questions_in_order(visit, link, shown):
     expect(page.locator("#frontier .annotation").first).to_have_text("1 Ladder of 3")
     expect(page.locator("#frontier-list tbody tr").first).to_contain_text(f"${ladder.cost:.2f}")
     expect(page.locator(".ladder b")).to_have_text([step.arm for step in ladder.steps])
-    expect(page.locator("header + main > #summary:first-child:empty")).to_have_attribute("hidden", "")
+    expect(page.locator("#summary dd")).to_contain_text([line.text for line in Selector.open(shown).summary().lines])
+    expect(page.locator("#summary")).to_contain_text("saved (90% range")
     expect(page.locator("#course .annotation")).to_contain_text(["▲"])
     expect(page.locator("#marks")).to_contain_text("added anvil:sim-next")
 
