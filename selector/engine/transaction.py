@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from hashlib import blake2b
+from itertools import pairwise
 from random import Random
 from typing import Protocol
 
 from selector.engine.apply.dispatch import apply
-from selector.model.events import Attempted, Event, Graded, Staged, task_key
+from selector.model.events import Attempted, Event, Graded, Selected, Staged, task_key
 from selector.model.findings import Finding
 from selector.model.posteriors import Posterior, Shift
 from selector.model.sessions import Session, fold
@@ -58,12 +59,18 @@ class Transaction:
     def task(self, task_id: str, rungs: int | None = None) -> Task:
         """Read a task from the ledger. Its rungs are those given, or else the last that were, or else the setting."""
         events = [event for event in self.history.session(task_key(task_id)) if isinstance(event, Attempted)]
-        # A voided session's id can be picked again, even for another task.
-        newest_first = map(self.session, dict.fromkeys(event.session for event in reversed(events)))
-        attempts = [each for each in newest_first if each.decision and each.decision.task == task_id][::-1]
+        picks = (pick for name in {event.session for event in events} for pick in self._picks_of(name))
+        by_seq = {each.decision.seq: each for each in picks if each.decision and each.decision.task == task_id}
+        attempts = [by_seq[seq] for seq in sorted(by_seq)]
         ladder = self.state.settings.ladder
         rungs = rungs or next((event.rungs for event in reversed(events) if event.rungs), ladder.max_rungs)
         return Task(task_id, attempts, rungs, ladder.solved)
+
+    def _picks_of(self, session_id: str) -> Iterator[Session]:
+        """Yield a session for each time that the id was picked. A voided one can be again, even for another task."""
+        events = list(self.events_of(session_id))
+        starts = [number for number, event in enumerate(events) if isinstance(event, Selected)]
+        return (fold(session_id, events[start:end]) for start, end in pairwise([*starts, len(events)]))
 
     def events_of(self, session_id: str) -> Iterator[Event]:
         return self.counted(self.history.session(session_id))

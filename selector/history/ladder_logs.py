@@ -86,5 +86,5 @@ def _fit_retries(counts: Counter[_History], totals: dict[_History, float]) -> di
             sums[history[-1]] += totals[history] + (count * (retry.handicap + retry.repeat_loss) if retry else 0.0)
         for history in (each for each in counts if len(each) > 1):
             rates = np.clip([sums[arm] / weights[arm] for arm in history], *RATE_RANGE)
-            found[history] = retry_of(history[-1], rates[-1], history[:-1], rates[:-1], usual)
+            found[history] = retry_of(history[-1], rates.item(-1), history[:-1], rates[:-1], usual)
     return found

@@ -27,6 +27,7 @@ COLUMNS = {
     "duration": ("duration", "duration_seconds", "metrics.duration"),
     "tokens": ("tokens", "metrics.tokens"),
     "task": ("task", "task_id", "instance_id"),
+    "rung": ("rung",),
     "outcome": ("outcome",),
     "failure": ("failure_reason", "standing"),
     "probability": ("probability", "propensity", "propensity_score", "pscore"),
@@ -81,6 +82,7 @@ class SessionLine(Struct, array_like=True, gc=False):
     probability: float | None = None
     probabilities: dict[str, float] | None = None
     retry: Retry | None = None
+    is_retry: bool = False  # by its own account, which the lab goes by
 
 
 @contextmanager
@@ -118,6 +120,7 @@ def _session(row: Row, options: RowOptions, now: float) -> SessionLine:
         session.metrics = {name: value for name in ("duration", "tokens") if (value := row.number(name)) is not None}
         if options.probabilities:
             session.probability, session.probabilities = row.number("probability"), row.numbers("probabilities")
+            session.is_retry = bool(session.task) and (row.number("rung") or 0) > 1
     try:
         _check(session, now)
     except Refused as error:

@@ -238,6 +238,7 @@ def from_ledger(backend: Backend, progress: Progress) -> Log:
     for row in session_rows(backend, progress):
         line = SessionLine(0, row.id, row.arm, parse_moment(row.time, 0.0), None, False, row.grade, row.context)
         line.probability, line.probabilities, line.cost = row.probability, row.probabilities, row.cost
+        line.is_retry = (row.rung or 0) > 1
         lines.append(line)
     settings = {"policy": status.policy, "decay": status.decay}
     retired = frozenset(arm for arm, view in status.arms.items() if view.state == "retired")
@@ -270,6 +271,7 @@ def _notes(replaced: int, ungraded: Counter[str], arms: Counter[str]) -> list[st
 
 
 def _build_log(lines: list[SessionLine], source: str) -> Log:
+    retries, lines = sum(line.is_retry for line in lines), [line for line in lines if not line.is_retry]
     latest = {(line.id, line.name): line for line in lines if line.id}
     graded = [line for line in lines if line.grade is not None and (not line.id or latest[line.id, line.name] is line)]
     if not graded:
@@ -292,7 +294,9 @@ def _build_log(lines: list[SessionLine], source: str) -> Log:
         times=[line.time for line in graded],
         tasks=[line.task for line in graded],
         costs=[line.cost for line in graded],
-        notes=_notes(len(lines) - len(graded) - ungraded.total(), ungraded, names),
+        notes=_notes(len(lines) - len(graded) - ungraded.total(), ungraded, names)
+        + [f"{counted(retries, 'session')} after a task's first left out, since a failed task is harder than the rest."]
+        * bool(retries),
         ungraded=dict(ungraded),
     )
 

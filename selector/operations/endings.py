@@ -11,6 +11,7 @@ from selector.config.decay import Place
 from selector.engine.transaction import Transaction
 from selector.model.events import Credit, Expired, Graded, Outcome, SessionStatus, Voided, VoidReason
 from selector.model.posteriors import Shift
+from selector.model.retries import Retry
 from selector.model.sessions import Session, arms_of, grades_of, picked_arms
 from selector.model.state import State
 from selector.operations.messages import Reply
@@ -23,6 +24,7 @@ from selector.operations.rests import (
     scopes_affected,
     trip_if_due,
 )
+from selector.policies.ladders.planner import FailedAttempt, Planner
 
 
 class Receipt(Reply):
@@ -123,7 +125,7 @@ def grade_session(
         served=known.served if known and list(grades) == arms_of(state, session) else "",
         signals=extras.signals or {},
         task=old.task if old else decision.task if decision else "",
-        retry=old.retry if old else decision.retry if decision else None,
+        retry=_retry_of(tx, session, list(grades), context),
         taken_back=not extras.is_bulk and _is_taken_back(state, old, grades),
     )
     tx.emit(Graded(**_undo_fields(state, session), outcome=outcome, origin=extras.origin))
@@ -169,6 +171,20 @@ def void_session(
             trip_if_due(tx, scope, pending.number, reason)
     result = "unchanged" if repeat else "retracted" if replaces else "voided"
     return Receipt(session.id, result, tx.shifts(before), describe_rests(tx, scopes), end_of_rests(tx, scopes))
+
+
+def _retry_of(tx: Transaction, session: Session, arms: list[str], context: Context) -> Retry | None:
+    """Return what marks the session as a retry. If another arm ran than it was worked out for, work it out again."""
+    state, known = tx.state, session.outcome or session.decision
+    if known is None or known.retry is None:
+        return None
+    if arms == (arms_of(state, session) if session.outcome else picked_arms(state, session)):
+        return known.retry
+    failed = [state.follow(arm, session.decision.seq if session.decision else 0)[0] for arm in known.retry.after]
+    failures = [FailedAttempt(arm, None) for arm in failed if arm in state.arms]
+    if arms[0] not in state.arms or not failures:
+        return known.retry
+    return Planner(state, tx.policy.task_beliefs(state, context, tx.now), failures, 1, None).retry(arms[0])
 
 
 def _is_taken_back(state: State, old: Outcome | None, grades: dict[str, float]) -> bool:

@@ -1,5 +1,6 @@
 """`select`: pick the arm for a session."""
 
+from collections.abc import Iterator
 from copy import deepcopy
 
 from selector.base import validation
@@ -11,7 +12,7 @@ from selector.base.wording import command
 from selector.config.ladder import check_rungs
 from selector.engine.transaction import Transaction
 from selector.model.events import Attempted, Selected, SessionStatus
-from selector.model.plans import LadderPlan
+from selector.model.plans import LadderPlan, LadderStep
 from selector.model.sessions import Session
 from selector.model.tasks import Task
 from selector.operations.messages import Change, RawContext, Reply, check_id
@@ -111,9 +112,9 @@ def select(tx: Transaction, request: Select) -> Decision:
         event.plan, event.retry = plan_of(pick, arms[0]), pick.planner.retry(arms[0])
     tx.emit(event)
     decision = decision_of(event)
-    if task:
+    if task and event.plan:
         tx.emit(Attempted(task=task.id, session=event.id, rungs=request.rungs))
-        decision.warnings += _ladder_warnings(pick, task)
+        decision.warnings += _ladder_warnings(pick, task, event.plan.steps[0])
     return decision
 
 
@@ -131,14 +132,15 @@ def _context_of_retry(last: Session, given: Context) -> Context:
     return context
 
 
-def _ladder_warnings(pick: Pick, task: Task) -> list[str]:
+def _ladder_warnings(pick: Pick, task: Task, first: LadderStep) -> Iterator[str]:
     settings = pick.tx.state.settings
-    if task.attempts or task.rungs == 1 or not pick.is_planned or settings.cost_weight:
-        return []
-    return [
-        "cost_weight is 0, so the ladder is planned for solving at almost any price."
-        " If a solved task is worth $20, set cost_weight = 0.05 in selector.toml."
-    ]
+    if not task.attempts and task.rungs > 1 and pick.is_planned and not settings.cost_weight:
+        yield (
+            "cost_weight is 0, so the ladder is planned for solving at almost any price."
+            " If a solved task is worth $20, set cost_weight = 0.05 in selector.toml."
+        )
+    if settings.ladder.max_cost is not None and (first.cost or 0.0) > settings.ladder.max_cost:
+        yield f"every arm is expected to cost more than ladder.max_cost; {first.arm} runs, since its cost is not yet sure"
 
 
 def _repeat_decision(session: Session, decision: Selected, request: Select) -> Decision:

@@ -105,7 +105,10 @@ def export_snapshot(tx: Transaction, request: ExportSnapshot) -> Exported:
         name: ArmSnapshot(cell(arm, arm.evidence), {key: cell(arm, arm.context(key)) for key in arm.contexts})
         for name, arm in state.arms.items()
     }
-    return Exported(Snapshot(arms, state.sessions, list(state.context_keys), state.created, state.at))
+    retried = [name for name, arm in state.arms.items() if arm.retries.grades]
+    warning = f"the file cannot mark retries, so {listed(retried)} will look worse in it than here; --format csv can"
+    snapshot = Snapshot(arms, state.sessions, list(state.context_keys), state.created, state.at)
+    return Exported(snapshot, warnings=[warning] * bool(retried))
 
 
 def _identifying_content(snapshot: Snapshot) -> object:

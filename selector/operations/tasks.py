@@ -30,6 +30,7 @@ class AttemptView(Record):
         grade: Its grade, or None if it has none.
         cost: Its cost in dollars, or None if it reported none.
         solved: Whether its grade solves the task.
+        taken_back: Whether it did, until it was amended.
     """
 
     id: str
@@ -39,6 +40,7 @@ class AttemptView(Record):
     grade: float | None
     cost: float | None
     solved: bool
+    taken_back: bool = False
 
 
 class TaskView(Record):
@@ -111,7 +113,9 @@ def task_view(tx: Transaction, task_id: str) -> TaskView:
     def view(attempt: Session) -> AttemptView:
         arm, rung = arms_of(tx.state, attempt)[0], attempt.decision.rung if attempt.decision else 0
         figures = grade_of(attempt), cost_of(attempt), task.is_solved_by(attempt)
-        return AttemptView(attempt.id, arm, rung, attempt.status.value, *figures)
+        return AttemptView(
+            attempt.id, arm, rung, attempt.status.value, *figures, bool(attempt.outcome and attempt.outcome.taken_back)
+        )
 
     return TaskView(task.id, task.status, task.rungs, round(task.spent, 6), list(map(view, task.attempts)))
 

@@ -96,6 +96,7 @@ class Climb:
                 self.signals = stack.enter_context(deferred_signals())
                 runner = self._job.runner(caller, tools, commands, shown, self.signals)
                 on_start()
+                self._warn_of_false_winner()
                 while True:
                     self._attempts.append(attempt := self._attempt(runner))
                     on_attempt(attempt)
@@ -107,6 +108,14 @@ class Climb:
         commands, pick = self._job.commands(self._caller, tools, status), self._pick
         pick["only"] = runnable_arms(self._caller, status, commands, pick["only"], pick["exclude"], "id")
         return commands
+
+    def _warn_of_false_winner(self) -> None:
+        graded = [each for each in self._story["attempts"] if each["grade"] is not None]
+        if graded and graded[-1].get("taken_back"):
+            self._caller.warn(
+                f"the pass of session {graded[-1]['id']} was taken back. If its change is still in this folder, the next"
+                " arm is graded on top of it: stop with Ctrl-C, and undo it first"
+            )
 
     def _select(self, preview: bool = False) -> Body:
         if self.signals:

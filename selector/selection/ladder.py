@@ -22,6 +22,7 @@ TASK_REASONS = _NOT_PINNED, _TRIED, _TOO_EXPENSIVE, _NOT_WORTH_IT = (
     "expected to cost more than the task has left",
     "not worth a try on this task",
 )
+_GRADES_TO_TRUST_COST = 3
 
 
 def climb_ladder(pick: Pick) -> None:
@@ -99,8 +100,8 @@ def _pinned(pick: Pick, task: Task) -> list[str]:
 def _within_max_cost(pick: Pick, planner: Planner, task: Task, arms: list[str], left: float) -> list[str]:
     costs, state = dict(zip(arms, planner.dollars(arms).tolist(), strict=True)), pick.tx.state
     fitting = {arm for arm, cost in costs.items() if cost <= left and (left > 0 or state.settings.is_prepaid(arm))}
-    if not (fitting or task.attempts):  # a guess from prices must not keep every arm from ever showing its cost
-        fitting = {arm for arm in arms if not state.arms[arm].costed}
+    if not (fitting or task.attempts):  # a guess or one expensive session must not lock every arm out for good
+        fitting = {arm for arm in arms if state.arms[arm].evidence.grades < _GRADES_TO_TRUST_COST}
     cheapest, limit = min(costs.values()), state.settings.ladder.max_cost or math.inf
     why = (
         f"it has {dollars(max(left, 0.0))} left of its {dollars(limit)} (ladder.max_cost),"

@@ -6,6 +6,7 @@ import msgspec
 import pytest
 
 from selector import Conflict, NotFound, Refused, Selector, TaskSettled
+from selector.lab import Log
 from selector.policies import POLICIES
 from selector.service.creation import init
 from tests.bandits import DAY, A, B, C, bandit, beta_of
@@ -239,3 +240,38 @@ def test_two_replicas_share_a_task(pair):
     other.reward(first.id, 0)
     one.reward((second := other.select(task="t")).id, 1)
     assert (second.rung, settled(one).reason, settled(other).reason) == (2, "solved", "solved")
+
+
+def test_each_pick_of_one_id_counts_toward_its_task():
+    selector = bandit()
+    for _ in range(3):
+        selector.finish(selector.select(task="t", id="s").id, reason="cancelled", cost=0.5)
+    assert selector.explain("t").task.spent == 1.5
+
+
+def test_a_retry_that_another_arm_ran_counts_as_that_arms():
+    beliefs = []
+    for picked in ("cheap", "strong"):
+        selector = taught()
+        for n in range(10):
+            fail(selector, f"t{n}", only="middling")
+            selector.reward(selector.select(task=f"t{n}", only=picked).id, n % 2, ran="cheap")
+        beliefs.append(selector.status().arms["cheap"].belief.mean)
+    assert beliefs[0] == pytest.approx(beliefs[1], abs=1e-3)
+
+
+def test_the_lab_and_a_gptme_file_do_not_hide_retries(state, cli, tmp_path):
+    with Selector.open(state) as selector:
+        for n in range(12):
+            selector.reward(selector.select(task=f"t{n}", only=A).id, n % 2)
+            if not n % 2:
+                fail(selector, f"t{n}", only=B)
+        (table := tmp_path / "log.csv").write_text(cli("export", "--format", "csv").out)
+        logs = Log.of(selector), Log.read(table)
+    assert [(log.arms, len(log), "6 sessions after a task's first" in log.notes[-1]) for log in logs] == [
+        ([A], 12, True)
+    ] * 2
+    assert f"{B} will look worse" in cli("export").err
+    assert "6 rows after a failure" in cli("--bandit", "copy", "import", table, "--add-arms").err
+    table.write_text(table.read_text().replace(",rung", ",step"))
+    assert "met only hard tasks" in cli("lab", "ladder", table, status=2).err

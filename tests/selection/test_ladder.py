@@ -82,6 +82,13 @@ def test_an_attempt_with_no_reported_cost_counts_toward_the_cap_at_its_usual():
     assert reason_for_stopping(selector) == "max-cost"
 
 
+def test_one_expensive_session_does_not_lock_a_bandit_out():
+    selector = ladder_bandit(["a"], ladder={"max_cost": 1})
+    decisions = [fail(selector, f"t{n}", cost=5) for n in range(3)]
+    assert "not yet sure" in decisions[-1].warnings[0]
+    assert reason_for_stopping(selector) == "max-cost"
+
+
 def test_a_guess_above_the_cap_does_not_bar_every_arm():
     scores = {"b": {arm: {"score": 0.5, "cost": 9.0} for arm in PAIR}}
     assert ladder_bandit(PAIR, published=scores, ladder={"max_cost": 1}).select(task="t").rung == 1

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from selector.base.errors import Refused
 from selector.base.validation import quoted
 from selector.base.wording import counted, listed
+from selector.history.ladder_logs import TaskRow, is_ladder_log
 from selector.lab.logs import Log
 from selector.policies.base import Floats
 
@@ -37,6 +38,7 @@ def tabulate(log: Log, solved: float) -> Outcomes:
     """Keep the arms and tasks that can be compared. A trial fails if its grade is under `solved`."""
     notes: list[str] = []
     log = _with_tasks(log, notes)
+    _check_no_ladder_log(log, solved)
     priced = any(log.costs)
     if priced:
         log = _with_priced_arms(log, notes)
@@ -88,6 +90,17 @@ def _with_tasks(log: Log, notes: list[str]) -> Log:
     if not named.all():
         notes.append(f"{counted(int((~named).sum()), 'session')} with no task left out.")
     return _keeping(log, named)
+
+
+def _check_no_ladder_log(log: Log, solved: float) -> None:
+    tasks: dict[str | None, list[TaskRow]] = {}
+    for place, (task, arm, grade) in enumerate(zip(log.tasks, log.picks, log.rewards, strict=True)):
+        tasks.setdefault(task, []).append(TaskRow(place, log.arms[arm], grade, None, ""))
+    if is_ladder_log(tasks.values, solved):
+        raise Refused(
+            "a task's rows end when it is solved, so later arms met only hard tasks. This needs every arm on every task;"
+            " `selector import` learns from such a log"
+        )
 
 
 def _with_priced_arms(log: Log, notes: list[str]) -> Log:

@@ -24,7 +24,8 @@ from selector.policies.ladders.fitting import softness_of
 
 MIN_TASKS = 20
 MIN_GRADES = 5  # that the arm must have kept, and likewise costs
-_Z = 1.645  # for a 90% interval
+# Standard errors for a 90% interval. The normal 1.645 is widened, since the model is rough and the arm was chosen by it.
+_Z = 1.645 * 1.3
 _MAX_CONTEXTS = 100  # tasks in rarer contexts count as usual ones
 
 

@@ -1,7 +1,9 @@
 """Keeps a task's starts and attempts as refs, and takes its working tree back to a start."""
 
 import os
+import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -46,7 +48,8 @@ class TreeKeeper:
 
     def save_start(self) -> tuple[str, TreeSnapshot]:
         """Save the working tree as it is, and return its ref and its snapshot."""
-        start = self.scan()
+        taken = time.time()
+        start = self.scan()._replace(taken=taken)
         for name, position in start.positions.items():
             if locks := leftover_locks(Repository.around(self.top / name) if name else self.repository, position):
                 raise Refused(f"{locks[0]} shows that git is at work here; wait for it or, if it has died, delete that")
@@ -60,24 +63,49 @@ class TreeKeeper:
 
     def restore(self, start: TreeSnapshot, ref: str, subject: str) -> KeptWork:
         """Save under `ref` all that differs from `start`, and then put `start` back."""
-        kept = KeptWork()
+        kept, moved, is_rescued = KeptWork(), set[str](), False
+        rescue = ref if "/rescued-" in ref else next_ref(self.top, self.task, "rescued")
 
         def keep(work: TreeSnapshot) -> None:
-            nonlocal kept
+            nonlocal kept, is_rescued
             new_commits = work.positions[""].commits_since(start.positions[""]).keys() - {"HEAD"}
             if new_commits or not work.same_as(start):
-                self.keep(ref, work, subject, start)
+                commit = self.keep(ref, work, subject, start)
+                moved.update(self._moved_in(start, work))
+                if moved or self._gone(start):  # this may be the only copy, so it gets a ref that is never pruned
+                    git(self.top, "update-ref", rescue, commit)
+                    is_rescued = True
                 kept = KeptWork(ref, tuple(changed_files(start, work)))
 
         restorer = Restorer(self.top, self.blobs, start, aside_folder(self.repository, ref))
         with storage_errors(f"put back the files in {self.top}"):
             restorer.run(lambda: self.scan(start), keep)
-        return kept._replace(notes=(*restorer.notes, *self._losses(start)))
+        notes = restorer.notes
+        if gone := self._gone(start):
+            where = f"; if they were only moved, {rescue} has them" * is_rescued
+            notes.append(
+                f"these were deleted, and cannot be put back as git ignores them: {listed(map(quoted, gone))}{where}"
+            )
+        if moved:
+            names = listed(map(quoted, sorted(moved)))
+            notes.append(f"these may have been moved from an ignored place, and are now only in {rescue}: {names}")
+        return kept._replace(notes=tuple(notes))
 
-    def _losses(self, start: TreeSnapshot) -> Iterator[str]:
+    def _gone(self, start: TreeSnapshot) -> list[str]:
         unsaved = (name for name in start.ignored | start.git_folders if not is_generated(name))
-        if gone := sorted(name for name in unsaved if not os.path.lexists(self.top / name)):
-            yield f"these were deleted, and are in no snapshot as git ignores them: {listed(map(quoted, gone))}"
+        return sorted(name for name in unsaved if not os.path.lexists(self.top / name))
+
+    def _moved_in(self, start: TreeSnapshot, work: TreeSnapshot) -> Iterator[str]:
+        """Yield the changed files that were last written before the start, and whose content it does not have."""
+        known = {entry.blob for entry in start.entries.values()}
+        for name in changed_files(start, work):
+            with suppress(OSError):
+                if (
+                    name in work.entries
+                    and work.entries[name].blob not in known
+                    and (self.top / name).lstat().st_mtime < start.taken
+                ):
+                    yield name
 
 
 def changed_files(start: TreeSnapshot, work: TreeSnapshot) -> list[str]:

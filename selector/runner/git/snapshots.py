@@ -27,6 +27,7 @@ class TreeSnapshot(NamedTuple):
     left_alone: set[str]  # selector's own files, other working trees, and what cannot be read
     staged: set[str]  # the blobs in the index
     commit: str = ""  # once it is saved
+    taken: float = 0.0  # when the scan of a start began
 
     def differences(self, other: "TreeSnapshot") -> list[str]:
         skipped = self.left_alone | other.left_alone
@@ -56,11 +57,11 @@ def save(top: Path, snapshot: TreeSnapshot, subject: str, owner: str, start: Tre
 
 def load_start(top: Path, commit: str) -> TreeSnapshot:
     """Read a snapshot that was saved without a `start`."""
-    entries, positions, *sets = json.loads(git(top, "cat-file", "blob", f"{commit}^:{_RECORD}"))
+    entries, positions, taken, *sets = json.loads(git(top, "cat-file", "blob", f"{commit}^:{_RECORD}"))
     git_folders, ignored, left_alone = map(set, sets)
     entries = {name: FileEntry(*entry) for name, entry in entries.items()}
     positions = {name: GitPosition.parsed(fields) for name, fields in positions.items()}
-    return TreeSnapshot(entries, positions, git_folders, ignored, left_alone, set(), commit)
+    return TreeSnapshot(entries, positions, git_folders, ignored, left_alone, set(), commit, taken)
 
 
 def _places(snapshot: TreeSnapshot, start: TreeSnapshot | None) -> Iterable[str]:
@@ -72,7 +73,7 @@ def _places(snapshot: TreeSnapshot, start: TreeSnapshot | None) -> Iterable[str]
 def _record_tree(top: Path, snapshot: TreeSnapshot, held: set[str]) -> str:
     """Return a tree with the record, and with every blob that git would otherwise collect as garbage."""
     sets = snapshot.git_folders, snapshot.ignored, snapshot.left_alone
-    record = json.dumps([snapshot.entries, snapshot.positions, *map(sorted, sets)]).encode()
+    record = json.dumps([snapshot.entries, snapshot.positions, snapshot.taken, *map(sorted, sets)]).encode()
     groups = snapshot.entries, *(position.files for position in snapshot.positions.values())
     blobs = (snapshot.staged | {entry.blob for group in groups for entry in group.values()}) - held - {""}
     named = {blob: blob for blob in blobs} | {_RECORD: text_of(git(top, "hash-object", "-w", "--stdin", stdin=record))}
