@@ -21,7 +21,6 @@ _EVERYDAY = {
     "reward": "sessions",
     "status": "status",
     "summary": "summary",
-    "explain": "status",
     "dashboard": "dashboard",
     "arms": "arms",
     "import": "imports",
@@ -29,7 +28,7 @@ _EVERYDAY = {
 }
 _OTHERS = {
     "Sessions": {"observe": "sessions", "void": "sessions", "finish": "finish", "amend": "amend"},
-    "History": {"log": "status", "report": "dashboard", "export": "exports", "rebuild": "rebuild"},
+    "History": {"explain": "status", "log": "status", "report": "dashboard", "export": "exports", "rebuild": "rebuild"},
     "Tuning": {"plateau": "health", "explore": "health", "silence": "health", "decay": "decay"},
     "Simulation": {"demo": "dashboard", "lab": "lab"},
     "Setup": {"serve": "daemon", "systemd": "daemon", "completion": "completion"},

@@ -140,7 +140,7 @@ def _ladder_warnings(pick: Pick, task: Task, first: LadderStep) -> Iterator[str]
             " If a solved task is worth $20, set cost_weight = 0.05 in selector.toml."
         )
     if settings.ladder.max_cost is not None and (first.cost or 0.0) > settings.ladder.max_cost:
-        yield f"every arm is expected to cost more than ladder.max_cost; {first.arm} runs, since its cost is not yet sure"
+        yield f"every arm is expected to exceed ladder.max_cost; {first.arm} runs, as its cost is not yet sure"
 
 
 def _repeat_decision(session: Session, decision: Selected, request: Select) -> Decision:

@@ -113,8 +113,8 @@ class Climb:
         graded = [each for each in self._story["attempts"] if each["grade"] is not None]
         if graded and graded[-1].get("taken_back"):
             self._caller.warn(
-                f"the pass of session {graded[-1]['id']} was taken back. If its change is still in this folder, the next"
-                " arm is graded on top of it: stop with Ctrl-C, and undo it first"
+                f"the pass of session {graded[-1]['id']} was taken back. If its change is still in this folder, the"
+                " next arm is graded on top of it: stop with Ctrl-C, and undo it first"
             )
 
     def _select(self, preview: bool = False) -> Body:

@@ -17,6 +17,7 @@ TOUR = [
     (f"observe {B} 0.25 --id ID-seen", "graded"),
     ("void ID-seen --reason crash --amend", "retracted"),
     ("status", "P(best)"),
+    ("summary", "1 of 1 task solved"),
     ("log", "selected"),
     ("explain ID", "picked"),
     (f"explain {A}", "category=code"),

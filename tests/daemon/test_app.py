@@ -7,7 +7,7 @@ from selector.operations.table import MAX_BODY, OPERATIONS
 from tests.support import ARMS, ask, connect, published, wait_until
 
 AGENT_MAY = {"select", "reward", "observe", "void", "status", "log", "explain"}
-AGENT_MAY |= {"plateau", "audit", "audit/reports", "export", "export/sessions", "finish", "overview"}
+AGENT_MAY |= {"plateau", "audit", "audit/reports", "export", "export/sessions", "finish", "overview", "summary"}
 
 
 def test_a_session_goes_round_over_the_socket_and_reaches_bandit_json(served):
@@ -78,7 +78,7 @@ def test_openapi_describes_every_route_and_its_references_resolve(served):
     assert set(re.findall(r'"#/components/schemas/(\w+)"', json.dumps(document))) == set(
         document["components"]["schemas"]
     )
-    assert document["components"]["schemas"]["Reward"]["required"] == ["id", "grade"]
+    assert document["components"]["schemas"]["Void"]["required"] == ["id", "reason"]
 
 
 def test_tcp_answers_no_route_without_a_right_token(served):

@@ -78,7 +78,7 @@ def test_a_failed_audit_is_tried_again_after_its_pause_though_the_clock_went_bac
         tries.append(None)
         raise StorageFailed("no space")
 
-    monkeypatch.setattr(auditor, "_audit", fail)
+    monkeypatch.setattr(auditor, "_run", fail)
     monkeypatch.setattr("selector.daemon.audits.log", SimpleNamespace(error=lambda *_, **__: None))
     for wall, steady in ((400 * DAY, 0.0), (DAY, 1.0), (DAY, 601.0)):
         clocks = SimpleNamespace(time=Clock(wall), monotonic=Clock(steady))

@@ -28,7 +28,7 @@ def results(arms, shared, tasks=300, stop=False, is_stubborn=False):
                 break
 
 
-@pytest.mark.parametrize(("shared", "hardness", "slope", "second_chance"), [(0, 0, 0, 0.6), (0.9, 1.8, 1, 0.12)])
+@pytest.mark.parametrize(("shared", "hardness", "slope", "second_chance"), [(0, 0, 0, 0.6), (0.9, 1.4, 1, 0.12)])
 def test_a_benchmarks_table_shows_how_failures_and_costs_carry_over(
     home, cli, tmp_path, shared, hardness, slope, second_chance
 ):

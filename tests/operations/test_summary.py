@@ -198,7 +198,7 @@ def test_every_face_gives_the_same_summary(served, cli):
     assert [
         line["text"] for line in ask(served.root, "GET", f"/v1/summary?since=1d&bandit={served.name}").json["lines"]
     ] == lines
-    out = cli("summary", "--since", "1d").out
+    out = " ".join(cli("summary", "--since", "1d").out.split())
     assert all(line in out for line in lines)
     assert f"--bandit {served.name} explore " in out
 

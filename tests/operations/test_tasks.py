@@ -253,6 +253,7 @@ def test_a_retry_that_another_arm_ran_counts_as_that_arms():
     beliefs = []
     for picked in ("cheap", "strong"):
         selector = taught()
+        selector.void(selector.select().id, "cancelled")  # so that all the arms count as equally new
         for n in range(10):
             fail(selector, f"t{n}", only="middling")
             selector.reward(selector.select(task=f"t{n}", only=picked).id, n % 2, ran="cheap")

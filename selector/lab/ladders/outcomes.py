@@ -98,8 +98,8 @@ def _check_no_ladder_log(log: Log, solved: float) -> None:
         tasks.setdefault(task, []).append(TaskRow(place, log.arms[arm], grade, None, ""))
     if is_ladder_log(tasks.values, solved):
         raise Refused(
-            "a task's rows end when it is solved, so later arms met only hard tasks. This needs every arm on every task;"
-            " `selector import` learns from such a log"
+            "a task's rows end when it is solved, so later arms met only hard tasks. This needs every arm on every"
+            " task; `selector import` learns from such a log"
         )
 
 

@@ -24,7 +24,7 @@ from selector.policies.ladders.fitting import softness_of
 
 MIN_TASKS = 20
 MIN_GRADES = 5  # that the arm must have kept, and likewise costs
-# Standard errors for a 90% interval. The normal 1.645 is widened, since the model is rough and the arm was chosen by it.
+# Standard errors for a 90% interval. The normal 1.645 is widened, since the model is rough and chose the arm itself.
 _Z = 1.645 * 1.3
 _MAX_CONTEXTS = 100  # tasks in rarer contexts count as usual ones
 

@@ -20,6 +20,7 @@ from selector.policies.ladders.search import Prospects, Rows, Rules, best_ladder
 from selector.policies.soft_top import soft_top, with_floor
 
 _GRADE_BONUS = 0.8  # of that of a single pick, since later rungs make up for part of a poor choice
+_TIE_BREAK = 0.03  # at the start, every order of the arms may be hoped to solve nearly everything for nearly nothing
 _MAX_COST_SIGNAL = 3.0  # a runaway session says no more than one that cost twenty times the usual
 # Where costs have no weight or are unknown, these still put the arms in a sensible order.
 _TOKEN_WEIGHT, _TOKEN_PENALTY = 0.002, 0.002
@@ -61,7 +62,12 @@ class Planner:
 
     def indices(self, arms: Sequence[str]) -> Floats:
         """Return the worth of the best ladder that starts with each arm, if the arms are as good as may be hoped."""
-        return best_ladders(self._weights, self._hoped.take(self.rows_of(arms)), self._rules).worths
+        rows = self.rows_of(arms)
+        expected = (self._expected.curves.dot(self._weights) - self._expected.penalties)[rows]
+        indices: Floats = (
+            best_ladders(self._weights, self._hoped.take(rows), self._rules).worths + _TIE_BREAK * expected
+        )
+        return indices
 
     def gains(self, arms: Sequence[str]) -> Floats:
         """Return the worth of one more attempt by each arm, less its price, if the arm is as good as may be hoped."""

@@ -16,7 +16,7 @@ from selector.policies.pooled.model import JointPosterior
 
 _BONUS_SCALE = 1.7
 _TEMPERATURE = 0.02  # in standard errors: arms whose indices are about this close share the picks
-_LADDER_TEMPERATURE = 0.01  # later rungs make up for part of an error in the first, so ladders differ less than arms
+_LADDER_TEMPERATURE = 0.004  # later rungs make up for part of an error in the first, so ladders differ less than arms
 _SLOPE_ABOVE_ONE = 0.05  # no grade can exceed 1, so the part of an index that needs one only breaks ties
 
 

@@ -58,7 +58,7 @@ def test_an_arm_that_breaks_on_a_later_rung_is_noticed():
     assert ("declining", "b") in [(finding.check, finding.arm) for finding in selector.audit().findings]
 
 
-@pytest.mark.parametrize(("shared", "low", "high"), [(0.0, 0.0, 0.6), (0.9, 1.3, 2.0)])
+@pytest.mark.parametrize(("shared", "low", "high"), [(0.0, 0.0, 0.6), (0.9, 1.2, 1.6)])
 def test_it_learns_how_much_a_failure_says_of_the_task(shared, low, high):
     selector, world = ladder_bandit(TWINS, ladder={"pin": ["a", "b"]}), World(TWINS, shared)
     for _ in range(500):
