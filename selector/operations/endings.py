@@ -53,6 +53,7 @@ class Extras(NamedTuple):
     estimated: bool = False  # whether `cost` was estimated from token counts
     is_bulk: bool = False  # many sessions are corrected at once, which says nothing of the check that graded them
     signals: dict[str, float] | None = None  # that the grade was weighed from
+    is_vetoed: bool = False  # it would pass but for a veto
 
 
 NO_EXTRAS = Extras({}, None, {})
@@ -111,6 +112,9 @@ def grade_session(
         return Receipt(session.id, "unchanged", tx.shifts(tx.posteriors(grades)))
     if (replaces or session.status is SessionStatus.VOIDED) and not amend:
         raise _conflict(state, session, command("reward", session.id, "GRADE", "--amend"))
+    is_same_grade = replaces is not None and grades == grades_of(state, replaces)
+    if replaces and is_same_grade and extras.signals is None:  # only its cost or its context is corrected
+        extras = extras._replace(signals=replaces.signals)
     occurred = old.occurred if old else decision.at if decision else tx.now
     before = tx.posteriors({**grades, **grades_of(state, replaces)} if replaces else grades)
     outcome = Outcome(
@@ -126,7 +130,7 @@ def grade_session(
         signals=extras.signals or {},
         task=old.task if old else decision.task if decision else "",
         retry=_retry_of(tx, session, list(grades), context),
-        taken_back=not extras.is_bulk and _is_taken_back(state, old, grades),
+        taken_back=extras.is_vetoed or (not extras.is_bulk and _is_taken_back(state, old, grades)),
     )
     tx.emit(Graded(**_undo_fields(state, session), outcome=outcome, origin=extras.origin))
     receipt = Receipt(session.id, "amended" if replaces else "graded", tx.shifts(before))

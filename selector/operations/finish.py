@@ -71,7 +71,7 @@ def finish(tx: Transaction, request: Finish) -> Receipt:
             f"session {session.id!r} was selected again, and went to {session.decision.arms[0]}, so this ending is not"
             f" its own. To record it separately: {command('observe', request.picked or '', 'GRADE')}"
         )
-    if request.signals or (session.signals and request.grade is not None):
+    if _goes_by_signals(session, request):
         check_agreement(tx.state, session, request.signals, request.grade, request.cost)  # before anything is recorded
     report = _record_report(tx, session, request)
     receipt = _end_session(tx, session, request, until, report is not None)
@@ -87,10 +87,18 @@ def finish(tx: Transaction, request: Finish) -> Receipt:
     return receipt
 
 
+def _goes_by_signals(session: Session, request: Finish) -> bool:
+    """A signal may grade a session before its launcher reports, and that report must not be lost."""
+    is_late_report = session.status is SessionStatus.GRADED and request.reason is None
+    return bool(request.signals or (session.signals and (request.grade is not None or is_late_report)))
+
+
 def _end_session(tx: Transaction, session: Session, request: Finish, until: float | None, reported: bool) -> Receipt:
     arms = arms_of(tx.state, session)
     extras = Extras({}, request.cost, dict(request.metrics), estimated=request.estimated)
-    if request.signals or (session.signals and request.grade is not None):
+    if _goes_by_signals(session, request):
+        if request.served and not session.report and len(arms) == 1:
+            arms = [arm_that_ran(tx.state, arms[0], request.served) or arms[0]]
         receipt = signal_session(tx, session, arms, request.signals, request.grade, False, extras)
         receipt.warnings += filter(None, [unknown_signal(tx.state, request.signals)])
         return receipt

@@ -12,7 +12,7 @@ from selector.model.state import State
 from selector.operations.endings import Extras, Receipt, deadline, grade_session, known_session, void_session
 from selector.operations.messages import Change, Grade, RawContext, check_grades, check_id, check_rest
 from selector.operations.signals import signal_session, unknown_signal
-from selector.operations.tasks import session_or_winner
+from selector.operations.tasks import check_veto_is_new, session_or_winner
 
 
 class Reward(Change):
@@ -74,6 +74,8 @@ class Void(Change):
 
 def reward(tx: Transaction, request: Reward) -> Receipt:
     session = session_or_winner(tx, request.id, may_be_task=bool(request.signals or request.amend))
+    if session.id != request.id:
+        check_veto_is_new(tx, request.id, session, request.signals)
     ran = [request.ran] if isinstance(request.ran, str) else request.ran
     grades = _grades_by_arm(tx.state, request.grade or 0.0, ran, session)
     if not (request.signals or (session.signals and not request.amend)):
@@ -90,6 +92,8 @@ def reward(tx: Transaction, request: Reward) -> Receipt:
 def observe(tx: Transaction, request: Observe) -> Receipt:
     session = tx.session(request.id or tx.new_id(request.key))
     grades = _grades_by_arm(tx.state, request.grade, request.arms, session)
+    if session.signals and not isinstance(request.grade, dict) and list(grades) == arms_of(tx.state, session):
+        return signal_session(tx, session, list(grades), {}, request.grade, False, _extras(request))
     return grade_session(tx, session, grades, False, _extras(request))
 
 

@@ -28,6 +28,7 @@ from selector.operations.descriptions import summarise
 from selector.operations.endings import Extras, grade_session, void_session
 from selector.operations.messages import Change, Changed, Reply
 from selector.operations.settings import edit
+from selector.operations.signals import signal_session
 
 MAX_CHUNK = 10_000
 MAX_CHANGED = 100_000
@@ -273,6 +274,8 @@ def _apply_correction(tx: Transaction, session: Session, past: PastSession, orig
         return void_session(tx, session, "bad-grade", True, origin=origin).result
     dropped = dict.fromkeys(session.outcome.context, "") if session.outcome and session.outcome.imported else {}
     extras = Extras(dropped | past.context, past.cost, past.metrics, origin, is_bulk=True)
+    if session.signals and len(set(past.grades.values())) == 1:
+        return signal_session(tx, session, list(past.grades), {}, max(past.grades.values()), True, extras).result
     return grade_session(tx, session, past.grades, True, extras).result
 
 

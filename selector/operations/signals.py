@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from selector.base import validation
 from selector.base.errors import Conflict, Refused
 from selector.base.wording import command, listed
-from selector.config.signals import weighed_grade
+from selector.config.signals import Weights, check_signals, weighed_grade
 from selector.engine.transaction import Transaction
 from selector.model.events import SessionStatus, Signalled
 from selector.model.sessions import Session, grades_of
@@ -40,6 +40,7 @@ def signal_session(
         check_agreement(tx.state, session, signals, plain, extras.cost)
     new = Signalled(id=session.id, signals=dict(sorted((old.signals | signals).items())), plain=old.plain)
     new.plain = old.plain if plain is None else plain
+    check_signals(new.signals)
     is_repeat = (new.signals, new.plain) == (old.signals, old.plain)
     grade = weighed_grade(tx.state.settings.grade, new.signals, new.plain)
     if is_repeat and session.status is SessionStatus.GRADED and session.outcome:
@@ -47,13 +48,19 @@ def signal_session(
     if grade is None:
         receipt = _without_grade(tx, session, arms, extras)
     else:
-        receipt = grade_session(tx, session, dict.fromkeys(arms, grade), True, extras._replace(signals=new.signals))
+        extras = extras._replace(signals=new.signals, is_vetoed=_is_vetoed(tx.state, new, grade))
+        receipt = grade_session(tx, session, dict.fromkeys(arms, grade), True, extras)
     if not is_repeat:
         tx.emit(new)
     receipt.grade, receipt.signals = grade, dict(new.signals)
     if is_repeat and grade is None:
         receipt.result = "unchanged"
     return receipt
+
+
+def _is_vetoed(state: State, given: Signalled, grade: float) -> bool:
+    weights: Weights = {name: weight for name, weight in state.settings.grade.items() if weight != "veto"}
+    return grade < state.settings.ladder.solved <= (weighed_grade(weights, given.signals, given.plain) or 0.0)
 
 
 def _on_record(state: State, session: Session) -> Signalled:
@@ -70,6 +77,7 @@ def check_agreement(
 ) -> None:
     """Refuse to replace anything that is on the record."""
     outcome, old = session.outcome, _on_record(state, session)
+    check_signals(old.signals | signals)
     pairs: dict[str, tuple[float | None, float | None]]
     pairs = {f"{name}=": (old.signals.get(name), value) for name, value in signals.items()}
     pairs["the grade "] = old.plain, plain
@@ -80,7 +88,8 @@ def check_agreement(
         words = [word for name, value in signals.items() for word in ("--signal", f"{name}={value:g}")]
         words = ([] if plain is None else [f"{plain:g}"]) + words + ["--cost", f"{cost}"] * (cost is not None)
         fix = command("reward", session.id, *words, "--amend")
-        raise Conflict(f"session {session.id!r} {record}, and this call says otherwise. To replace that: {fix}")
+        what = "that and all its signals" if old.signals and not signals else "that"
+        raise Conflict(f"session {session.id!r} {record}, and this call says otherwise. To replace {what}: {fix}")
 
 
 def _without_grade(tx: Transaction, session: Session, arms: list[str], extras: Extras) -> Receipt:

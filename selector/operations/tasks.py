@@ -105,6 +105,17 @@ def session_or_winner(tx: Transaction, name: str, may_be_task: bool) -> Session:
     )
 
 
+def check_veto_is_new(tx: Transaction, task_id: str, winner: Session, signals: dict[str, float]) -> None:
+    """Refuse a veto by the task's id if an earlier winner has had it, since it may be that one delivered again."""
+    vetoes = {name for name, value in signals.items() if value > 0 and tx.state.settings.grade.get(name) == "veto"}
+    for attempt in tx.task(task_id).attempts if vetoes else ():
+        if attempt.id != winner.id and attempt.signals and any(attempt.signals.signals.get(name) for name in vetoes):
+            raise Conflict(
+                f"task {task_id!r} has had that veto for session {attempt.id}, so this may be a repeat. If it is meant"
+                f" for the latest winner, give that session's id: {winner.id}"
+            )
+
+
 def task_view(tx: Transaction, task_id: str) -> TaskView:
     task = tx.task(task_id)
     if not task.attempts:

@@ -212,7 +212,7 @@ class Runner:
         if is_final or changed_nothing:
             ending.grade = 0.0
         else:
-            ending.grade, ending.signals = 1.0 if checks.lines else None, signals
+            ending.grade, ending.signals = None if signals else 1.0, signals
         verdict = f"the check {failure.what}" if failure else "the checks passed"
         ending.why += f"; {verdict}" + (
             f", {'and' if failure else 'but'} it changed nothing" if changed_nothing else ""

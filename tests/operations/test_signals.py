@@ -143,3 +143,40 @@ def test_signals_on_the_command_line(state, cli):
     assert "counted once" in cli("reward", "s", "--signal", "tests=1").out
     assert '"signals.review":0.5' in cli("export", "--format", "jsonl").out
     assert cli("audit", "--json").json["findings"] == []
+
+
+def test_a_veto_that_is_delivered_again_does_not_strike_the_next_winner():
+    selector = bandit(grade=WEIGHTS)
+    selector.reward(selector.select(task="t", id="first").id, signals={"reverted": 1})
+    selector.reward("first", signals={"tests": 1})
+    assert selector.reward("t", signals={"reverted": 1}).result == "unchanged"
+    selector.reward(selector.select(task="t", id="second").id, signals={"tests": 1})
+    with pytest.raises(Conflict, match="give that session's id: second"):
+        selector.reward("t", signals={"reverted": 1})
+    assert selector.reward("t", signals={"merged": 1}).grade == 1
+
+
+def test_a_report_or_a_correction_of_the_cost_keeps_the_signals():
+    selector = picked()
+    selector.reward("s", signals={"tests": 1})
+    selector.finish("s", cost=3)
+    assert selector.status().arms[A].spend == 3
+    selector.reward("s", 1, cost=2, amend=True)
+    assert (selector.reward("s", signals={"merged": 0}).grade, selector.status().arms[A].spend) == (0.625, 2)
+
+
+def test_an_observation_may_be_repeated_after_a_signal():
+    selector = bandit(grade=WEIGHTS)
+    selector.observe(A, 1, id="s"), selector.reward("s", signals={"review": 0})
+    assert selector.observe(A, 1, id="s").result == "unchanged"
+
+
+def test_importing_a_session_again_keeps_its_veto(state, cli, tmp_path):
+    with (state / "selector.toml").open("a") as file:
+        file.write('\n[grade]\nreverted = "veto"\n')
+    for cost in ("", "2"):
+        (tmp_path / "rows.csv").write_text(f"id,arm,grade,cost\ns,{A},1,{cost}\n")
+        cli("import", tmp_path / "rows.csv")
+        assert cost or cli("reward", "s", "--signal", "reverted=1")
+    view = cli("status", "--json").json["arms"][A]
+    assert (view["lifetime_mean"], view["spend"]) == (0, 2)

@@ -109,7 +109,8 @@ def test_a_leader_that_fell_and_lost_its_traffic_is_named_with_the_cause(clock):
         pytest.approx(0.78, abs=0.02),
         pytest.approx(0.66, abs=0.04),
     )
-    assert (traffic["leader"].cause, traffic["second"].cause) == ("its grades fell", "it took traffic from leader")
+    assert traffic["leader"].cause.startswith("its grades fell from 0.7")
+    assert traffic["second"].cause == "it took traffic from leader"
 
 
 @pytest.mark.parametrize(("later_rate", "expected"), [(0.5, []), (0.8, ["better"]), (0.25, ["worse"])])
@@ -212,3 +213,31 @@ def test_the_hooks_get_a_summary_on_schedule_or_on_request(served, cli):
     assert (first["event"], first["summary"]["period"]["solved"]) == ("summary", 1)
     assert "1 of 1 task solved" in first["text"]
     assert first["summary"]["advice"][0]["command"].startswith(f"selector --state {served.root} --bandit {served.name}")
+
+
+def test_a_fall_in_the_period_before_is_the_cause_of_a_later_move(clock):
+    selector = ladder_bandit(["leader", "second"], clock=clock, policy="thompson", cost_weight=0)
+    for seed, rate in enumerate([0.9, 0.5, 0.5]):
+        week(selector, clock, {"leader": (rate, 1), "second": (0.7, 1)}, 150, seed)
+    summary = selector.summary()
+    assert changes_in(summary, "grade") == {}
+    assert changes_in(summary, "traffic")["leader"].cause.startswith("its grades fell from 0.")
+
+
+def test_money_spent_on_voids_counts_against_the_saving(clock):
+    selector = ladder_bandit(PAIR, clock=clock)
+    week(selector, clock, PAIR, 30, request=lambda n: {"only": "strong"})
+    for arm in PAIR:
+        selector.finish(selector.select(only=arm).id, reason="not-run", cost=10)
+    selector.finish(selector.select().id)
+    summary = selector.summary("8d")
+    assert (summary.saving.dollars.value, summary.period.dollars.unknown) == (-10, 1)
+
+
+def test_a_task_that_began_earlier_counts_when_it_ends(clock):
+    selector = ladder_bandit(clock=clock)
+    fail(selector, cost=1)
+    clock.now += 8 * DAY
+    selector.reward(selector.select(task="t").id, 1, cost=9)
+    now, before = selector.summary().period, selector.summary().before
+    assert (now.solved, now.dollars.total, now.per_solved, before.tasks, before.dollars.total) == (1, 9, 10, 0, 1)

@@ -18,7 +18,7 @@ def signalled(configure, checkout, cli):
 
 
 def test_every_named_check_runs_and_is_weighed(signalled):
-    report = signalled("--check", "lint: false", "--check", "tests: test -f made", status=1)
+    report = signalled("--check", "lint: false", "--check", "true", "--check", "tests: test -f made", status=1)
     assert (report["grade"], report["signals"], report["passed"]) == (0.75, {"lint": 0, "tests": 1}, False)
 
 

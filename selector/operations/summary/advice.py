@@ -52,12 +52,13 @@ def _retirements(tx: Transaction, span: Span, untried: set[str]) -> Iterator[Adv
         better = [other for other in stand_ins if grades[other] > grades[arm] + settings.explore.tolerance]
         is_priced = bool(state.arms[arm].costed)
         rivals = [
-            other for other in better if costs[other] <= costs[arm] and (state.arms[other].costed or not is_priced)
+            other for other in better if costs[other] <= costs[arm] and bool(state.arms[other].costed) == is_priced
         ]
         if rival := max(rivals, key=grades.__getitem__, default=None):
             why = f"{rival} gets {grades[rival]:.2f} against its {grades[arm]:.2f}"
             if is_priced:
                 why += f", for {dollars(costs[rival])} against {dollars(costs[arm])}"
+                why += ", partly estimated" * bool(state.arms[arm].estimated or state.arms[rival].estimated)
             yield Advice(arm, "retire", why, command("arms", "retire", arm))
 
 

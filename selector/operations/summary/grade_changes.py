@@ -9,7 +9,7 @@ from selector.health.window import numbered, outcome_strata
 from selector.model.events import Outcome
 from selector.model.sessions import grades_of
 from selector.model.state import State
-from selector.operations.summary.periods import Span
+from selector.operations.summary.periods import PastAttempt
 from selector.operations.summary.records import ArmChange
 
 _MIN_GRADES = 15  # on each side of a change
@@ -18,11 +18,9 @@ _MIN_CHANGE = 0.03
 _BETWEEN_PERIODS, _WITHIN_PERIOD = 3.0, 3.7
 
 
-def grade_changes(state: State, current: Span, previous: Span) -> list[ArmChange]:
-    """Return the changes, largest first. A drop that the policy has acted on counts even if it has few grades since."""
-    outcomes = [
-        each.outcome for each in previous.attempts + current.attempts if each.outcome and each.grade is not None
-    ]
+def grade_changes(state: State, attempts: list[PastAttempt], since: float) -> list[ArmChange]:
+    """Return the changes at or after `since`, largest first. A drop that the policy has detected always counts."""
+    outcomes = [each.outcome for each in attempts if each.outcome and each.grade is not None]
     outcomes.sort(key=lambda outcome: outcome.occurred)
     by_arm = defaultdict[str, list[tuple[Outcome, int]]](list)
     for outcome, stratum in zip(outcomes, outcome_strata(outcomes).tolist(), strict=True):
@@ -30,9 +28,11 @@ def grade_changes(state: State, current: Span, previous: Span) -> list[ArmChange
             by_arm[arm].append((outcome, stratum))
     changes = []
     for arm in state.settings.arms:
-        regime, change = state.arms[arm].regime, _change(state, arm, by_arm[arm], current.since)
-        if not change and regime and regime.at >= current.since and not regime.recovered:
-            change = ArmChange(arm, "grade", round(regime.before, 4), round(regime.after, 4), iso(regime.at))
+        regime, change = state.arms[arm].regime, _change(state, arm, by_arm[arm], since)
+        if not change and regime and regime.at >= since and not regime.recovered:
+            change = ArmChange(
+                arm, "grade", round(regime.before, 4), round(regime.after, 4), iso(regime.at), grades=regime.grades
+            )
         changes += [change] if change else []
     return sorted(changes, key=lambda change: -abs(change.after - change.before))
 
@@ -54,6 +54,7 @@ def _change(state: State, arm: str, graded: list[tuple[Outcome, int]], since: fl
     scores = np.abs(rises) / np.sqrt(variance * np.maximum(weights, 1e-9))
     boundary = int(np.searchsorted(times, since)) - 1
     may_split = (weights >= _MIN_GRADES / 2) & (times[1:] > times[:-1]) & (np.arange(len(scores)) >= boundary)
+    may_split[: _MIN_GRADES - 1] = may_split[1 - _MIN_GRADES :] = False
     needed = np.where(np.arange(len(scores)) == boundary, _BETWEEN_PERIODS, _WITHIN_PERIOD)
     if not (is_found := may_split & (scores >= needed)).any():
         return None
@@ -61,4 +62,8 @@ def _change(state: State, arm: str, graded: list[tuple[Outcome, int]], since: fl
     lifts = [outcome.retry.lift(state.hardness) if outcome.retry else 0.0 for outcome, _ in graded[: split + 1]]
     before, rise = float(np.mean(grades[: split + 1] + lifts)), float(rises[split] / weights[split])
     before, after = (round(min(max(level, 0.0), 1.0), 4) for level in (before, before + rise))
-    return ArmChange(arm, "grade", before, after, iso(times[split + 1])) if abs(rise) >= _MIN_CHANGE else None
+    return (
+        ArmChange(arm, "grade", before, after, iso(times[split + 1]), grades=len(grades) - split - 1)
+        if abs(rise) >= _MIN_CHANGE
+        else None
+    )

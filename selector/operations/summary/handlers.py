@@ -15,7 +15,7 @@ from selector.operations.summary.grade_changes import grade_changes
 from selector.operations.summary.periods import read_periods, totals_of
 from selector.operations.summary.records import Summary
 from selector.operations.summary.savings import saving_against, strongest_arm
-from selector.operations.summary.traffic import traffic_changes
+from selector.operations.summary.traffic import can_compare, traffic_changes
 
 USUAL_PERIOD = "7d"
 
@@ -47,15 +47,17 @@ def summary(tx: Transaction, request: GetSummary) -> Summary:
 
 def summary_since(tx: Transaction, since: float, against: str | None, most_events: int | None = None) -> Summary:
     """With `most_events`, the period is shortened if it and the one before would take more events to read."""
-    current, previous = read_periods(tx, since, most_events)
+    current, previous, earlier = read_periods(tx, since, most_events)
     saving = saving_against(tx, current, against or strongest_arm(tx))
-    grades = grade_changes(tx.state, current, previous)
-    changes, advice = grades + traffic_changes(tx, current, previous, grades), advice_for(tx, current)
+    grades = grade_changes(tx.state, previous.attempts + current.attempts, current.since)
+    # Traffic follows a change in grades with a delay, so its cause may lie a period back.
+    causes = grades + grade_changes(tx.state, earlier.attempts + previous.attempts + current.attempts, previous.since)
+    changes, advice = grades + traffic_changes(tx, current, previous, causes), advice_for(tx, current)
     now, before = totals_of(tx.state, current), totals_of(tx.state, previous)
     lines = [
         *wording.work_lines(now, before, current.until - current.since),
-        *wording.saving_lines(tx.state, saving, now, is_default=against is None),
-        *wording.change_lines(changes, before),
+        *wording.saving_lines(tx.state, saving, now.dollars, is_default=against is None),
+        *wording.change_lines(changes, can_compare(current, previous)),
         *wording.advice_lines(advice),
     ]
     is_short = current.since > since

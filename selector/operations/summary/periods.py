@@ -1,5 +1,6 @@
 """Reads the sessions of a period and of the one before it from the ledger, groups them into tasks, and adds them up."""
 
+import math
 from collections.abc import Iterable, Iterator
 from itertools import islice, takewhile
 from typing import NamedTuple
@@ -40,11 +41,7 @@ class PastAttempt(NamedTuple):
     task: str
     decision: Selected | None
     outcome: Outcome | None
-
-    @property
-    def lacks_cost(self) -> bool:
-        """Whether it ran to its end and reported no cost. A void with none most likely never ran."""
-        return self.cost is None and self.status in (SessionStatus.GRADED, SessionStatus.EXPIRED)
+    lacks_cost: bool  # it ran to its end and reported no cost; a void with none most likely never ran
 
 
 class Work(NamedTuple):
@@ -60,6 +57,11 @@ class Work(NamedTuple):
         return self.is_solved or (SessionStatus.GRADED in statuses and SessionStatus.PENDING not in statuses)
 
     @property
+    def is_abandoned(self) -> bool:
+        """Whether every attempt ended with no grade."""
+        return all(each.status in (SessionStatus.VOIDED, SessionStatus.EXPIRED) for each in self.attempts)
+
+    @property
     def is_priced(self) -> bool:
         return not any(each.lacks_cost for each in self.attempts)
 
@@ -67,27 +69,27 @@ class Work(NamedTuple):
 class Span(NamedTuple):
     since: float
     until: float
-    work: list[Work]
-
-    @property
-    def attempts(self) -> list[PastAttempt]:
-        return [attempt for each in self.work for attempt in each.attempts]
+    attempts: list[PastAttempt]
+    work: list[Work]  # that had its latest attempt in this period
 
 
-def read_periods(tx: Transaction, since: float, most_events: int | None) -> tuple[Span, Span]:
-    """Return the period from `since` to now, and the one before it."""
-    start = max(2 * since - tx.now, 0.0)
+def read_periods(tx: Transaction, since: float, most_events: int | None) -> tuple[Span, Span, Span]:
+    """Return the period from `since` to now, the one before it, and what could be read of the one before that."""
+    start = max(3 * since - 2 * tx.now, 0.0)
     recent = takewhile(lambda event: event.at >= start, tx.history.latest(tx.state.seq + 1, _KINDS))
     reader = _Reader(tx, start)
     attempts = list(reader.attempts(islice(recent, most_events)))
     if next(recent, None):
-        start = reader.oldest
-        since = max(since, (start + tx.now) / 2)
-        start = max(start, 2 * since - tx.now)
+        since = max(since, (reader.oldest + tx.now) / 2)
     attempts.reverse()  # so that those of one moment stay in their order
-    work = _by_task(sorted(attempts, key=lambda each: each.time), tx.state.settings.ladder.solved)
-    current = Span(since, tx.now, [each for each in work if each.attempts[0].time >= since])
-    return current, Span(start, since, [each for each in work if start <= each.attempts[0].time < since])
+    attempts.sort(key=lambda each: each.time)
+    work, before = _by_task(attempts, tx.state.settings.ladder.solved), max(2 * since - tx.now, 0.0)
+
+    def span(begin: float, end: float) -> Span:
+        ended = [each for each in work if begin <= each.attempts[-1].time < end]
+        return Span(begin, min(end, tx.now), [each for each in attempts if begin <= each.time < end], ended)
+
+    return span(since, math.inf), span(before, since), span(start, before)
 
 
 class _Reader:
@@ -110,6 +112,7 @@ class _Reader:
 def _attempt(state: State, session: Session) -> PastAttempt:
     outcome, decision = session.outcome, session.decision
     known, origin = outcome or session.report, outcome or decision
+    has_run = outcome or session.status is SessionStatus.EXPIRED or (session.report and session.report.sound)
     assert origin
     return PastAttempt(
         time=origin.occurred if isinstance(origin, Outcome) else origin.at,
@@ -122,6 +125,7 @@ def _attempt(state: State, session: Session) -> PastAttempt:
         task=origin.task,
         decision=decision,
         outcome=outcome,
+        lacks_cost=cost_of(session) is None and bool(has_run),
     )
 
 
@@ -147,11 +151,7 @@ def totals_of(state: State, span: Span) -> Totals:
         unknown=sum(each.lacks_cost for each in attempts),
     )
     # A task with no result yet will be paid for once it has one, but a void that cost money never has any.
-    paid_for = [
-        each
-        for each in span.work
-        if each.is_priced and (each.is_counted or all(one.status is SessionStatus.VOIDED for one in each.attempts))
-    ]
+    paid_for = [each for each in span.work if each.is_priced and (each.is_counted or each.is_abandoned)]
     spent, solved = (
         sum(one.cost or 0.0 for each in paid_for for one in each.attempts),
         sum(each.is_solved for each in paid_for),

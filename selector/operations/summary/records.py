@@ -23,7 +23,9 @@ class Dollars(Record):
 
 
 class Totals(Record):
-    """One period's work. A graded session with no task counts as a task, and a task belongs to the period it began in.
+    """One period's work.
+
+    A graded session with no task counts as a task, and a task belongs to the period of its last attempt.
 
     Attributes:
         since: When the period began.
@@ -88,6 +90,7 @@ class ArmChange(Record):
         after: The same since.
         since: When it changed.
         cause: For traffic, the likeliest cause.
+        grades: For grades, how many there have been since.
     """
 
     arm: str
@@ -96,6 +99,7 @@ class ArmChange(Record):
     after: float
     since: str
     cause: str | None = None
+    grades: int | None = None
 
 
 class Advice(Record):

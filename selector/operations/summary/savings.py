@@ -54,8 +54,10 @@ def saving_against(tx: Transaction, span: Span, arm: str) -> Saving:
     priced = [each for each in tasks if each.is_priced]
     if len(tasks) < MIN_TASKS or state.settings.kind != "one-of" or grades_lacking(state, arm) > 0:
         return Saving(arm, len(tasks), None, None, len(priced))
+    abandoned = (one for each in span.work if each.is_abandoned for one in each.attempts if one.decision)
+    wasted = [each for each in abandoned if each.arms != [arm]]  # its own outages would have cost the same
     has_costs = len(priced) >= MIN_TASKS and state.arms[arm].costed >= MIN_GRADES
-    dollars = _dollars_saved(state, priced, arm) if has_costs else None
+    dollars = _dollars_saved(state, priced, wasted, arm) if has_costs else None
     return Saving(arm, len(tasks), _more_solved(tx, tasks, arm), dollars, len(priced))
 
 
@@ -88,7 +90,7 @@ def _more_solved(tx: Transaction, tasks: list[Work], arm: str) -> Amount:
     return _amount(more, more - margin, more + margin, 1)
 
 
-def _dollars_saved(state: State, tasks: list[Work], arm: str) -> Amount | None:
+def _dollars_saved(state: State, tasks: list[Work], wasted: list[PastAttempt], arm: str) -> Amount | None:
     if (overall := CostsByArm(state, {}).estimates(state)) is None:
         return None
     row, fitted = list(state.arms).index(arm), CostCalibration({}, {}, *fit_cost_factors(state, overall, True))
@@ -105,7 +107,7 @@ def _dollars_saved(state: State, tasks: list[Work], arm: str) -> Amount | None:
     def paid(attempt: PastAttempt) -> float:
         return (attempt.cost or 0.0) - prepaid_cost(state, attempt)
 
-    spent = sum(paid(one) for each in tasks for one in each.attempts)
+    spent = sum(paid(one) for each in tasks for one in each.attempts) + sum(map(paid, wasted))
     own = sum(paid(first) for each in tasks if (first := _own_attempt(each, arm)))
     expected, error, variance = _total([each for each in tasks if not _own_attempt(each, arm)], guess)
     factor = math.exp(_Z * math.sqrt(math.log1p((error**2 + variance) / expected**2))) if expected else 1.0

@@ -56,11 +56,15 @@ def _why_absent(decision: Selected, names: set[str]) -> str:
     return why.partition(" until ")[0].partition(", at ")[0]
 
 
+def can_compare(*spans: Span) -> bool:
+    return all(sum(each.decision is not None for each in span.attempts) >= _MIN_PICKS for span in spans)
+
+
 def traffic_changes(tx: Transaction, current: Span, previous: Span, grades: list[ArmChange]) -> list[ArmChange]:
     """Return the moves, largest first. `grades` are the changes in grades that may have caused them."""
     state = tx.state
     before, after = _Picks(state, previous), _Picks(state, current)
-    if min(len(before.decisions), len(after.decisions)) < _MIN_PICKS:
+    if not can_compare(current, previous):
         return []
     moves = {arm: after.share(arm) - before.share(arm) for arm in state.arms if _has_moved(before, after, arm)}
     causes = {arm: _own_cause(state, before, after, arm, grades, current.since) for arm in moves}
@@ -101,13 +105,15 @@ def _own_cause(
         return f"it was {absences.most_common(1)[0][0]} for {absent:.0%} of the picks{' before' * (move > 0)}"
     if high.forced_share(arm) - low.forced_share(arm) >= abs(move) / 2:
         return "it was forced, for a trial" if move > 0 else "its forced trial ended"
-    if any(change.arm == arm and (change.after - change.before) * move > 0 for change in grades):
-        return f"its grades {'rose' if move > 0 else 'fell'}"
+    if change := next((each for each in grades if each.arm == arm and (each.after - each.before) * move > 0), None):
+        figures = f"from {change.before:.2f} to {change.after:.2f} around {change.since[:10]}"
+        return f"its grades {'rose' if move > 0 else 'fell'} {figures}"
     if move < 0 and (regime := state.arms[arm].regime) and not regime.recovered and regime.at < since:
         return f"its grades fell from {regime.before:.2f} to {regime.after:.2f} on {iso(regime.at)[:10]}"
     if abs(after.budget_share() - before.budget_share()) >= abs(move) / 2:
         return f"the budget steered {after.budget_share():.0%} of the picks, and {before.budget_share():.0%} before"
-    return _price_change(before.costs(arm), after.costs(arm), move) if state.settings.cost_weight else None
+    price = _price_change(before.costs(arm), after.costs(arm), move) if state.settings.cost_weight else None
+    return price and price + ", partly estimated" * bool(state.arms[arm].estimated)
 
 
 def _move_by_mix(before: _Picks, after: _Picks, arm: str) -> float:

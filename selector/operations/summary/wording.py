@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from selector.base.times import DAY
 from selector.base.wording import command, counted, dollars, listed
 from selector.health.exploration import enough_evidence
+from selector.model.arms import Arm
 from selector.model.state import State
 from selector.operations.summary.records import Advice, Amount, ArmChange, Dollars, Saving, SummaryLine, Totals
 from selector.operations.summary.savings import MIN_GRADES, MIN_TASKS, grades_lacking
@@ -61,7 +62,7 @@ def _spending(spent: Dollars) -> str:
     return f"for {dollars(spent.total)} ({', '.join(filter(None, doubts)) or 'none estimated or unknown'})"
 
 
-def saving_lines(state: State, saving: Saving, now: Totals, is_default: bool) -> Iterator[SummaryLine]:
+def saving_lines(state: State, saving: Saving, spent: Dollars, is_default: bool) -> Iterator[SummaryLine]:
     if state.settings.kind != "one-of":
         yield SummaryLine("saved", "A many-of bandit has no single arm to compare with.")
         return
@@ -73,15 +74,13 @@ def saving_lines(state: State, saving: Saving, now: Totals, is_default: bool) ->
     held, enough = state.arms[arm], max(round(enough_evidence(state)), MIN_GRADES)
     if saving.solved is None:
         text = f"{against}, the data cannot tell: it has too few recent grades. To find out, give it a trial."
-        yield SummaryLine("saved", text, command("explore", arm, "--sessions", enough + grades_lacking(state, arm)))
+        yield SummaryLine("saved", text, _trial(state, arm, enough + grades_lacking(state, arm)))
         return
     parts = [_amount(saving.solved, "{} more tasks solved", "{} fewer tasks solved", lambda count: f"{count:,.0f}")]
     if saving.dollars:
         among = f" on the {saving.priced:,} tasks with known costs" * (saving.priced < saving.tasks)
         parts.insert(0, _amount(saving.dollars, "{} saved", "{} more spent", dollars) + among)
-    doubt = " Some of the costs behind this are estimated." * bool(
-        saving.dollars and (now.dollars.estimated or held.estimated)
-    )
+    doubt = _estimated_shares(spent, held) if saving.dollars else ""
     yield SummaryLine("saved", f"{against}, net of exploring: {', and '.join(parts)}.{doubt}")
     if saving.dollars is None:
         whose = f"{arm} has reported too few costs" if held.costed < MIN_GRADES else "too few tasks have known costs"
@@ -94,13 +93,23 @@ def saving_lines(state: State, saving: Saving, now: Totals, is_default: bool) ->
             text = (
                 f"Where a range spans 0, the data cannot tell which did better. More sessions of {arm} would narrow it."
             )
-            yield SummaryLine(
-                "saved", text, command("explore", arm, "--sessions", max(round(held.evidence.weight), enough))
-            )
+            yield SummaryLine("saved", text, _trial(state, arm, max(round(held.evidence.weight), enough)))
         else:
             yield SummaryLine(
                 "saved", "Where a range spans 0, the data cannot tell which did better; a longer --since may."
             )
+
+
+def _estimated_shares(spent: Dollars, arm: Arm) -> str:
+    if not (spent.estimated or arm.estimated):
+        return ""
+    ours, theirs = spent.estimated / max(spent.total, 1e-9), arm.estimated / max(arm.spend, 1e-9)
+    return f" {ours:.0%} of the dollars spent, and {theirs:.0%} of that arm's own, are estimated from tokens."
+
+
+def _trial(state: State, arm: str, sessions: int) -> str:
+    is_retired = arm not in state.settings.arms
+    return command("arms", "restore", arm) if is_retired else command("explore", arm, "--sessions", sessions)
 
 
 def _amount(amount: Amount, gain: str, loss: str, show: Callable[[float], str]) -> str:
@@ -112,18 +121,21 @@ def _amount(amount: Amount, gain: str, loss: str, show: Callable[[float], str]) 
     text = (gain if sign > 0 else loss).format(show(abs(amount.value)))
     if amount.interval[0] == amount.interval[1]:
         return text
-    low, high = ("-" * (each < 0) + show(abs(each)) for each in sorted(sign * bound for bound in amount.interval))
+    low, high = (
+        "-" * (each < 0 and show(-each) != show(0)) + show(abs(each))
+        for each in sorted(sign * bound for bound in amount.interval)
+    )
     return f"about {text} (90% range: {low} to {high})"
 
 
-def change_lines(changes: list[ArmChange], before: Totals) -> Iterator[SummaryLine]:
+def change_lines(changes: list[ArmChange], has_picks: bool) -> Iterator[SummaryLine]:
     for what in ("grade", "traffic"):
         alike = [change for change in changes if change.what == what]
         yield from (SummaryLine("changed", _change(change)) for change in alike[:_MAX_LINES])
         if rest := alike[_MAX_LINES:]:
             yield SummaryLine("changed", f"The {what} of {listed(change.arm for change in rest)} changed too.")
     if not changes:
-        traffic = ", and no big move of traffic" if before.sessions else "; there is no earlier traffic to compare with"
+        traffic = ", and no big move of traffic" if has_picks else "; there are too few picks to compare the traffic"
         yield SummaryLine("changed", f"No change in an arm's grades stands out from the noise{traffic}.")
 
 
@@ -134,7 +146,8 @@ def _change(change: ArmChange) -> str:
         "better" if change.after > change.before else "worse",
         f"{change.before:.2f} to {change.after:.2f}",
     )
-    return f"{change.arm} got {verdict} on like tasks, from {figures}, around {change.since[:10]}."
+    since = f"in its {change.grades:,} grades since {change.since[:10]}"
+    return f"{change.arm} got {verdict} on like tasks, from {figures} {since}."
 
 
 def advice_lines(advice: list[Advice]) -> Iterator[SummaryLine]:
