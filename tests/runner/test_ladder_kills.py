@@ -114,6 +114,7 @@ def test_a_pass_waits_in_the_folder_while_the_bandit_is_away(repository, climb, 
     assert (climb(LOSE)["attempts"], Path("answer").read_text()) == ([], "right\n")
 
 
+@pytest.mark.long
 def test_the_rig_of_random_kills_passes():
     command = [sys.executable, "-m", "rigs.kill_ladders", "--rounds", "1", "--seed", "1"]
     ran = subprocess.run(command, cwd=REPO, capture_output=True, text=True)

@@ -15,7 +15,7 @@ from selector.service.creation import init
 from tests.daemon.dashboard.pages import HOSTILE, write_sorted_benchmark
 from tests.support import ARMS, SELECTOR, needs, wait_until
 
-pytestmark = [needs("chromium"), pytest.mark.xdist_group("browser")]
+pytestmark = [pytest.mark.long, needs("chromium"), pytest.mark.xdist_group("browser")]
 expect.set_options(timeout=30_000)
 
 CONTRASTS = """() => {
