@@ -17,14 +17,13 @@ import sys
 import time
 from collections import deque
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from joblib import Parallel, delayed
 
 from benchmarks.ladders_worlds import RECIPES, RUNGS, Recipe, TaskWorld, Trials, draw_world, read_trials
-from benchmarks.regret import at_least, markdown
+from benchmarks.regret import at_least, markdown, parser_for_worlds
 from benchmarks.regret_worlds import DataError, Floats
 from selector import Refused, Selector, TaskSettled
 from selector.lab.ladders.attempts import Order
@@ -139,16 +138,8 @@ def heading(name: str) -> str:
 
 
 def parse_options(arguments: Sequence[str] | None) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        "python -m benchmarks.ladders", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    add = parser.add_argument
-    add("data", metavar="DATA_PATH", type=Path, help="the folder that holds terminal-bench-2/ and openhands-index/")
-    add("--seeds", metavar="N", type=at_least(2), default=SEEDS, help=f"runs of each world [{SEEDS}]")
-    add("--first-seed", metavar="N", type=at_least(0), default=0, help="where the seeds start [0]")
-    add("--world", metavar="NAME", choices=RECIPES, action="append", help=f"any of {', '.join(RECIPES)} [all]")
-    add("--tasks", metavar="N", type=at_least(10), default=TASKS, help=f"in each run [{TASKS}]")
-    add("--jobs", metavar="N", type=at_least(1), default=1, help="processes [1]")
+    parser = parser_for_worlds("ladders", __doc__, SEEDS, RECIPES)
+    parser.add_argument("--tasks", metavar="N", type=at_least(10), default=TASKS, help=f"in each run [{TASKS}]")
     return parser.parse_args(arguments)
 
 

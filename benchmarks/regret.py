@@ -16,7 +16,7 @@ import json
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -168,17 +168,26 @@ def at_least(least: int) -> Callable[[str], int]:
     return parse
 
 
-def parse_options(arguments: Sequence[str] | None) -> argparse.Namespace:
+def parser_for_worlds(
+    name: str, description: str | None, seeds: int, worlds: Collection[str]
+) -> argparse.ArgumentParser:
+    """Return a parser with the options of any benchmark that plays seeded worlds from the public data."""
     parser = argparse.ArgumentParser(
-        "python -m benchmarks.regret", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+        f"python -m benchmarks.{name}", description=description, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     add = parser.add_argument
     add("data", metavar="DATA_PATH", type=Path, help="the folder that holds terminal-bench-2/ and openhands-index/")
-    add("--seeds", metavar="N", type=at_least(2), default=SEEDS, help=f"runs of each world [{SEEDS}]")
+    add("--seeds", metavar="N", type=at_least(2), default=seeds, help=f"runs of each world [{seeds}]")
     add("--first-seed", metavar="N", type=at_least(0), default=0, help="where the seeds start [0]")
-    add("--world", metavar="NAME", choices=RECIPES, action="append", help=f"any of {', '.join(RECIPES)} [all]")
-    add("--sessions", metavar="N", type=at_least(10), help="in each run, for a quick try [2,000 to 4,000, by world]")
+    add("--world", metavar="NAME", choices=worlds, action="append", help=f"any of {', '.join(worlds)} [all]")
     add("--jobs", metavar="N", type=at_least(1), default=1, help="processes [1]")
+    return parser
+
+
+def parse_options(arguments: Sequence[str] | None) -> argparse.Namespace:
+    parser = parser_for_worlds("regret", __doc__, SEEDS, RECIPES)
+    add = parser.add_argument
+    add("--sessions", metavar="N", type=at_least(10), help="in each run, for a quick try [2,000 to 4,000, by world]")
     add("--json", action="store_true", help="print JSON instead, with the regret of every run")
     return parser.parse_args(arguments)
 

@@ -103,18 +103,14 @@ def grade_session(
     metrics = known.metrics | extras.metrics if known else extras.metrics
     check_metrics(metrics)
     replaces = old if session.status is SessionStatus.GRADED else None
-    if (
-        replaces
-        and grades == grades_of(state, replaces)
-        and (context, cost, metrics) == (replaces.context, replaces.cost, replaces.metrics)
-        and extras.signals in (None, replaces.signals)
-    ):
-        return Receipt(session.id, "unchanged", tx.shifts(tx.posteriors(grades)))
+    if replaces and grades == grades_of(state, replaces):
+        if extras.signals is None:  # at most its cost or its context is corrected, so it keeps its signals
+            extras = extras._replace(signals=replaces.signals)
+        recorded = replaces.context, replaces.cost, replaces.metrics, replaces.signals
+        if (context, cost, metrics, extras.signals) == recorded:
+            return Receipt(session.id, "unchanged", tx.shifts(tx.posteriors(grades)))
     if (replaces or session.status is SessionStatus.VOIDED) and not amend:
         raise _conflict(state, session, command("reward", session.id, "GRADE", "--amend"))
-    is_same_grade = replaces is not None and grades == grades_of(state, replaces)
-    if replaces and is_same_grade and extras.signals is None:  # only its cost or its context is corrected
-        extras = extras._replace(signals=replaces.signals)
     occurred = old.occurred if old else decision.at if decision else tx.now
     before = tx.posteriors({**grades, **grades_of(state, replaces)} if replaces else grades)
     outcome = Outcome(

@@ -1,6 +1,5 @@
 """The forced-exploration stage, which gives a share of the picks to arms that the policy would neglect."""
 
-from selector.base.names import Context
 from selector.engine.transaction import Transaction
 from selector.health.exploration import Need, all_targets, describe_need, given_up, targets
 from selector.model.events import ForcedBy
@@ -14,24 +13,22 @@ def needs(tx: Transaction) -> list[Need]:
 
 
 def force_exploration(pick: Pick) -> None:
-    exploration = _plan_exploration(pick.tx, pick.probabilities, pick.context, pick.force_explore)
-    # A first attempt is the place for a trial: its task is of the usual kind, and later rungs make up for a failure.
-    if not (exploration and exploration.cause == "auto" and pick.task and pick.task.failures):
-        pick.exploration = exploration
+    pick.exploration = _plan_exploration(pick)
 
 
-def _plan_exploration(
-    tx: Transaction, probabilities: dict[str, float], context: Context, by_hand: bool
-) -> ForcedExploration | None:
-    """Return the forced exploration for a pick among the arms in `probabilities`, or None if there is none."""
+def _plan_exploration(pick: Pick) -> ForcedExploration | None:
+    """Return the forced exploration for the pick, or None if there is none."""
+    tx, probabilities, by_hand = pick.tx, pick.probabilities, pick.force_explore
     state, settings = tx.state, tx.state.settings.explore
     if state.orders and (
         ordered := {arm: float(remaining) for arm, remaining in state.orders.items() if arm in probabilities}
     ):
         return ForcedExploration(1.0, ordered, "ordered")
-    if not (settings.auto or by_hand):
+    # A first attempt is the place for a trial: its task is of the usual kind, and later rungs make up for a failure.
+    is_retry = pick.task is not None and bool(pick.task.failures)
+    if not (by_hand or (settings.auto and not is_retry)):
         return None
-    found = targets(state, tx.policy, list(probabilities), context, tx.now, only_due=not by_hand)
+    found = targets(state, tx.policy, list(probabilities), pick.context, tx.now, only_due=not by_hand)
     if not (found or by_hand):
         return None
     open_needs = {arm: left for arm, need in found.items() if (left := need.sessions - state.arms[arm].pending) > 0}

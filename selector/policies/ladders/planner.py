@@ -39,11 +39,11 @@ class Planner:
     ) -> None:
         """`rungs` and `dollars` are what the task has left."""
         self._settings, self._beliefs, self._failures = state.settings, beliefs, failures
-        self._names, self._row = list(state.arms), {name: number for number, name in enumerate(state.arms)}
+        self._row = {name: number for number, name in enumerate(state.arms)}
         self._fitted = fitted = state.calibration.tasks if state.calibration else TaskCalibration()
         self._spread = difficulty.spread_of(fitted.hardness)
         self._failed = [self._row[failure.arm] for failure in failures]
-        self._discounts = fitted.repeat ** np.bincount(self._failed, minlength=len(self._names))
+        self._discounts = fitted.repeat ** np.bincount(self._failed, minlength=len(self._row))
         self._signal = self._cost_signal()
         self._cost_factor = 1.0 if self._signal is None else fitted.cost_factor(self._signal, beliefs.cost_noise)
         self._expected = self._prospects(0.0, 0.0)
@@ -63,20 +63,17 @@ class Planner:
     def indices(self, arms: Sequence[str]) -> Floats:
         """Return the worth of the best ladder that starts with each arm, if the arms are as good as may be hoped."""
         rows = self.rows_of(arms)
-        expected = (self._expected.curves.dot(self._weights) - self._expected.penalties)[rows]
-        indices: Floats = (
-            best_ladders(self._weights, self._hoped.take(rows), self._rules).worths + _TIE_BREAK * expected
-        )
+        worths = best_ladders(self._weights, self._hoped.take(rows), self._rules).worths
+        indices: Floats = worths + _TIE_BREAK * self._expected.gains(self._weights)[rows]
         return indices
 
     def gains(self, arms: Sequence[str]) -> Floats:
         """Return the worth of one more attempt by each arm, less its price, if the arm is as good as may be hoped."""
-        gains: Floats = self._hoped.curves.dot(self._weights) - self._hoped.penalties
-        return gains[self.rows_of(arms)]
+        return self._hoped.gains(self._weights)[self.rows_of(arms)]
 
     def probabilities(self, arms: Sequence[str], sessions: int) -> Floats:
         """Return each arm's probability of getting the next attempt."""
-        widths = np.broadcast_to(self._beliefs.widths, len(self._names))[self.rows_of(arms)]
+        widths = np.broadcast_to(self._beliefs.widths, len(self._row))[self.rows_of(arms)]
         return with_floor(soft_top(self.indices(arms), widths, 1), 1, sessions)
 
     def best_order(self, first: str, arms: Sequence[str]) -> list[str]:

@@ -21,6 +21,11 @@ class Prospects(NamedTuple):
     penalties: Floats  # the worth that the attempt uses up
     dollars: Floats
 
+    def gains(self, weights: Floats) -> Floats:
+        """Return each attempt's chance less its price, given the distribution of the task's difficulty."""
+        gains: Floats = self.curves.dot(weights) - self.penalties
+        return gains
+
     def take(self, rows: Rows) -> "Prospects":
         return Prospects(self.curves[rows], self.penalties[rows], self.dollars[rows])
 
@@ -42,7 +47,7 @@ class Ladders(NamedTuple):
 
 def best_ladders(weights: Floats, prospects: Prospects, rules: Rules) -> Ladders:
     """`weights` is the distribution of the task's difficulty."""
-    worths = prospects.curves.dot(weights) - prospects.penalties
+    worths = prospects.gains(weights)
     if rules.rungs == 1:
         return Ladders(worths, np.full(len(worths), -1))
     rows = _shortlist(weights, prospects, rules)
