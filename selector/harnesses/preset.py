@@ -7,6 +7,7 @@ from typing import NamedTuple
 from selector.base.model_names import EFFORTS
 from selector.config.launch import Permissions
 from selector.harnesses.failures import Cause
+from selector.harnesses.local_logs import LocalLogs
 from selector.harnesses.reading import Reading
 
 Reader = Callable[[Iterable[str], Reading], None]
@@ -30,6 +31,9 @@ class Preset:
         name: The harness's name, as in the arm `harness:model`.
         command: The command line, which is split on whitespace and may contain placeholders such as {model}. The prompt
             goes to stdin unless the command contains {prompt} or {prompt_file}.
+        interactive: The command line that opens the harness at a terminal, with placeholders as in `command`.
+        interactive_prompt: The arguments that give that command a first prompt, with {prompt} in them.
+        logs: How to read the harness's own logs of past sessions, or None if it keeps none that we can read.
         read: Parses the lines of stdout into a `Reading`.
         read_errors: Parses the lines of stderr. It is called only if the session failed and stdout did not say why.
         read_log: Adds to the `Reading` from the harness's own log files, given the harness's environment variables.
@@ -47,6 +51,9 @@ class Preset:
 
     name: str
     command: str
+    interactive: str = ""
+    interactive_prompt: tuple[str, ...] = ()
+    logs: LocalLogs | None = None
     read: Reader
     read_errors: Reader | None = None
     read_log: Callable[[Reading, Mapping[str, str]], None] | None = None

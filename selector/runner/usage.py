@@ -4,8 +4,8 @@ from selector.base.model_names import answers_to, same_model, split_effort
 from selector.base.names import split_arm
 from selector.base.validation import MAX_COST, MAX_METRIC, MAX_NAME
 from selector.config.launch import LaunchSettings, launch_entry
+from selector.harnesses.costs import Pricer
 from selector.harnesses.reading import Reading
-from selector.runner.costs import Pricer
 from selector.runner.ending import Ending
 from selector.runner.output import printable
 
