@@ -29,6 +29,7 @@ from selector.operations.exports import ExportSessions
 from selector.operations.finish import Finish
 from selector.operations.grades import Observe, Reward, Void
 from selector.operations.imports import ActivateHistory, PastSession, SetPriors, StageHistory
+from selector.operations.local_sessions import ImportUngraded, UngradedSession
 from selector.operations.log import GetLog
 from selector.operations.overview import GetOverview
 from selector.operations.plateau import GetPlateau
@@ -41,6 +42,7 @@ from selector.operations.snapshots import ExportSnapshot, ImportSnapshot
 from selector.operations.status import GetStatus, arm_views
 from selector.operations.summary.handlers import GetSummary, RecordSummary
 from selector.operations.table import OPERATIONS
+from selector.operations.ungraded import GetUngraded
 from selector.policies import POLICIES
 from selector.service.bandit import Bandit
 from selector.store import sqlite
@@ -66,6 +68,7 @@ def build(request, **fields):
     return st.builds(lambda **given: request(**given), **fields)
 
 
+logged_session = build(UngradedSession, id=st.just("s3"), arm=arm, began=st.just(1_779_900_000.0), cost=cost)
 SESSION_CHANGES = {
     "select": build(
         Select, id=st.none() | session, context=context, count=st.integers(1, 2), force_explore=flag, key=key
@@ -81,6 +84,7 @@ SESSION_CHANGES = {
     "finish": build(Finish, id=session, grade=st.none() | grade, cost=cost, metrics=metrics)
     | build(Finish, id=session, signals=signals, cost=cost)
     | build(Finish, id=session, reason=st.just("crash"), cost=cost, metrics=st.just({"tokens": 50})),
+    "import/ungraded": build(ImportUngraded, sessions=st.lists(logged_session, min_size=1, max_size=1)),
     "amend": build(Amend, arms=arms, grade=grade, apply=flag)
     | build(Amend, harness=st.just("h"), since=st.just("3d"), retract=st.just(True), apply=flag)
     | build(Amend, grades=st.dictionaries(session, st.none() | grade, max_size=2), apply=flag),
@@ -128,6 +132,7 @@ READS = [
     ExportSnapshot(),
     ExportSessions(),
     GetOverview(),
+    GetUngraded(),
     GetSummary("100d"),
 ]
 session_change = st.one_of(*SESSION_CHANGES.values())

@@ -27,7 +27,7 @@ _EVERYDAY = {
     "audit": "health",
 }
 _OTHERS = {
-    "Sessions": {"observe": "sessions", "void": "sessions", "finish": "finish", "amend": "amend"},
+    "Sessions": {"rate": "rate", "observe": "sessions", "void": "sessions", "finish": "finish", "amend": "amend"},
     "History": {"explain": "status", "log": "status", "report": "dashboard", "export": "exports", "rebuild": "rebuild"},
     "Tuning": {"plateau": "health", "explore": "health", "silence": "health", "decay": "decay"},
     "Simulation": {"demo": "dashboard", "lab": "lab"},

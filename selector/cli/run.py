@@ -1,6 +1,7 @@
 """`selector run`, which handles a whole session, or with a ladder a whole task."""
 
 import json
+import os
 import re
 from contextlib import ExitStack
 from typing import Any
@@ -55,6 +56,7 @@ def _seconds(ctx: click.Context, param: click.Parameter, text: str | None) -> fl
     metavar="N",
     help="Try up to N arms if one has an outage, such as a rate limit [1, or 5 on a ladder].",
 )
+@click.option("--interactive", is_flag=True, help="Hand the terminal to the harness, and check or rate it afterwards.")
 @click.option("--ladder", "rungs", type=int, metavar="N", help="Make up to N attempts, until one solves the task.")
 @click.option("--task", metavar="ID", help="The task's id on a ladder. The same id resumes it.")
 @click.option("--worktree", is_flag=True, help="Climb the ladder in a git worktree, and leave the winner on a branch.")
@@ -78,6 +80,7 @@ def run_command(
     limit: float | None,
     grader_timeout: float,
     attempts: int | None,
+    interactive: bool,
     rungs: int | None,
     task: str | None,
     worktree: bool,
@@ -93,6 +96,7 @@ def run_command(
     \b
       selector run --prompt "Fix the failing test" --check "pytest -q"
       selector run --prompt-file task.md --check "pytest -q" --ladder 3
+      selector run --interactive
       selector run --grader ./grade.sh -- ./agent.sh {harness} {model}
 
     The grade is 1 if every check passes and, in a git repository, the session changed something. With neither a check
@@ -107,8 +111,11 @@ def run_command(
     """
     if len(graders) > 1:
         target.warn(f"only the last --grader is used, {validation.quoted(graders[-1])}; for several tests, use --check")
-    job = RunJob(text, prompt_file, lines, graders[-1] if graders else None, words, reader, limit, grader_timeout)
-    if rungs is None and task is None and not worktree:
+    grader, is_ladder = graders[-1] if graders else None, rungs is not None or task is not None or worktree
+    job = RunJob(text, prompt_file, lines, grader, words, reader, limit, grader_timeout, interactive)
+    if interactive:
+        _check_interactive(job, is_ladder or (attempts or 1) > 1, dry_run)
+    if not is_ladder:
         if in_place or feedback:
             raise Refused(f"{'--in-place' if in_place else '--feedback'} is for a ladder; add --ladder N, or drop it")
         return _run_session(target, job, pick, attempts or 1, quiet, dry_run)
@@ -120,6 +127,15 @@ def run_command(
     task = new_task_id() if task is None else task
     options = LadderOptions(task, rungs, worktree, in_place, feedback, attempts or MAX_OUTAGES)
     return run_task(target, job, options, pick, quiet, dry_run)
+
+
+def _check_interactive(job: RunJob, runs_several: bool, dry_run: bool) -> None:
+    if runs_several:
+        raise Refused("--interactive runs one session, with no ladder and no further attempts; drop it, or those")
+    if job.prompt_file == "-":
+        raise Refused("--interactive needs stdin for the harness; give the prompt with --prompt TEXT, or in a file")
+    if not (dry_run or os.isatty(0)):
+        raise Refused("--interactive needs a terminal, and stdin is not one; drop it, and give the task with --prompt")
 
 
 def _run_session(target: Target, job: RunJob, pick: Body, attempts: int, quiet: bool, dry_run: bool) -> int:
@@ -141,10 +157,30 @@ def _run_session(target: Target, job: RunJob, pick: Body, attempts: int, quiet: 
             reports.append(report)
             for echo in shown:
                 echo.end_line()
-            print_report(target, report)
+            if not job.interactive:
+                print_report(target, report)
+    if job.interactive:
+        reports = [reports[0] if signals else _rated(target, reports[0])]
+        print_report(target, reports[0])
     if target.json:
         click.echo(json.dumps(reports[-1] | {"earlier": reports[:-1]}, indent=2))
     return 128 + signals[0] if signals else _exit_status(reports[-1])
+
+
+def _rated(target: Target, report: Body) -> Body:
+    """Ask for a rating if nothing has graded the session. Its cost is already on the record."""
+    from selector.cli.rate import QUIT, SKIP, ask_for_rating, post_rating
+
+    if report["reason"] or report["grade"] is not None or report.get("signals") or report["result"] == "refused":
+        return report
+    for line in filter(None, (*report["warnings"], report["problem"])):
+        target.warn(line)
+    target.say(f"selector: {report['arm']} has ended.")
+    if (key := ask_for_rating()) in (SKIP, QUIT):
+        return report
+    receipt = post_rating(target, report["id"], key)
+    rating = {name: receipt[name] for name in ("result", "arms", "grade", "reason") if name in receipt}
+    return report | rating | {"why": f"{report['why']}; you rated it", "problem": None}
 
 
 def _exit_status(report: Body) -> int:

@@ -52,12 +52,18 @@ def _arm_row(name: str, view: Body, in_context: bool) -> dict[str, str]:
         "90% interval": "{:.2f} - {:.2f}".format(*(view["belief"] or view)["interval"]),
         "P(best)": "" if retired else f"{view['p_best']:.0%}",
         "next pick": f"{view['chance']:.0%}" if in_context and not retired else "",
-        "cost": "" if view["cost"] is None else "~" * bool(view["spend_estimated"]) + dollars(view["cost"]),
+        "cost": "" if view["cost"] is None else _cost_mark(view) + dollars(view["cost"]),
         "kept": f"{view['evidence']:,.1f}",
         "picks": "" if in_context else f"{view['selections']:,}",
         "grades": f"{view['rewards']:,}",
         "pending": "" if in_context else f"{view['pending']:,}",
     }
+
+
+def _cost_mark(view: Body) -> str:
+    if view.get("logged") and view["uncosted"] == view["rewards"]:
+        return "*"
+    return "~" * bool(view["spend_estimated"])
 
 
 def change_lines(changes: list[Body]) -> Iterator[str]:
@@ -70,6 +76,8 @@ def _notes(status: Body) -> Iterator[str]:
     arms = status["arms"]
     if any(view["spend_estimated"] and view["cost"] is not None for view in arms.values()):
         yield "~ marks a cost that is estimated from tokens, in whole or in part"
+    if any(_cost_mark(view) == "*" for view in arms.values()):
+        yield "* marks the mean cost of the ungraded sessions in the harnesses' own logs"
     yield from change_lines(status["changes"])
     yield from (f"{name} is not picked: it is {view['barred']}" for name, view in arms.items() if view["barred"])
     yield from _availability(status)

@@ -23,6 +23,7 @@ def refit_and_detect_drift(tx: Transaction, since: int) -> None:
         if isinstance(event, (Graded, Voided)) and event.earlier_status not in (
             SessionStatus.UNKNOWN,
             SessionStatus.PENDING,
+            SessionStatus.UNGRADED,
         ):
             amendments.append(event)
         elif isinstance(event, Graded):

@@ -31,6 +31,7 @@ class SessionStatus(StrEnum):
     EXPIRED = "expired"
     GRADED = "graded"
     VOIDED = "voided"
+    UNGRADED = "ungraded"  # it was found in a harness's own log, so no grade is expected
 
     @property
     def awaits_grade(self) -> bool:
@@ -131,6 +132,7 @@ class Finished(EventBase, tag="finished"):
     """The harness has exited, and there is no grade yet. `sound` is true unless the session is voided next.
 
     `ran` is the arm that answered instead of the picked one. `estimated`, `denied` and `served` are as in `Outcome`.
+    `logs` are the harness's own ids for the session.
     """
 
     id: str
@@ -144,6 +146,23 @@ class Finished(EventBase, tag="finished"):
     served: str = ""
     ran: str = ""
     quotas: list[QuotaReport] = []
+    logs: list[str] = []
+
+
+class Logged(EventBase, tag="logged"):
+    """A session that a person ran by hand, from its harness's own log. `arm` need not be one of the bandit's.
+
+    When the log has grown, a later event has the new totals, and `replaces` the arm and the cost of the one before.
+    """
+
+    id: str
+    arm: str
+    occurred: float
+    context: Context = {}
+    cost: float | None = None
+    metrics: dict[str, float] = {}
+    estimated: bool = False
+    replaces: tuple[str, float | None] | None = None
 
 
 class Signalled(EventBase, tag="signalled"):
@@ -329,8 +348,9 @@ Event = (
     | Attempted
     | Signalled
     | Summarised
+    | Logged
 )
-OF_A_SESSION = (Selected, Finished, Signalled, EndEvent, Staged)
+OF_A_SESSION = (Selected, Finished, Signalled, EndEvent, Staged, Logged)
 INDEXED = (*OF_A_SESSION, Attempted)
 
 
@@ -340,6 +360,13 @@ def type_of(event: Event | type[Event]) -> str:
 
 def session_of(event: Event) -> str | None:
     return event.id if isinstance(event, OF_A_SESSION) else None
+
+
+def begins_session(event: Event) -> bool:
+    """Whether this is a session's first event. An id that is picked again after a void begins another."""
+    if isinstance(event, Graded):
+        return not event.was
+    return isinstance(event, Selected) or (isinstance(event, Logged) and not event.replaces)
 
 
 def task_key(task: str) -> str:

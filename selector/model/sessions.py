@@ -5,11 +5,13 @@ from statistics import mean
 
 from msgspec import Struct
 
+from selector.base.names import Context
 from selector.model.events import (
     Event,
     Expired,
     Finished,
     Graded,
+    Logged,
     Outcome,
     Selected,
     SessionStatus,
@@ -30,6 +32,22 @@ class Session(Struct):
     filed: Graded | Voided | None = None  # the latest ending that an import wrote
     void_reason: VoidReason | None = None
     signals: Signalled | None = None
+    logged: Logged | None = None
+
+    @property
+    def figures(self) -> Outcome | Finished | Logged | None:
+        """The latest word on its cost and metrics."""
+        return self.outcome or self.report or self.logged
+
+    @property
+    def began(self) -> float:
+        known = self.outcome or self.logged
+        return known.occurred if known else self.decision.at if self.decision else 0.0
+
+    @property
+    def context(self) -> Context:
+        known = self.outcome or self.decision or self.logged
+        return known.context if known else {}
 
     @property
     def stored_status(self) -> str:
@@ -53,6 +71,8 @@ def fold(session_id: str, events: Iterable[Event]) -> Session:
                 session = Session(session_id, SessionStatus.PENDING, event)
             case Finished():
                 session.report = event
+            case Logged():
+                session.logged, session.status = event, session.status or SessionStatus.UNGRADED
             case Signalled():
                 session.signals = event
             case Graded():
@@ -76,12 +96,23 @@ def grades_of(state: State, outcome: Outcome) -> dict[str, float]:
 
 
 def arms_of(state: State, session: Session) -> list[str]:
-    """Return the arms that ran, according to the grade, or else the harness's report, or else the pick."""
+    """Return the arms that ran, according to the grade, or else the harness's report, or else the pick.
+
+    A logged session has none if its model is not one of the bandit's.
+    """
     if session.outcome:
         return list(grades_of(state, session.outcome))
     if session.report and session.report.ran:
         return [state.follow(session.report.ran, session.report.seq)[0]]
+    if session.logged:
+        arm = state.settings.aliases.get(session.logged.arm, session.logged.arm)
+        return [arm] if arm in state.arms else []
     return picked_arms(state, session)
+
+
+def names_of(state: State, session: Session) -> list[str]:
+    """Return the arms that ran, or for a logged session that is of none, its name in the log."""
+    return arms_of(state, session) or ([session.logged.arm] if session.logged else [])
 
 
 def picked_arms(state: State, session: Session) -> list[str]:

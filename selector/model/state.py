@@ -14,6 +14,7 @@ from selector.model.calibration import Calibration
 from selector.model.days import Day
 from selector.model.events import Credit, Merge
 from selector.model.findings import Finding, Silence
+from selector.model.measures import Measure
 from selector.model.quotas import Quota, Usage
 from selector.model.rests import Breaker, Rest
 
@@ -63,6 +64,7 @@ class State(Struct):
     stage: StagedImport | None = None
     batches: dict[int, ImportBatch] = {}
     tasks: int = 0  # picks for the first rung of a task
+    logged: dict[str, Measure] = {}  # the costs in the harnesses' own logs, by the name that each was recorded under
 
     @property
     def sessions(self) -> int:

@@ -16,7 +16,7 @@ def grade_of(attempt: Session) -> float | None:
 
 def cost_of(attempt: Session) -> float | None:
     """Return what the attempt cost, even if it was voided."""
-    known = attempt.outcome or attempt.report
+    known = attempt.figures
     return known.cost if known else None
 
 

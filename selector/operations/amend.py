@@ -12,9 +12,9 @@ from selector.base.validation import quoted, suggest
 from selector.engine.transaction import Transaction
 from selector.model.events import Graded, SessionStatus
 from selector.model.posteriors import Posterior, Shift
-from selector.model.sessions import Session, arms_of, grades_of
+from selector.model.sessions import Session, grades_of
 from selector.model.state import State
-from selector.operations.endings import NO_EXTRAS, Extras, grade_session, known_session, void_session
+from selector.operations.endings import NO_EXTRAS, Extras, arms_to_grade, grade_session, known_session, void_session
 from selector.operations.messages import Change, Reply, check_grades
 
 _SAMPLE_SIZE = 10
@@ -90,7 +90,7 @@ def _apply_correction(tx: Transaction, session: Session, grades: dict[str, float
 def _corrections_by_id(tx: Transaction, grades: dict[str, float | None]) -> Iterator[Correction]:
     for session_id, grade in grades.items():
         session = known_session(tx, session_id)
-        yield session, {} if grade is None else dict.fromkeys(arms_of(tx.state, session), grade)
+        yield session, {} if grade is None else dict.fromkeys(arms_to_grade(tx.state, session), grade)
 
 
 def _corrections_by_filter(tx: Transaction, request: Amend) -> Iterator[Correction]:

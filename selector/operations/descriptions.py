@@ -23,6 +23,7 @@ from selector.model.events import (
     Graded,
     ImportBegan,
     Imported,
+    Logged,
     Outcome,
     PriorsSet,
     Rebuilt,
@@ -77,6 +78,8 @@ def entry(event: Event) -> LogEntry:
         details["settings"]["harnesses"] = msgspec.to_builtins(harnesses)
     if isinstance(event, Blocked):
         details["until"] = iso(event.until)
+    if isinstance(event, Logged):
+        details["occurred"] = iso(event.occurred)
     if isinstance(event, Graded):
         details |= _outcome_details(event.outcome)
     if isinstance(event, Graded | Voided) and event.replaces:
@@ -92,6 +95,8 @@ def arms_in(event: Event) -> list[str]:
         outcomes = (event.outcome if isinstance(event, Graded) else None, event.replaces)
         credited = [credit.arm for outcome in outcomes if outcome for credit in outcome.credits]
         return list(dict.fromkeys(credited + event.picked))
+    if isinstance(event, Logged):
+        return [event.arm]
     return list(event.picked if isinstance(event, Finished) else getattr(event, "arms", ()))
 
 
@@ -116,6 +121,9 @@ def summarise(event: Event) -> str:
             return f"no grade came in time for {listed(event.picked)}"
         case Finished():
             return "; ".join([f"its harness ended, at {_describe_cost(event)}", *_remarks(event)])
+        case Logged():
+            source = "its log now says" if event.replaces else "found in the harness's log"
+            return f"{source}: {event.arm} ran at {iso(event.occurred)}, at {_describe_cost(event)}"
         case Blocked():
             return f"{describe_scope(event.scope)} rests until {iso(event.until)} ({event.reason})"
         case Unblocked():
@@ -181,7 +189,7 @@ def _summarise_grade(event: Graded) -> str:
     return "; ".join(notes)
 
 
-def _describe_cost(result: Outcome | Finished) -> str:
+def _describe_cost(result: Outcome | Finished | Logged) -> str:
     return "an unknown cost" if result.cost is None else f"${result.cost:,.2f}" + " (estimated)" * result.estimated
 
 

@@ -91,14 +91,22 @@ def known_session(tx: Transaction, session_id: str) -> Session:
     return session
 
 
+def arms_to_grade(state: State, session: Session) -> list[str]:
+    """Return the arms that ran. Raises `NotFound` for a logged session whose model is not an arm."""
+    if not (arms := arms_of(state, session)) and session.logged:
+        name = session.logged.arm
+        raise NotFound(f"session {session.id!r} ran {name}, which is no arm. To add it: {command('arms', 'add', name)}")
+    return arms
+
+
 def grade_session(
     tx: Transaction, session: Session, grades: dict[str, float], amend: bool, extras: Extras = NO_EXTRAS
 ) -> Receipt:
     """Record the grades. Whatever the caller omits keeps the value that the session already had."""
     state, old, decision = tx.state, session.outcome, session.decision
-    context = overlay(old.context if old else decision.context if decision else {}, extras.context)
+    context = overlay(session.context, extras.context)
     check_context_size(context)
-    known = old or session.report
+    known, report = session.figures, old or session.report
     cost = known.cost if known and extras.cost is None else extras.cost
     metrics = known.metrics | extras.metrics if known else extras.metrics
     check_metrics(metrics)
@@ -111,7 +119,7 @@ def grade_session(
             return Receipt(session.id, "unchanged", tx.shifts(tx.posteriors(grades)))
     if (replaces or session.status is SessionStatus.VOIDED) and not amend:
         raise _conflict(state, session, command("reward", session.id, "GRADE", "--amend"))
-    occurred = old.occurred if old else decision.at if decision else tx.now
+    occurred = session.began if old or decision or session.logged else tx.now
     before = tx.posteriors({**grades, **grades_of(state, replaces)} if replaces else grades)
     outcome = Outcome(
         _credits(state, grades, old, occurred),
@@ -119,10 +127,10 @@ def grade_session(
         context,
         cost,
         metrics,
-        imported=bool(old and old.imported),
+        imported=bool(old.imported if old else session.logged),
         estimated=known.estimated if known and extras.cost is None else extras.estimated,
-        denied=bool(known and known.denied),
-        served=known.served if known and list(grades) == arms_of(state, session) else "",
+        denied=bool(report and report.denied),
+        served=report.served if report and list(grades) == arms_of(state, session) else "",
         signals=extras.signals or {},
         task=old.task if old else decision.task if decision else "",
         retry=_retry_of(tx, session, list(grades), context),

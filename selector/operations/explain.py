@@ -9,6 +9,7 @@ from selector.engine.transaction import Transaction
 from selector.health.exploration import given_up
 from selector.model.arms import Loss
 from selector.model.events import SessionStatus
+from selector.model.logged import logged_costs
 from selector.model.posteriors import PublishedHint
 from selector.model.published import matched_scores
 from selector.model.sessions import Session
@@ -32,6 +33,7 @@ _LOSS_DESCRIPTIONS: dict[Loss, str] = {
 _STATUS_DESCRIPTIONS = {
     SessionStatus.PENDING: "It is waiting for its grade.",
     SessionStatus.EXPIRED: "No grade came in time. It affects no posterior, but a late grade would still be accepted.",
+    SessionStatus.UNGRADED: "It has no grade, so only its cost counts. `selector rate` asks for one.",
 }
 
 
@@ -91,7 +93,8 @@ def explain(tx: Transaction, request: Explain) -> Explanation:
 
 def explain_session(tx: Transaction, session: Session) -> Explanation:
     state, decision, outcome = tx.state, session.decision, session.outcome
-    unpicked = "imported, and has no probability" if outcome and outcome.imported else "observed, not picked"
+    is_imported = session.logged or (outcome and outcome.imported)
+    unpicked = "imported, and has no probability" if is_imported else "observed, not picked"
     summary = [f"{decision.arms[0]} was picked: {decision.reason}." if decision else f"It was {unpicked}."]
     if decision:  # an older ledger has no reasons for the other arms
         others = zip(decision.arms[1:], decision.other_reasons, strict=False)
@@ -171,7 +174,8 @@ def _cost_reasons(tx: Transaction, name: str) -> list[str]:
     guess = state.calibration.costs.guesses.get(name) if state.calibration else None
     if guess is None or state.arms[name].costed:
         return []
-    return [f"It has reported no cost. Published costs or its model's price suggest {dollars(guess)} a session."]
+    source = "The imported logs" if logged_costs(state) else "Published costs"
+    return [f"It has reported no cost. {source} or its model's price suggest {dollars(guess)} a session."]
 
 
 def _selection_reasons(tx: Transaction, name: str, views: dict[str, ArmView]) -> list[str]:

@@ -8,12 +8,21 @@ from selector.engine.transaction import Transaction
 from selector.model.events import Finished, SessionStatus, VoidReason
 from selector.model.quotas import QuotaReport
 from selector.model.sessions import Session, arms_of, grades_of
-from selector.operations.endings import Extras, Receipt, deadline, grade_session, known_session, void_session
+from selector.operations.endings import (
+    Extras,
+    Receipt,
+    arms_to_grade,
+    deadline,
+    grade_session,
+    known_session,
+    void_session,
+)
 from selector.operations.messages import Change, check_grades, check_id, check_rest
 from selector.operations.signals import check_agreement, signal_session, unknown_signal
 from selector.operations.substitutes import arm_that_ran
 
 MAX_QUOTAS = 8
+MAX_LOGS = 100
 
 
 def _check_quotas(quotas: list[QuotaReport]) -> None:
@@ -33,6 +42,7 @@ class Finish(Change):
     a tool was refused. `quotas` are the shares of a subscription that the harness reports as used. With
     `whole_account`, a rate limit rests the whole harness. With `backoff`, each repeat lengthens the rest.
     `signals` are as for `reward`, except that one that [grade] does not list is kept, with a warning.
+    `logs` are the harness's own ids for the session, so that an import of its logs does not count it again.
     """
 
     id: str
@@ -49,8 +59,13 @@ class Finish(Change):
     whole_account: bool = False
     backoff: bool = False
     signals: dict[str, float] = {}
+    logs: list[str] = []
 
     def verify(self) -> None:
+        if len(self.logs) > MAX_LOGS:
+            raise Refused(f"{len(self.logs):,} logs were named, and the limit is {MAX_LOGS}; send fewer")
+        for log in self.logs:
+            validation.check_text("the id of a log", log)
         check_signals(self.signals)
         check_id(self.id)
         check_grades(self.grade)
@@ -94,7 +109,7 @@ def _goes_by_signals(session: Session, request: Finish) -> bool:
 
 
 def _end_session(tx: Transaction, session: Session, request: Finish, until: float | None, reported: bool) -> Receipt:
-    arms = arms_of(tx.state, session)
+    arms = [] if request.reason else arms_to_grade(tx.state, session)
     extras = Extras({}, request.cost, dict(request.metrics), estimated=request.estimated)
     if _goes_by_signals(session, request):
         if request.served and not session.report and len(arms) == 1:
@@ -131,7 +146,7 @@ def _record_report(tx: Transaction, session: Session, request: Finish) -> Finish
         arm = arm_that_ran(tx.state, picked[0], request.served)
         ran, served = ("", request.served) if arm is None else ("" if arm == picked[0] else arm, "")
     spent = request.reason is None or request.cost is not None or request.metrics
-    if not (ran or served or request.denied or request.quotas or (spent and request.grade is None)):
+    if not (ran or served or request.denied or request.quotas or request.logs or (spent and request.grade is None)):
         return None
     session.report = Finished(
         id=session.id,
@@ -145,6 +160,7 @@ def _record_report(tx: Transaction, session: Session, request: Finish) -> Finish
         served=served,
         ran=ran,
         quotas=list(request.quotas),
+        logs=list(request.logs),
     )
     tx.emit(session.report)
     return session.report

@@ -9,7 +9,15 @@ from selector.engine.transaction import Transaction
 from selector.model.events import VoidReason
 from selector.model.sessions import Session, arms_of
 from selector.model.state import State
-from selector.operations.endings import Extras, Receipt, deadline, grade_session, known_session, void_session
+from selector.operations.endings import (
+    Extras,
+    Receipt,
+    arms_to_grade,
+    deadline,
+    grade_session,
+    known_session,
+    void_session,
+)
 from selector.operations.messages import Change, Grade, RawContext, check_grades, check_id, check_rest
 from selector.operations.signals import signal_session, unknown_signal
 from selector.operations.tasks import check_veto_is_new, session_or_winner
@@ -110,7 +118,7 @@ def _extras(request: Reward | Observe) -> Extras:
 
 
 def _grades_by_arm(state: State, grade: Grade, ran: list[str] | None, session: Session) -> dict[str, float]:
-    arms = [state.known_arm(arm) for arm in ran] if ran else arms_of(state, session)
+    arms = [state.known_arm(arm) for arm in ran] if ran else arms_to_grade(state, session)
     if isinstance(grade, dict):
         grades = {state.known_arm(arm): value for arm, value in grade.items()}
         if len(grades) < len(grade):

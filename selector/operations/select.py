@@ -88,6 +88,8 @@ def select(tx: Transaction, request: Select) -> Decision:
         return _repeat_decision(session, session.decision, request)
     if session.status is SessionStatus.GRADED:
         raise Conflict(f"session {session.id!r} was already observed and graded; give this session another id")
+    if session.logged:
+        raise Conflict(f"session {session.id!r} was imported from a harness's log; give this session another id")
     if request.count > 1 and tx.state.settings.kind == "one-of":
         raise Refused('a one-of bandit runs one arm a session; for several, make a bandit with kind = "many-of"')
     task = None if request.task is None else _open_task(tx, request.task, request.rungs)

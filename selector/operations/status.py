@@ -18,6 +18,7 @@ from selector.engine.transaction import Transaction
 from selector.model.arms import Arm, Traffic
 from selector.model.availability import resting_arms, why_resting
 from selector.model.eligibility import arms_within_guardrails, broken_guardrail
+from selector.model.logged import logged_costs
 from selector.model.measures import COST
 from selector.model.near_misses import published_warnings
 from selector.model.posteriors import ArmBelief, Posterior
@@ -76,7 +77,7 @@ class ArmView(Record):
     last_graded: str | None
     spend: float
     uncosted: int
-    cost: float | None  # the decayed mean of the reported costs
+    cost: float | None  # the decayed mean of the reported costs, or with none, the mean of the logged sessions'
     metrics: dict[str, MetricView]
     barred: str | None  # the guardrail that it breaks, or the limit that bars it from the context, if any
     resting: str | None
@@ -84,6 +85,7 @@ class ArmView(Record):
     prior: tuple[float, float]
     contexts: dict[str, ContextView]
     spend_estimated: float = 0.0  # the part of `spend` that was estimated from token counts
+    logged: int = 0  # sessions with a cost in the harnesses' own logs
 
 
 class Status(Reply):
@@ -188,7 +190,7 @@ def arm_views(tx: Transaction, with_contexts: bool = True) -> dict[str, ArmView]
     intervals = beta_intervals(np.array([state.posterior(name, fade) for name in names]))
     p_best, beliefs = _probability_of_best(tx), tx.policy.beliefs(state, {}, tx.now)
     next_pick = next_probabilities(tx, {})
-    resting = resting_arms(state, tx.now)
+    resting, logged = resting_arms(state, tx.now), logged_costs(state)
     views = {}
     for (name, posterior), (low, high) in zip(tx.posteriors(names).items(), intervals, strict=True):
         arm = state.arms[name]
@@ -212,7 +214,8 @@ def arm_views(tx: Transaction, with_contexts: bool = True) -> dict[str, ArmView]
             spend=round(arm.spend, 6),
             spend_estimated=round(arm.estimated, 6),
             uncosted=grades - arm.costed,
-            cost=round(cost.mean, 6) if (cost := arm.measure(COST)) else None,
+            cost=round(cost.mean, 6) if (cost := arm.measure(COST) or logged.get(name)) else None,
+            logged=logged[name].count if name in logged else 0,
             metrics=_metric_views(arm),
             barred=broken_guardrail(state, name),
             resting=why_resting(*resting[name]) if name in resting else None,

@@ -19,6 +19,8 @@ from selector.operations.exports import export_sessions
 from selector.operations.finish import finish
 from selector.operations.grades import observe, reward, void
 from selector.operations.imports import activate_history, set_priors, stage_history
+from selector.operations.launched import find_launched
+from selector.operations.local_sessions import import_ungraded
 from selector.operations.log import log
 from selector.operations.messages import Change, Changed, Reply, Request
 from selector.operations.overview import overview
@@ -31,6 +33,7 @@ from selector.operations.select import select
 from selector.operations.snapshots import export_snapshot, import_snapshot
 from selector.operations.status import status
 from selector.operations.summary.handlers import record_summary, summary
+from selector.operations.ungraded import ungraded
 
 Handler = Callable[[Transaction, Any], Reply]
 
@@ -110,6 +113,7 @@ OPERATIONS = {
         _define("audit", audit, long=True),
         _define("summary", summary, long=True),
         _define("overview", overview, long=True),
+        _define("ungraded", ungraded, long=True),
         _define("audit/reports", reports),
         _define("export", export_snapshot),
         _define("export/sessions", export_sessions, long=True),
@@ -120,6 +124,8 @@ OPERATIONS = {
         _define("import", import_snapshot, admin=True, edits_settings=True),
         _define("import/stage", stage_history, admin=True),
         _define("import/activate", activate_history, admin=True, edits_settings=True),
+        _define("import/launched", find_launched, admin=True, long=True),
+        _define("import/ungraded", import_ungraded, admin=True),
         _define("import/prior", set_priors, admin=True, edits_settings=True),
         _define("import/published", set_published, admin=True, edits_settings=True),
         _define("rebuild", rebuild, admin=True, edits_settings=True),

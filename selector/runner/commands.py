@@ -52,6 +52,7 @@ class Commands:
     given: Sequence[str] = ()
     prompt: Prompt | None = None
     reader: str | None = None
+    interactive: bool = False  # the harness gets the terminal, and asks the user for its permissions
 
     def why_unrunnable(self, arm: str, session_id: str = "id") -> str | None:
         """Return the reason why this arm cannot run on this machine, or None if it can.
@@ -62,7 +63,7 @@ class Commands:
         if not words:
             return f"{harness} has no preset, and no command under [harnesses.{harness}] in selector.toml"
         needs = placeholders([*words, *env.values()])
-        if self.prompt is None and (needs & _PROMPT_PLACEHOLDERS or self._is_preset(arm)):
+        if self.prompt is None and (needs & _PROMPT_PLACEHOLDERS or (self._is_preset(arm) and not self.interactive)):
             raise Refused(f"the command for {arm} needs the task; give it with --prompt TEXT or --prompt-file FILE")
         if session_id.startswith("-") and _could_be_option(words, "id"):
             raise Refused(f"the id {quoted(session_id)} starts with '-', and would be taken for an option; rename it")
@@ -86,12 +87,14 @@ class Commands:
             notes.append("the prompt starts with '-', so a line break goes before it, or it would be read as an option")
         if values["effort"] and not (needs & {"effort", "arm"} or self._has_own_table(arm)):
             notes.append(f"the command for {arm} has no {{effort}}, so only $SELECTOR_EFFORT tells it the effort")
+        if self.interactive and self.prompt and not needs & _PROMPT_PLACEHOLDERS:
+            notes.append(f"the command for {arm} takes no first prompt, so it was not given one")
         stdin = Path(os.devnull if needs & _PROMPT_PLACEHOLDERS else values["prompt_file"]) if self.prompt else None
         is_bare = self._is_preset(arm) and not (self.settings.permissions or self._entry(arm).args)
         return Launch(
             command=fill(words, values),
             env=dict(zip(env, fill(env.values(), values), strict=True)),
-            stdin=stdin,
+            stdin=None if self.interactive else stdin,
             reader=self.reader_of(arm),
             is_preset=self._is_preset(arm) and self.reader is None,
             cannot_write=is_bare and not preset.writes_by_default,
@@ -127,9 +130,11 @@ class Commands:
             return list(self.given) or entry.command + entry.args, entry.env
         if not preset.command:
             return [], {}
-        mode = self._mode(preset, entry)
+        mode = Options() if self.interactive else self._mode(preset, entry)
         effort = (preset.effort if _effort_of(arm) in preset.efforts else None) or Options()
-        words = [*preset.command.split(), *mode.args, *entry.args, *effort.args]
+        start = preset.interactive if self.interactive else preset.command
+        first_prompt = preset.interactive_prompt if self.interactive and self.prompt else ()
+        words = [*start.split(), *mode.args, *entry.args, *effort.args, *first_prompt]
         return words, {**mode.env, **entry.env, **effort.env}
 
     def _mode(self, preset: Preset, entry: Harness) -> Options:

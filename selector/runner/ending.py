@@ -25,7 +25,7 @@ _CAUSES = {
     "denied": "it refused to work with the permissions that it has",
 }
 _SENT = ("grade", "reason", "until", "cost", "metrics", "served")
-_SENT_IF_SET = ("estimated", "denied", "quotas", "whole_account", "backoff", "signals")
+_SENT_IF_SET = ("estimated", "denied", "quotas", "whole_account", "backoff", "signals", "logs")
 
 
 @dataclass
@@ -45,6 +45,7 @@ class Ending:
     whole_account: bool = False
     backoff: bool = False
     signals: dict[str, float] = field(default_factory=dict)
+    logs: list[str] = field(default_factory=list)  # the harness's own ids for the session
     worked: bool = False
     notes: list[str] = field(default_factory=list)
     cost_note: str | None = None  # why the cost is unknown or incomplete

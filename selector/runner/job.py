@@ -13,6 +13,7 @@ from selector.runner.caller import Body, Caller
 from selector.runner.checks import Checks
 from selector.runner.commands import Commands
 from selector.runner.grader import Grader
+from selector.runner.interactive import InteractiveRunner
 from selector.runner.processes import Sink
 from selector.runner.prompts import Prompt
 from selector.runner.session import Runner
@@ -35,6 +36,7 @@ class RunJob:
     reader: str | None
     limit: float | None
     grader_limit: float
+    interactive: bool = False
 
     @contextmanager
     def validated(self) -> Iterator[JobTools]:
@@ -48,13 +50,14 @@ class RunJob:
     def commands(self, caller: Caller, tools: JobTools, status: Body) -> Commands:
         if tools.checks:
             tools.checks.check_names(status.get("grade", {}))
-        return Commands(caller.launch_settings(), self.words, tools.prompt, self.reader)
+        return Commands(caller.launch_settings(), self.words, tools.prompt, self.reader, self.interactive)
 
     def runner(
         self, caller: Caller, tools: JobTools, commands: Commands, shown: tuple[Sink, Sink], signals: list[int]
     ) -> Runner:
         prune(folder := transcript_folder(caller.root, caller.name), commands.settings.keep_transcripts)
-        return Runner(commands, tools.checks, tools.grader, self.limit, caller.root, folder, shown, signals)
+        kind = InteractiveRunner if self.interactive else Runner
+        return kind(commands, tools.checks, tools.grader, self.limit, caller.root, folder, shown, signals)
 
     def _prompt(self, scratch: Path) -> Prompt | None:
         if self.text is not None and self.prompt_file is not None:

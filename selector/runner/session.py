@@ -76,34 +76,39 @@ class Runner:
         """Launch the decision's arm and grade its work. `keep` saves interim endings, in case we are killed."""
         if self.signals:
             return Result(Ending("it was interrupted before it began", "cancelled"))
-        arm, transcript = decision["arm"], new_transcript(self.transcripts, decision["id"])
         env = os.environ | variables_of(decision) | self.variables | ({"PWD": str(self.folder)} if self.folder else {})
         try:
-            launch = self.commands.launch(arm, decision["id"])
+            launch = self.commands.launch(decision["arm"], decision["id"])
             own_env = {name: value for name, value in env.items() if name not in _NOT_FOR_HARNESSES} | launch.env
-            ended, write_error = self._launch(
-                launch, own_env, transcript, self._checkpoints(arm, launch, transcript, keep)
-            )
-        except _CannotStart as error:
+            result = self._work(decision, launch, own_env, before, keep)
+        except CannotStart as error:
             return Result(Ending(str(error), "crash"))
         except (OSError, Refused) as error:  # this machine is at fault, so it does not count against the arm
             return Result(Ending(f"it was not launched: {error}", "not-run"))
+        ending = result.ending
+        ending.notes[:0] = launch.notes
+        if not ending.reason and not result.problem and (self.checks or self.grader):
+            keep(ending)
+            self._grade(decision, result, env, before)
+        return result
+
+    def _work(
+        self, decision: Decision, launch: Launch, env: Mapping[str, str], before: FolderState | None, keep: SaveEnding
+    ) -> Result:
+        """Run the harness, and work out how it ended."""
+        arm, transcript = decision["arm"], new_transcript(self.transcripts, decision["id"])
+        ended, write_error = self._launch(launch, env, transcript, self._checkpoints(arm, launch, transcript, keep))
         result = Result(Ending("its ending is unknown"), ended.code, ended.timed_out, transcript)
         try:
             if write_error:
                 raise Refused(f"its transcript is incomplete ({write_error})")
-            self._read(result, arm, launch, own_env, ended, before)
+            self._read(result, arm, launch, env, ended, before)
         except Refused as error:
             result.problem = str(error)
-        ending = result.ending
-        ending.metrics["duration"] = round(ended.seconds, 3)
-        ending.notes[:0] = launch.notes
+        result.ending.metrics["duration"] = round(ended.seconds, 3)
         if ended.interrupted:
-            ending.void("cancelled", "it was interrupted")
+            result.ending.void("cancelled", "it was interrupted")
             result.problem = None
-        if not ending.reason and not result.problem and (self.checks or self.grader):
-            keep(ending)
-            self._grade(decision, result, env, before)
         return result
 
     def _launch(
@@ -129,7 +134,7 @@ class Runner:
                     self.folder,
                 )
             except OSError as error:
-                raise _CannotStart(f"{launch.command[0]} could not start: {error.strerror}") from None
+                raise CannotStart(f"{launch.command[0]} could not start: {error.strerror}") from None
         return ended, out.failure or err.failure
 
     def _checkpoints(self, arm: str, launch: Launch, transcript: Path, keep: SaveEnding) -> Callable[[], None]:
@@ -161,12 +166,7 @@ class Runner:
     ) -> None:
         assert result.transcript
         reading = read(launch.reader, result.transcript, ended.code != 0 or ended.timed_out or ended.silent, env)
-        after = None
-        try:
-            after = before and workspace.snapshot(before.top)
-        except Refused as error:
-            result.problem = str(error) if self.checks else None
-        result.changed = workspace.has_changed(before, after, self.root) if before and after else None
+        after = self._compare_folder(result, before)
         is_hung = ended.timed_out and launch.idle_limit is not None and ended.quiet_for >= _HUNG_AFTER
         facts = SessionFacts(
             exit_code=ended.code,
@@ -182,13 +182,23 @@ class Runner:
         result.ending = classify(launch.reader, reading, facts)
         add_usage(result.ending, reading, self.commands.settings, arm)
 
+    def _compare_folder(self, result: Result, before: FolderState | None) -> FolderState | None:
+        """Note in the result whether the working folder has changed, and return its state now."""
+        after = None
+        try:
+            after = before and workspace.snapshot(before.top)
+        except Refused as error:
+            result.problem = str(error) if self.checks else None
+        result.changed = workspace.has_changed(before, after, self.root) if before and after else None
+        return after
+
     def _grade(self, decision: Decision, result: Result, env: Mapping[str, str], before: FolderState | None) -> None:
         """Run the checks first. If they pass, or there are none, the grader scores the work."""
         ending, prompt = result.ending, self.commands.prompt
         facts = {
             "exit_code": result.exit_code,
             "timed_out": result.timed_out,
-            "transcript": str(result.transcript),
+            "transcript": result.transcript and str(result.transcript),
             "prompt_file": prompt and str(prompt.path),
             "start_commit": before and before.commit,
         }
@@ -236,8 +246,8 @@ class Runner:
             ending.void(verdict.void, "the grader voided it")
 
 
-class _CannotStart(Exception):
-    pass
+class CannotStart(Exception):
+    """The harness's program could not be started."""
 
 
 def _env_value(value: object) -> str:

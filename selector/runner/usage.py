@@ -22,6 +22,7 @@ def add_usage(ending: Ending, reading: Reading, settings: LaunchSettings, arm: s
     ending.cost_note = ending.cost_note or cost.note
     if reading.tokens is not None and reading.tokens <= MAX_METRIC:
         ending.metrics["tokens"] = reading.tokens
+    ending.logs = [log] if (log := printable(reading.session, MAX_NAME)) else []
     ending.quotas = list(reading.quotas.values())
     if served := _substitute_model(reading, launched if named else ()):
         # The bandit may not know this machine's names for models.

@@ -8,6 +8,7 @@ from tests.support import ARMS, ask, connect, published, wait_until
 
 AGENT_MAY = {"select", "reward", "observe", "void", "status", "log", "explain"}
 AGENT_MAY |= {"plateau", "audit", "audit/reports", "export", "export/sessions", "finish", "overview", "summary"}
+AGENT_MAY |= {"ungraded"}
 
 
 def test_a_session_goes_round_over_the_socket_and_reaches_bandit_json(served):

@@ -24,6 +24,7 @@ from selector.model.events import (
     Graded,
     ImportBegan,
     Imported,
+    Logged,
     Merge,
     Outcome,
     PriorsSet,
@@ -44,7 +45,7 @@ from selector.model.regimes import Watch
 from selector.model.state import REFIT, Pending, State
 from selector.policies import POLICIES
 
-_INVALIDATES_FIT = frozenset((Configured, Decayed, Reset, Restored, Rebuilt, Imported, PriorsSet))
+_INVALIDATES_FIT = frozenset((Configured, Decayed, Reset, Restored, Rebuilt, Imported, PriorsSet, Logged))
 
 
 def apply(state: State, event: Event) -> None:
@@ -74,6 +75,8 @@ def apply(state: State, event: Event) -> None:
         case Finished():
             spending.note_report(state, event)
             usage.note_finish(state, event)
+        case Logged():
+            spending.note_logged(state, event)
         case Blocked():
             usage.block(state, event)
         case Unblocked():

@@ -2,8 +2,8 @@
 
 from selector.base.times import DAY
 from selector.model.days import day_of
-from selector.model.events import EndEvent, Expired, Finished, Graded, Outcome, Selected, SessionStatus
-from selector.model.measures import COST
+from selector.model.events import EndEvent, Expired, Finished, Graded, Logged, Outcome, Selected, SessionStatus
+from selector.model.measures import COST, Measure
 from selector.model.state import State
 
 _LATEST_KEPT = 30
@@ -48,6 +48,15 @@ def note_report(state: State, event: Finished) -> None:
             state.pending[event.id].priced = True
         else:
             _spend(state, event.began, event.picked, None, -1)
+
+
+def note_logged(state: State, event: Logged) -> None:
+    """Add up a logged session's cost. The bandit did not spend it, so it counts toward no budget."""
+    for (arm, cost), sign in ((event.replaces or ("", None), -1), ((event.arm, event.cost), 1)):
+        if cost is not None:
+            state.logged[arm] = state.logged.get(arm, Measure()).joined(Measure.of(cost, sign, sign))
+            if not state.logged[arm].count:
+                del state.logged[arm]
 
 
 def _credited_arms(state: State, outcome: Outcome) -> list[str]:

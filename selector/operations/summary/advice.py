@@ -65,8 +65,9 @@ def _retirements(tx: Transaction, span: Span, untried: set[str]) -> Iterator[Adv
 def _arms_in_use(tx: Transaction, span: Span) -> set[str]:
     """Return the arms that get real traffic, are on a ladder, or could be the best somewhere."""
     state = tx.state
-    runs = Counter(arm for each in span.attempts for arm in each.arms if not (each.decision and each.decision.forced))
-    used = {arm for arm, count in runs.items() if count > _MAX_SHARE * len(span.attempts)}
+    attempts = [each for each in span.attempts if not each.is_unrated]
+    runs = Counter(arm for each in attempts for arm in each.arms if not (each.decision and each.decision.forced))
+    used = {arm for arm, count in runs.items() if count > _MAX_SHARE * len(attempts)}
     used |= {state.settings.aliases.get(arm, arm) for arm in state.settings.ladder.pin}
     used |= {step.arm for ladder in ladder_views(tx, {}) for step in ladder.plan.steps}
     for context in map(parse_context_key, ["", *tx.policy.busy_facets(state)]):

@@ -15,6 +15,7 @@ from selector.operations.summary.grade_changes import grade_changes
 from selector.operations.summary.periods import read_periods, totals_of
 from selector.operations.summary.records import Summary
 from selector.operations.summary.savings import saving_against, strongest_arm
+from selector.operations.summary.spending import shares_of, spending_lines
 from selector.operations.summary.traffic import can_compare, traffic_changes
 
 USUAL_PERIOD = "7d"
@@ -54,15 +55,17 @@ def summary_since(tx: Transaction, since: float, against: str | None, most_event
     causes = grades + grade_changes(tx.state, earlier.attempts + previous.attempts + current.attempts, previous.since)
     changes, advice = grades + traffic_changes(tx, current, previous, causes), advice_for(tx, current)
     now, before = totals_of(tx.state, current), totals_of(tx.state, previous)
+    shares = shares_of(current.attempts)
     lines = [
         *wording.work_lines(now, before, current.until - current.since),
+        *spending_lines(shares, now.dollars.total),
         *wording.saving_lines(tx.state, saving, now.dollars, is_default=against is None),
         *wording.change_lines(changes, can_compare(current, previous)),
         *wording.advice_lines(advice),
     ]
     is_short = current.since > since
     warnings = [f"this covers only the time since {iso(current.since)}; `selector summary` reads it all"] * is_short
-    return Summary(now, before, saving, changes, advice, lines, warnings=warnings)
+    return Summary(now, before, saving, changes, advice, lines, shares, warnings=warnings)
 
 
 def record_summary(tx: Transaction, request: RecordSummary) -> Changed:

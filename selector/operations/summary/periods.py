@@ -13,19 +13,21 @@ from selector.model.events import (
     Expired,
     Finished,
     Graded,
+    Logged,
     Outcome,
     Selected,
     SessionStatus,
     Staged,
     Voided,
+    begins_session,
     session_of,
 )
-from selector.model.sessions import Session, arms_of, fold
+from selector.model.sessions import Session, fold, names_of
 from selector.model.state import State
 from selector.model.tasks import cost_of, grade_of
 from selector.operations.summary.records import Dollars, Totals
 
-_KINDS = (Selected, Finished, Graded, Voided, Expired, Staged)
+_KINDS = (Selected, Finished, Graded, Voided, Expired, Staged, Logged)
 
 
 class PastAttempt(NamedTuple):
@@ -42,6 +44,7 @@ class PastAttempt(NamedTuple):
     decision: Selected | None
     outcome: Outcome | None
     lacks_cost: bool  # it ran to its end and reported no cost; a void with none most likely never ran
+    is_unrated: bool = False  # it is from a harness's own log, and has no grade
 
 
 class Work(NamedTuple):
@@ -58,8 +61,9 @@ class Work(NamedTuple):
 
     @property
     def is_abandoned(self) -> bool:
-        """Whether every attempt ended with no grade."""
-        return all(each.status in (SessionStatus.VOIDED, SessionStatus.EXPIRED) for each in self.attempts)
+        """Whether every attempt should have had a grade, and ended with none."""
+        ended = SessionStatus.VOIDED, SessionStatus.EXPIRED
+        return all(each.status in ended and not each.is_unrated for each in self.attempts)
 
     @property
     def is_priced(self) -> bool:
@@ -76,9 +80,8 @@ class Span(NamedTuple):
 def read_periods(tx: Transaction, since: float, most_events: int | None) -> tuple[Span, Span, Span]:
     """Return the period from `since` to now, the one before it, and what could be read of the one before that."""
     start = max(3 * since - 2 * tx.now, 0.0)
-    recent = takewhile(lambda event: event.at >= start, tx.history.latest(tx.state.seq + 1, _KINDS))
-    reader = _Reader(tx, start)
-    attempts = list(reader.attempts(islice(recent, most_events)))
+    recent, reader = _events_since(tx, start), _Reader(tx, start)
+    attempts = [_attempt(tx.state, each) for each in reader.sessions(islice(recent, most_events))]
     if next(recent, None):
         since = max(since, (reader.oldest + tx.now) / 2)
     attempts.reverse()  # so that those of one moment stay in their order
@@ -92,40 +95,49 @@ def read_periods(tx: Transaction, since: float, most_events: int | None) -> tupl
     return span(since, math.inf), span(before, since), span(start, before)
 
 
+def sessions_since(tx: Transaction, start: float) -> Iterator[Session]:
+    """Yield the sessions that began at or after `start`, as they stand today."""
+    return _Reader(tx, start).sessions(_events_since(tx, start))
+
+
+def _events_since(tx: Transaction, start: float) -> Iterator[Event]:
+    return takewhile(lambda event: event.at >= start, tx.history.latest(tx.state.seq + 1, _KINDS))
+
+
 class _Reader:
     """Goes through events newest first, and keeps a session's events only until it meets the first of them."""
 
     def __init__(self, tx: Transaction, start: float) -> None:
         self._tx, self._start, self.oldest = tx, start, tx.now
 
-    def attempts(self, events: Iterable[Event]) -> Iterator[PastAttempt]:
+    def sessions(self, events: Iterable[Event]) -> Iterator[Session]:
         later: dict[str, list[Event]] = {}
         for event in self._tx.counted(events):
             self.oldest, session_id = event.at, session_of(event) or ""
             later.setdefault(session_id, []).append(event)
-            if isinstance(event, Selected) or (isinstance(event, Graded) and not event.was):
-                attempt = _attempt(self._tx.state, fold(session_id, reversed(later.pop(session_id))))
-                if attempt.time >= self._start:
-                    yield attempt
+            if begins_session(event):
+                session = fold(session_id, reversed(later.pop(session_id)))
+                if session.began >= self._start:
+                    yield session
 
 
 def _attempt(state: State, session: Session) -> PastAttempt:
     outcome, decision = session.outcome, session.decision
-    known, origin = outcome or session.report, outcome or decision
-    has_run = outcome or session.status is SessionStatus.EXPIRED or (session.report and session.report.sound)
-    assert origin
+    known, origin, report = session.figures, outcome or decision, session.report
+    has_run = outcome or session.logged or session.status is SessionStatus.EXPIRED or (report and report.sound)
     return PastAttempt(
-        time=origin.occurred if isinstance(origin, Outcome) else origin.at,
-        arms=arms_of(state, session),
+        time=session.began,
+        arms=names_of(state, session),
         status=session.status,
         grade=grade_of(session),
         cost=cost_of(session),
         is_estimated=bool(known and known.estimated),
-        context=origin.context,
-        task=origin.task,
+        context=session.context,
+        task=origin.task if origin else "",
         decision=decision,
         outcome=outcome,
         lacks_cost=cost_of(session) is None and bool(has_run),
+        is_unrated=bool(session.logged) and session.status is not SessionStatus.GRADED,
     )
 
 
@@ -166,4 +178,6 @@ def totals_of(state: State, span: Span) -> Totals:
         dollars=dollars,
         per_solved=round(spent / solved, 6) if solved else None,
         priced=sum(each.is_priced for each in counted),
+        unrated=sum(each.is_unrated for each in attempts),
+        unrated_dollars=round(sum(each.cost or 0.0 for each in attempts if each.is_unrated), 6),
     )

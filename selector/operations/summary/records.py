@@ -37,6 +37,8 @@ class Totals(Record):
         dollars: What the sessions cost.
         per_solved: The dollars for each solved task, failures and voids included, or None if that is unknown.
         priced: The tasks that `per_solved` is from, which are those with all their costs known.
+        unrated: How many of the sessions are from the harnesses' own logs and have no grade. They are not tasks.
+        unrated_dollars: What those cost.
     """
 
     since: str
@@ -48,6 +50,26 @@ class Totals(Record):
     dollars: Dollars
     per_solved: float | None
     priced: int
+    unrated: int = 0
+    unrated_dollars: float = 0.0
+
+
+class Share(Record):
+    """What was spent on one arm, or in one repository.
+
+    Attributes:
+        by: "arm" or "repo".
+        name: The arm, a model in the logs that is no arm, or the value of the context's `repo`.
+        sessions: Its sessions.
+        dollars: What they cost.
+        unknown: How many of them ran and reported no cost.
+    """
+
+    by: Literal["arm", "repo"]
+    name: str
+    sessions: int
+    dollars: float
+    unknown: int
 
 
 class Amount(Record):
@@ -122,12 +144,12 @@ class SummaryLine(Record):
     """One statement of a summary.
 
     Attributes:
-        topic: "work", "saved", "changed" or "to do".
+        topic: "work", "spent", "saved", "changed" or "to do".
         text: The statement.
         command: A command that follows from it, if there is one.
     """
 
-    topic: Literal["work", "saved", "changed", "to do"]
+    topic: Literal["work", "spent", "saved", "changed", "to do"]
     text: str
     command: str | None = None
 
@@ -142,6 +164,7 @@ class Summary(Reply):
         changes: The arms that got better or worse, and the big moves of traffic.
         advice: The arms that can be retired, and those that need a trial.
         lines: All of this in sentences.
+        spending: Where the period's dollars went.
     """
 
     period: Totals
@@ -150,3 +173,4 @@ class Summary(Reply):
     changes: list[ArmChange]
     advice: list[Advice]
     lines: list[SummaryLine]
+    spending: list[Share] = []

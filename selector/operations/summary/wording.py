@@ -18,6 +18,9 @@ def work_lines(now: Totals, before: Totals, seconds: float) -> Iterator[SummaryL
     length = _length(seconds)
     yield SummaryLine("work", f"In the last {length}: {_work(now)}.")
     yield SummaryLine("work", f"In the {length} before: {_work(before)}.")
+    if now.unrated:
+        text = f"{counted(now.unrated, 'session')} from the harnesses' own logs can teach only cost, until rated."
+        yield SummaryLine("work", text, command("rate"))
     shares = [each.dollars.unknown / each.sessions for each in (now, before) if each.sessions]
     if len(shares) == 2 and abs(shares[0] - shares[1]) >= _UNLIKE:
         text = (
@@ -48,6 +51,8 @@ def _work(totals: Totals) -> str:
     if totals.per_solved is not None:
         among = f" among the {totals.priced:,} with known costs" * (totals.priced < totals.tasks)
         text += f", or {dollars(totals.per_solved)} for each solved task{among}"
+    if totals.unrated and totals.tasks:
+        text += f"; {dollars(totals.unrated_dollars)} of it went on {counted(totals.unrated, 'unrated session')}"
     return text + f"; {totals.imported:,} of the sessions were imported" * bool(totals.imported)
 
 

@@ -5,7 +5,7 @@ from functools import cached_property
 from selector.config.settings import Settings
 from selector.model.calibration import Calibration
 from selector.model.state import REFIT, State
-from selector.policies.costs.guesses import cost_guesses
+from selector.policies.costs.guesses import cost_guesses, with_logged_costs
 from selector.policies.pooled.calibration import calibrate
 from selector.policies.pooled.hints import Hint, hint_of
 from selector.policies.pooled.model import PooledModel
@@ -47,7 +47,8 @@ class ModelCache:
         """Fit the hyperparameters. List prices are slow to load, so a routine fit keeps the last one's guesses."""
         derived, last = self._derive(state), state.calibration
         is_routine = last and not last.is_outdated and state.unfitted < REFIT
-        return calibrate(state, derived.hint, last.costs.guesses if last and is_routine else derived.cost_guesses)
+        guesses = last.costs.guesses if last and is_routine else with_logged_costs(state, derived.cost_guesses)
+        return calibrate(state, derived.hint, guesses)
 
     def _derive(self, state: State) -> _Derived:
         last = self._derived
