@@ -47,6 +47,7 @@ TOUR = [
     ("systemd --dir units", "enable-linger"),
     ("finish ID --exit-code 0", "already on the record"),
     ("run true", "pending"),
+    ("rate", "terminal"),
     ("report", "Wrote report.html"),
     ("lab simulate --rounds 20 --seeds 2", "regret"),
     (f"arms block {A} --for 2h", "rests until"),
