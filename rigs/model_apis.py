@@ -14,11 +14,20 @@ RESETS_IN = 3 * 3600
 
 
 class Reply(NamedTuple):
-    """Text, or a call of the tool `name`."""
+    """Text, or a call of the tool `name`.
+
+    Attributes:
+        thinking: Tokens of reasoning, beyond `OUTPUT_TOKENS`.
+        cache_write: Tokens written to the cache for an hour, which only Anthropic's API reports.
+        namespace: The tool's namespace, in OpenAI's Responses API.
+    """
 
     text: str = ""
     name: str = ""
     arguments: Json = {}
+    thinking: int = 0
+    cache_write: int = 0
+    namespace: str = ""
 
 
 # Given the reply, the model and the reply's number: one whole document, and the same as a stream of events.
@@ -26,8 +35,10 @@ Api = Callable[[Reply, str, int], tuple[Json, list[Json]]]
 
 
 def anthropic(reply: Reply, model: str, number: int) -> tuple[Json, list[Json]]:
-    usage = {"input_tokens": FRESH_TOKENS, "output_tokens": OUTPUT_TOKENS}
-    usage |= {"cache_creation_input_tokens": 0, "cache_read_input_tokens": CACHED_TOKENS}
+    usage: Json = {"input_tokens": FRESH_TOKENS, "output_tokens": OUTPUT_TOKENS + reply.thinking}
+    usage |= {"cache_creation_input_tokens": reply.cache_write, "cache_read_input_tokens": CACHED_TOKENS}
+    if reply.cache_write:
+        usage["cache_creation"] = {"ephemeral_5m_input_tokens": 0, "ephemeral_1h_input_tokens": reply.cache_write}
     message: Json = {"id": f"msg_{number}", "type": "message", "role": "assistant", "model": model, "usage": usage}
     block: Json = {"type": "text", "text": reply.text}
     opening, delta, stop = block | {"text": ""}, {"type": "text_delta", "text": reply.text}, "end_turn"
@@ -35,11 +46,20 @@ def anthropic(reply: Reply, model: str, number: int) -> tuple[Json, list[Json]]:
         block = {"type": "tool_use", "id": f"toolu_{number}", "name": reply.name, "input": reply.arguments}
         opening, stop = block | {"input": {}}, "tool_use"
         delta = {"type": "input_json_delta", "partial_json": json.dumps(reply.arguments)}
-    return message | {"content": [block], "stop_reason": stop}, [
+    blocks = [(block, opening, delta)]
+    if reply.name and reply.text:  # words before the call, which make a reply of two blocks
+        words = {"type": "text", "text": reply.text}
+        blocks.insert(0, (words, words | {"text": ""}, words | {"type": "text_delta"}))
+    streamed: list[Json] = []
+    for index, (_, opening, delta) in enumerate(blocks):
+        streamed += [
+            {"type": "content_block_start", "index": index, "content_block": opening},
+            {"type": "content_block_delta", "index": index, "delta": delta},
+            {"type": "content_block_stop", "index": index},
+        ]
+    return message | {"content": [each[0] for each in blocks], "stop_reason": stop}, [
         {"type": "message_start", "message": message | {"content": [], "usage": usage | {"output_tokens": 0}}},
-        {"type": "content_block_start", "index": 0, "content_block": opening},
-        {"type": "content_block_delta", "index": 0, "delta": delta},
-        {"type": "content_block_stop", "index": 0},
+        *streamed,
         {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": usage},
         {"type": "message_stop"},
     ]
@@ -53,12 +73,14 @@ def openai_responses(reply: Reply, model: str, number: int) -> tuple[Json, list[
     if reply.name:
         arguments = json.dumps(reply.arguments)
         item = {"id": f"fc_{number}", "type": "function_call", "call_id": f"call_{number}", "name": reply.name}
+        item |= {"namespace": reply.namespace} if reply.namespace else {}
         opening, item = item | {"arguments": ""}, item | {"arguments": arguments}
         delta = {"type": "response.function_call_arguments.delta", "delta": arguments}
     item["status"] = "completed"
-    usage: Json = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS}
-    usage |= {"total_tokens": INPUT_TOKENS + OUTPUT_TOKENS, "input_tokens_details": {"cached_tokens": CACHED_TOKENS}}
-    usage |= {"output_tokens_details": {"reasoning_tokens": 0}}
+    output = OUTPUT_TOKENS + reply.thinking
+    usage: Json = {"input_tokens": INPUT_TOKENS, "output_tokens": output}
+    usage |= {"total_tokens": INPUT_TOKENS + output, "input_tokens_details": {"cached_tokens": CACHED_TOKENS}}
+    usage |= {"output_tokens_details": {"reasoning_tokens": reply.thinking}}
     begun: Json = {"id": f"resp_{number}", "object": "response", "created_at": 1, "model": model, "output": []}
     done = begun | {"status": "completed", "output": [item], "usage": usage}
     return done, [
@@ -72,8 +94,9 @@ def openai_responses(reply: Reply, model: str, number: int) -> tuple[Json, list[
 
 def openai_chat(reply: Reply, model: str, number: int) -> tuple[Json, list[Json]]:
     """Text alone: the harnesses that use this API here write their tool calls as text."""
-    usage: Json = {"prompt_tokens": INPUT_TOKENS, "completion_tokens": OUTPUT_TOKENS}
-    usage |= {"total_tokens": INPUT_TOKENS + OUTPUT_TOKENS, "prompt_tokens_details": {"cached_tokens": CACHED_TOKENS}}
+    output = OUTPUT_TOKENS + reply.thinking
+    usage: Json = {"prompt_tokens": INPUT_TOKENS, "completion_tokens": output}
+    usage |= {"total_tokens": INPUT_TOKENS + output, "prompt_tokens_details": {"cached_tokens": CACHED_TOKENS}}
     said = {"role": "assistant", "content": reply.text}
     chunk: Json = {"id": f"chat_{number}", "object": "chat.completion.chunk", "created": 1, "model": model}
     whole = {"object": "chat.completion", "choices": [{"index": 0, "message": said, "finish_reason": "stop"}]}
@@ -85,7 +108,8 @@ def openai_chat(reply: Reply, model: str, number: int) -> tuple[Json, list[Json]
 
 def google(reply: Reply, model: str, number: int) -> tuple[Json, list[Json]]:
     usage = {"promptTokenCount": INPUT_TOKENS, "cachedContentTokenCount": CACHED_TOKENS}
-    usage |= {"candidatesTokenCount": OUTPUT_TOKENS, "totalTokenCount": INPUT_TOKENS + OUTPUT_TOKENS}
+    usage |= {"candidatesTokenCount": OUTPUT_TOKENS, "totalTokenCount": INPUT_TOKENS + OUTPUT_TOKENS + reply.thinking}
+    usage |= {"thoughtsTokenCount": reply.thinking} if reply.thinking else {}
     part = {"functionCall": {"name": reply.name, "args": reply.arguments}} if reply.name else {"text": reply.text}
     candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP", "index": 0}
     whole = {"candidates": [candidate], "usageMetadata": usage, "modelVersion": model, "responseId": f"r{number}"}

@@ -34,6 +34,7 @@ class Play:
     headers: dict[str, str] = field(default_factory=dict)
     requests: list[Json] = field(default_factory=list)  # those of the main conversation
     replies: int = 0  # to anyone
+    served: list[tuple[str, Reply]] = field(default_factory=list)  # to the main conversation, each with its model
 
 
 class Stub(ThreadingHTTPServer):
@@ -63,6 +64,8 @@ class _Handler(BaseHTTPRequestHandler):
         if play.mark in body:
             step = play.steps[min(len(play.requests), len(play.steps) - 1)]
             play.requests.append(request)
+            if isinstance(step, Reply):
+                play.served.append((request["model"], step))
         streamed = request.get("stream") or "stream" in path
         if isinstance(step, Reply):
             play.replies += 1

@@ -60,6 +60,7 @@ def _tokens(line: str) -> Tokens | None:
 PRESET = Preset(
     name="aider",
     command="aider --model {model} --message-file {prompt_file}",
+    interactive="aider --model {model}",  # it exits after a prompt that is given on its command line
     read=read,
     # Without a terminal, aider answers yes to all of its own questions, including whether to run a command.
     modes={"edit": Options(("--no-suggest-shell-commands",))},

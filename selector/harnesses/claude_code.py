@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
 from selector.harnesses.failures import Failure, diagnose
+from selector.harnesses.logs.claude_code import EFFORTS, LOGS
 from selector.harnesses.preset import Options, Preset
 from selector.harnesses.reading import Bill, Reading, Tokens
 from selector.harnesses.transcript import Event, events, get_dict, get_list, get_number, get_path, get_str, get_time
@@ -50,6 +51,7 @@ class _Session:
         reading, kind, subtype = self.reading, get_str(event, "type"), get_str(event, "subtype")
         reading.recognised |= kind in ("system", "assistant", "result", "rate_limit_event")
         reading.last_event_at = get_time(event, "timestamp") or reading.last_event_at
+        reading.session = get_str(event, "session_id") or reading.session
         if kind == "assistant":
             self._message(event)
         elif kind == "user":
@@ -159,6 +161,9 @@ def _tokens_by_model(bills: list[Bill]) -> Iterator[tuple[str, Tokens]]:
 PRESET = Preset(
     name="claude-code",
     command="claude -p --model {model} --output-format stream-json --verbose",
+    interactive="claude --model {model}",
+    interactive_prompt=("--", "{prompt}"),
+    logs=LOGS,
     read=read,
     read_errors=read_errors,
     modes={
@@ -167,6 +172,6 @@ PRESET = Preset(
     },
     mode_flags=("--permission-mode", "--dangerously-skip-permissions"),
     effort=Options(("--effort", "{effort}")),
-    efforts=("low", "medium", "high", "xhigh", "max"),
+    efforts=EFFORTS,
     generated_files=(".claude/*",),
 )

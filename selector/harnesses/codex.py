@@ -7,8 +7,8 @@ from its own session log.
 import re
 from collections.abc import Iterable, Mapping
 from operator import sub
-from pathlib import Path
 
+from selector.harnesses.logs.codex import LOGS, home
 from selector.harnesses.preset import Options, Preset
 from selector.harnesses.reading import Bill, Reading, Tokens
 from selector.harnesses.transcript import Event, events, get_number, get_path, get_str, log_events
@@ -75,9 +75,8 @@ def read_log(reading: Reading, env: Mapping[str, str]) -> None:
     """
     if not re.fullmatch(r"[\w-]{8,80}", reading.session):
         return
-    home = Path(env.get("CODEX_HOME") or Path(env.get("HOME", "/")) / ".codex")
     before, total, blocked, sandbox = Tokens(), Tokens(), set[str](), ""
-    for event in log_events(home, f"sessions/*/*/*/rollout-*{reading.session}.jsonl"):
+    for event in log_events(home(env), f"sessions/*/*/*/rollout-*{reading.session}.jsonl"):
         payload = event.get("payload")
         kind = get_str(payload, "type") or get_str(event, "type")
         if kind == "task_started":
@@ -108,6 +107,9 @@ def _quotas(event: Event, reading: Reading) -> None:
 PRESET = Preset(
     name="codex",
     command="codex exec -m {model} --json -",
+    interactive="codex -m {model}",
+    interactive_prompt=("--", "{prompt}"),
+    logs=LOGS,
     read=read,
     read_errors=read_errors,
     read_log=read_log,

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 
 from selector.harnesses.failures import Cause
+from selector.harnesses.logs.gemini import LOGS, home
 from selector.harnesses.preset import DEFAULT_EXITS, Options, Preset
 from selector.harnesses.reading import Bill, Reading, Tokens
 from selector.harnesses.transcript import Event, events, get_dict, get_number, get_path, get_str, get_time, log_events
@@ -30,9 +30,8 @@ def read(text: Iterable[str], reading: Reading) -> None:
         if kind == "tool_use" or get_str(event, "role") == "assistant" or (is_final and get_str(event, "response")):
             reading.record_answer()
             reading.unfinished = True
-        if kind == "init":
-            reading.session = get_str(event, "session_id")
-        elif kind == "tool_use":
+        reading.session = get_str(event, "session_id") or reading.session
+        if kind == "tool_use":
             tools[get_str(event, "tool_id")] = get_str(event, "tool_name")
         elif kind == "tool_result":
             _tool_result(event, tools.pop(get_str(event, "tool_id"), ""), reading)
@@ -86,8 +85,7 @@ def read_log(reading: Reading, env: Mapping[str, str]) -> None:
     """Read the token counts from gemini's session log if there are none, since a stopped session prints no totals."""
     if reading.bills or not re.fullmatch(r"[\w-]{8,80}", reading.session):
         return
-    home = Path(env.get("GEMINI_CLI_HOME") or env.get("HOME", "/"))
-    for event in log_events(home, f".gemini/tmp/*/chats/session-*-{reading.session[:8]}.jsonl"):
+    for event in log_events(home(env), f"*/chats/session-*-{reading.session[:8]}.jsonl"):
         if event.get("tokens"):
             reading.record_bill(get_str(event, "id"), Bill({get_str(event, "model"): _tokens(event)}))
 
@@ -96,6 +94,9 @@ PRESET = Preset(
     name="gemini",
     # `-o json` prints nothing until the end, so a timeout would hide the work done.
     command="gemini -m {model} -o stream-json",
+    interactive="gemini -m {model}",
+    interactive_prompt=("--prompt-interactive={prompt}",),
+    logs=LOGS,
     read=read,
     read_errors=read_errors,
     read_log=read_log,

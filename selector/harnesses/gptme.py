@@ -4,9 +4,10 @@ Its errors go to stderr, and its exit code distinguishes only some of them.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from selector.base.model_names import answers_to
+from selector.harnesses.logs.gptme import LOGS, session_with
 from selector.harnesses.preset import DEFAULT_EXITS, Options, Preset
 from selector.harnesses.reading import Bill, Reading, Tokens
 from selector.harnesses.transcript import events, get_number, get_path, get_str, get_time
@@ -59,11 +60,21 @@ def read_errors(text: Iterable[str], reading: Reading) -> None:
         reading.record_failure(entry)
 
 
+def read_log(reading: Reading, env: Mapping[str, str]) -> None:
+    """Find the session's id, which gptme does not print, by the time of its last message."""
+    if reading.last_event_at:
+        reading.session = session_with(reading.last_event_at, env)
+
+
 PRESET = Preset(
     name="gptme",
     command="gptme -n -m {model} --output-format json",
+    interactive="gptme -m {model}",
+    interactive_prompt=("--", "{prompt}"),
+    logs=LOGS,
     read=read,
     read_errors=read_errors,
+    read_log=read_log,
     exits={**DEFAULT_EXITS, 1: "crash", 76: "auth", 77: "crash"},
     # The shell is the only code-running tool that uses the sandbox. It refuses to run if bwrap is missing.
     modes={"edit": Options(("--tools", "read,save,append,patch,shell,complete"), {"GPTME_SANDBOX": "bwrap"})},

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from selector.harnesses.logs.opencode import LOGS
 from selector.harnesses.preset import Options, Preset
 from selector.harnesses.reading import Bill, Reading, Tokens
 from selector.harnesses.transcript import Event, events, get_number, get_path, get_str, get_time
@@ -17,6 +18,7 @@ def read(text: Iterable[str], reading: Reading) -> None:
         kind = get_str(event, "type")
         is_error = bool(get_str(event, "error", "name"))
         reading.recognised |= kind in ("step_start", "step_finish", "text", "tool_use") or is_error
+        reading.session = reading.session or get_str(event, "sessionID")
         if kind != "step_start":  # this event also precedes a reply that fails
             reading.last_event_at = get_time(event, "timestamp") or reading.last_event_at
         if kind in ("text", "tool_use", "reasoning"):
@@ -82,6 +84,10 @@ def read_errors(text: Iterable[str], reading: Reading) -> None:
 PRESET = Preset(
     name="opencode",
     command="opencode run -m {model} --format json --print-logs --log-level ERROR",
+    # Plain `opencode` opens the full-screen interface, which has no option for the effort.
+    interactive="opencode run --interactive -m {model}",
+    interactive_prompt=("--", "{prompt}"),
+    logs=LOGS,
     read=read,
     read_errors=read_errors,
     modes={

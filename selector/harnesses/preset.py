@@ -32,7 +32,7 @@ class Preset:
         command: The command line, which is split on whitespace and may contain placeholders such as {model}. The prompt
             goes to stdin unless the command contains {prompt} or {prompt_file}.
         interactive: The command line that opens the harness at a terminal, with placeholders as in `command`.
-        interactive_prompt: The arguments that give that command a first prompt, with {prompt} in them.
+        interactive_prompt: The arguments that give that command a first prompt, with {prompt} in them. They go last.
         logs: How to read the harness's own logs of past sessions, or None if it keeps none that we can read.
         read: Parses the lines of stdout into a `Reading`.
         read_errors: Parses the lines of stderr. It is called only if the session failed and stdout did not say why.

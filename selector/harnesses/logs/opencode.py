@@ -1,0 +1,140 @@
+"""Reads opencode's SQLite database: the tables `session` and `message`. The text is in other tables."""
+
+import sqlite3
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec import Struct, convert, field
+from msgspec.json import Decoder
+
+from selector.harnesses.local_logs import LocalLogs, LocalSession, LogScan
+from selector.harnesses.logs.conversation import Conversation, LoggedReply
+from selector.harnesses.logs.files import is_file, subfolders
+from selector.harnesses.logs.records import Amount, RecordReader, user_home
+from selector.harnesses.reading import Tokens
+
+_SESSIONS = """
+    SELECT id, parent_id, directory, time_created,
+        max(time_updated, coalesce((SELECT max(time_updated) FROM message WHERE session_id = session.id), 0))
+    FROM session ORDER BY time_created, id
+"""
+# A fork copies messages with their times, so those that are older than their session are another session's.
+_MESSAGES = """
+    SELECT id, CAST(time_created AS REAL), CAST(data AS BLOB) FROM message
+    WHERE session_id = ? AND time_created >= ? ORDER BY time_created, id
+"""
+
+
+class _OpencodeSession(NamedTuple):
+    """A row of `session`. Its times are in epoch milliseconds."""
+
+    id: str
+    parent: str | None
+    folder: str
+    created: float
+    changed: float
+
+
+class _OpencodeCache(Struct):
+    read: Amount = None
+    write: Amount = None
+
+
+class _OpencodeUsage(Struct):
+    input: Amount
+    output: Amount
+    reasoning: Amount = None
+    cache: _OpencodeCache = field(default_factory=_OpencodeCache)
+
+
+class _OpencodeTimes(Struct):
+    completed: Amount = None
+
+
+class _OpencodeMessage(Struct):
+    role: str
+    provider: str = field(default="", name="providerID")
+    model: str = field(default="", name="modelID")
+    variant: str | None = None
+    mode: str | None = None
+    cost: Amount = None
+    tokens: _OpencodeUsage | None = None
+    time: _OpencodeTimes = field(default_factory=_OpencodeTimes)
+
+
+_MESSAGE = Decoder(_OpencodeMessage)
+
+
+def _home(env: Mapping[str, str]) -> Path:
+    return Path(env.get("XDG_DATA_HOME") or user_home(env) / ".local/share") / "opencode"
+
+
+def _files(scan: LogScan) -> list[Path]:
+    home, reader = _home(scan.env), RecordReader("opencode", scan)
+    path = home / (scan.env.get("OPENCODE_DB") or "opencode.db")
+    if is_file(path, reader):
+        return [path]
+    if subfolders(home / "storage/message", reader):
+        reader.warn(home, "has only older logs, which were left out; upgrade opencode")
+    return []
+
+
+def _sessions(paths: list[Path], scan: LogScan) -> Iterator[LocalSession]:
+    reader = RecordReader("opencode", scan)
+    for path in paths:
+        try:
+            with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as database:
+                yield from _read(database, path.stat().st_size, reader)
+        except (sqlite3.Error, OSError, ValueError) as error:
+            reader.warn(path, f"cannot be read ({error}), so its sessions may be left out")
+
+
+def _read(database: sqlite3.Connection, size: int, reader: RecordReader) -> Iterator[LocalSession]:
+    families = _families(convert(database.execute(_SESSIONS).fetchall(), list[_OpencodeSession]))
+    for done, (id, family) in enumerate(families.items()):
+        if max(member.changed for member in family) / 1000 >= reader.scan.since:
+            conversation = Conversation(id)
+            for member in family:
+                _add_messages(database, member, conversation, reader)
+            if session := conversation.session(reader):
+                yield session
+        reader.scan.on_bytes(size * (done + 1) // len(families) - size * done // len(families))
+    if not families:
+        reader.scan.on_bytes(size)
+
+
+def _families(sessions: list[_OpencodeSession]) -> dict[str, list[_OpencodeSession]]:
+    """Group the sessions by the one at the top of their chain of parents. A parent comes before its children."""
+    tops: dict[str, str] = {}
+    families: dict[str, list[_OpencodeSession]] = {}
+    for session in sessions:
+        tops[session.id] = tops.get(session.parent, session.parent) if session.parent else session.id
+        families.setdefault(tops[session.id], []).append(session)
+    return families
+
+
+def _add_messages(
+    database: sqlite3.Connection, session: _OpencodeSession, conversation: Conversation, reader: RecordReader
+) -> None:
+    conversation.folder = conversation.folder or session.folder
+    conversation.note_time(session.created / 1000)
+    for id, created, data in database.execute(_MESSAGES, (session.id, session.created)):
+        message = reader.decode(data or b"", _MESSAGE)
+        if not message or message.role == "user":
+            continue
+        if message.role != "assistant" or not (message.provider and message.model and (used := message.tokens)):
+            reader.skip()
+            continue
+        output = (used.output or 0.0) + (used.reasoning or 0.0)
+        tokens = Tokens(used.input or 0.0, used.cache.read or 0.0, used.cache.write or 0.0, output)
+        conversation.note_time((message.time.completed or created) / 1000)
+        if any(tokens):  # a call that failed has none
+            model, is_main = f"{message.provider}/{message.model}", not session.parent and message.mode != "compaction"
+            conversation.add(
+                id, LoggedReply(created / 1000, model, message.variant, tokens, is_main, cost=message.cost)
+            )
+
+
+LOGS = LocalLogs(_home, _files, _sessions)
