@@ -79,7 +79,7 @@ def test_the_harness_gets_the_terminal_and_one_key_rates_it_and_an_import_does_n
 
 def test_a_check_grades_it_and_the_model_that_the_user_switched_to_is_credited(cli, checkout):
     with session("--check", "test -e fixed", "--prompt", "-x $(fix) it") as terminal:
-        terminal.expect(r"'\n-x $(fix) it']")
+        terminal.expect("'--', '-x $(fix) it']")
         chat(terminal, "claude-sonnet-4-6", "edit", "quit")
         assert terminal.finish() == 0
     assert QUESTION not in terminal.screen
