@@ -16,6 +16,8 @@ from selector.cli.sessions import print_receipt
 from selector.config.launch import launch_entry
 from selector.runner.commands import Commands
 
+_MAX_OTHER_ARMS = 11
+
 
 class Echo:
     """Forwards a program's output as it arrives. If the reader closes the pipe, the session continues."""
@@ -48,16 +50,34 @@ def echoes(target: Target, quiet: bool) -> tuple[Echo, Echo]:
 
 
 def show_command(target: Target, commands: Commands, decision: Body) -> None:
-    launch = commands.launch(decision["arm"], decision["id"])
+    """Show the command of the picked arm. For a single session, the text also has those of the other eligible arms."""
+    launched = _launched(target, commands, decision["arm"], decision["id"])
+
+    def print_text(_: Body) -> None:
+        plan = f"plan {decision['plan']['text']}\n" if decision.get("plan") else ""
+        click.echo(f"{plan}arm  {decision['arm']}\nwhy  {decision['reason']}\nrun  {_shell_line(launched)}")
+        others = [] if plan else [arm for arm in decision["probabilities"] if arm != decision["arm"]]
+        for arm in others[:_MAX_OTHER_ARMS]:
+            click.echo(f"\nor   {arm}\nrun  {_shell_line(_launched(target, commands, arm, decision['id']))}")
+        if len(others) > _MAX_OTHER_ARMS:
+            click.echo(f"\nand {len(others) - _MAX_OTHER_ARMS:,} more; see one with --only ARM")
+
+    target.show(decision | launched, print_text)
+
+
+def _launched(target: Target, commands: Commands, arm: str, session_id: str) -> Body:
+    launch = commands.launch(arm, session_id)
     stdin = str(launch.stdin) if launch.stdin and launch.stdin != Path(os.devnull) else None
-    env = launch.env | launch_entry(commands.settings.harnesses, decision["arm"]).public().env
-    line = " ".join([*(f"{name}={shlex.quote(value)}" for name, value in env.items()), shlex.join(launch.command)])
-    line += f" < {shlex.quote(stdin)}" if stdin else ""
+    env = launch.env | launch_entry(commands.settings.harnesses, arm).public().env
     for note in launch.notes:
         target.warn(note)
-    shown = decision | {"command": launch.command, "env": env, "stdin": stdin, "reader": launch.reader.name}
-    plan = f"plan {decision['plan']['text']}\n" if decision.get("plan") else ""
-    target.show(shown, lambda _: click.echo(f"{plan}arm  {decision['arm']}\nwhy  {decision['reason']}\nrun  {line}"))
+    return {"command": launch.command, "env": env, "stdin": stdin, "reader": launch.reader.name}
+
+
+def _shell_line(launched: Body) -> str:
+    variables = (f"{name}={shlex.quote(value)}" for name, value in launched["env"].items())
+    stdin = f" < {shlex.quote(launched['stdin'])}" if launched["stdin"] else ""
+    return " ".join([*variables, shlex.join(launched["command"])]) + stdin
 
 
 def verdict_of(report: Body) -> str:
