@@ -56,6 +56,12 @@ def check_arm(name: str) -> str:
     return name
 
 
+def check_worth(what: str, worth: float) -> float:
+    if not 0.001 <= worth <= 1e9:
+        raise Refused(f"{what} {worth:g} is out of range; give the dollars that a solved task is worth, such as 20")
+    return worth
+
+
 def check_bandit(name: str) -> str:
     if not _BANDIT_NAME.fullmatch(name):
         raise Refused(f"{quoted(name)} cannot name a bandit; use up to 64 letters, digits, '-' and '_'")

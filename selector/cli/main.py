@@ -15,7 +15,7 @@ from selector.cli.common import Target, place_options, shell_failure
 # Each command, with the module that defines it. A module is imported only when it is needed.
 # `--help` describes the everyday commands, and only names the others.
 _EVERYDAY = {
-    "init": "files",
+    "init": "init",
     "run": "run",
     "select": "sessions",
     "reward": "sessions",

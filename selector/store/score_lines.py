@@ -5,6 +5,7 @@ tomlkit takes quadratic time to fill a table, and puts new keys below the commen
 
 import json
 import re
+import textwrap
 import tomllib
 from collections.abc import Mapping
 from contextlib import suppress
@@ -31,12 +32,25 @@ def with_scores(text: str, published: Mapping[str, Mapping[str, Any]]) -> str:
     return text
 
 
+def with_comments(content: bytes, comments: Mapping[str, str]) -> bytes:
+    """Put each comment below the header that `with_scores` wrote for its table."""
+    newline = "\r\n" if b"\r\n" in content else "\n"
+    for name, comment in comments.items():
+        lines = textwrap.wrap(comment, 118, break_long_words=False, break_on_hyphens=False)
+        header = _header(name) + newline
+        content = content.replace(header.encode(), (header + "".join(f"# {line}{newline}" for line in lines)).encode())
+    return content
+
+
+def _header(name: str) -> str:
+    return f"[published.{name if re.fullmatch(r'[A-Za-z0-9_-]+', name) else _quoted(name)}]"
+
+
 def _with_table(lines: list[str], name: str, scores: Mapping[str, Any]) -> list[str]:
     headers = [n for n, line in enumerate(lines) if line.lstrip().startswith("[")]
     start = next((n for n in headers if tomllib.loads(lines[n]) == {"published": {name: {}}}), None)
     if start is None:
-        key = name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _quoted(name)
-        return [*lines, "", f"[published.{key}]", *_body([], scores)]
+        return [*lines, "", _header(name), *_body([], scores)]
     end = next((n for n in headers if n > start), len(lines))
     return [*lines[: start + 1], *_body(lines[start + 1 : end], scores), *lines[end:]]
 
