@@ -8,7 +8,8 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from selector.base.model_names import EFFORTS, provider_of, same_model, split_effort
+from selector.base.model_names import EFFORTS, provider_of, split_effort
+from selector.base.name_keys import name_key
 from selector.base.names import harness_of, split_arm
 from selector.base.wording import counted, listed
 from selector.config.prices import Price
@@ -131,11 +132,11 @@ def _with_defaults(seen: Sequence[str], offers: Mapping[str, Offer]) -> list[str
 
 
 def _tier_of(arm: str, offer: Offer | None) -> str | None:
-    """Return the tier of the default that is the arm's model, or else is nearest to it in price."""
+    """Return the tier of the default of the arm's family, such as sonnet, or else of the one nearest in price."""
     models, dollars = offer.models() if offer else {}, _dollars(arm)
     gaps = {}
     for tier, model in models.items():
-        if same_model(model, _model_of(arm)):
+        if name_key(model).model.words == name_key(arm).model.words:
             return tier
         if dollars and (other := _dollars(f"{harness_of(arm)}:{model}")):
             gaps[tier] = abs(math.log(dollars / other))

@@ -2,6 +2,7 @@ import io
 import os
 import select
 import shlex
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -58,6 +59,23 @@ def test_yes_writes_the_arms_and_their_credited_scores_and_the_printed_check_sho
     shown = cli(*shlex.split(check))
     assert [f"run  gemini -m {arm.partition(':')[2]} " in shown.out for arm in written["arms"]] == [True] * 3
     assert shown.err == ""
+
+
+def test_the_real_programs_logs_give_the_arms_that_made_them(cli, home, machine):
+    shutil.copytree(REPO / "tests/harnesses/fixtures/logs", machine, dirs_exist_ok=True)
+    for program in ("claude", "codex", "opencode"):
+        shutil.copy(machine / "gemini", machine / program)
+    proposal = cli("init", "--json", status=2).json["proposal"]
+    assert {each["arm"] for each in proposal["arms"] if each["origin"] == "logs"} == {
+        "claude-code:claude-opus-4-7@high",
+        "codex:gpt-5.4@high",
+        "gemini:gemini-2.5-pro",
+        "opencode:anthropic/claude-sonnet-4-5@high",
+    }
+    assert "gptme: left out. It has logs here" in proposal["notes"][-1]
+    ran = cli("init", "--yes")
+    assert (ran.err, ran.out.index(" import --local") < ran.out.index(" run --prompt")) == ("", True)
+    assert settings(home)["published"]["openhands-swe-bench"]["claude-opus-4.7"] == 0.796
 
 
 def test_without_a_terminal_it_only_proposes(cli, home):

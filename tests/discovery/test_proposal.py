@@ -36,7 +36,13 @@ def test_with_no_logs_the_defaults_go_from_cheap_to_strong_and_are_called_defaul
     assert proposal.notes == ["codex: no sessions found, so its arms are defaults."]
 
 
-def test_logged_models_stand_in_for_the_default_nearest_in_price():
+@pytest.mark.parametrize(("harness", "model"), [("claude-code", "claude-sonnet-4-5"), ("codex", "gpt-5.4")])
+def test_a_middle_model_by_family_or_else_by_price_gets_a_cheap_and_a_strong_default(harness, model):
+    cheap, _, strong = defaults(harness)
+    assert names(propose([found(harness, {model: 1})], [])) == [cheap, f"{harness}:{model}", strong]
+
+
+def test_each_logged_effort_is_an_arm_and_defaults_fill_in_below():
     proposal = propose([found("claude-code", {"claude-opus-4-7@high": 9, "claude-opus-4-7@low": 2})], [])
     assert names(proposal) == [
         *defaults("claude-code")[:2],
@@ -59,7 +65,7 @@ def test_a_large_history_gives_a_small_set_with_a_cheap_arm_and_names_the_rest()
     )
     assert len(set(names(proposal))) == len(proposal.arms) == MAX_PROPOSED
     assert "gemini:gemini-2.5-pro" in names(proposal)
-    assert proposal.arms[0].price.output < 1
+    assert proposal.arms[0].arm in [defaults(harness)[0] for harness in ("claude-code", "codex", "gemini")]
     assert "claude-code:claude-opus-4-7@xhigh (20)" in proposal.notes[-1]
 
 
