@@ -45,7 +45,10 @@ def audit_command(
         silenced = [each["finding"] for each in report["silenced"]]
         kept = target.change("audit/record", findings=report["findings"], silenced=silenced)
         report["warnings"] = list(dict.fromkeys(report["warnings"] + kept["warnings"]))
-    if not file:
+    if file:
+        for warning in report["warnings"]:
+            target.warn(warning)
+    else:
         for finding in report["findings"]:
             finding["fix"] = target.addressed(finding["fix"])
     target.show(report, _print_report)
@@ -83,12 +86,15 @@ def explore_command(target: Target, arm: str, sessions: int | None) -> None:
 
 
 def _audit_file(path: Path, kind: str | None) -> Body:
-    from selector.history import gptme_format
+    from selector.history import gptme_format, gptme_kind
     from selector.operations.snapshots import audit_snapshot
 
     file = gptme_format.read(path)
     many = (kind or file.kind) == "many-of"
-    return audit_snapshot(file.snapshot, str(path), "many-of" if many else "one-of", time.time()).to_dict()
+    report = audit_snapshot(file.snapshot, str(path), "many-of" if many else "one-of", time.time())
+    if not kind and (assumed := gptme_kind.assumption(file, str(path))):
+        report.warnings.append(f"{assumed} To audit it so, pass --kind {gptme_kind.other_kind(file.kind)}.")
+    return report.to_dict()
 
 
 def _print_report(report: Body) -> None:

@@ -4,9 +4,11 @@ import json
 import unicodedata
 from collections.abc import Collection, Mapping
 from contextlib import suppress
+from functools import lru_cache
 
 from selector.base import validation
 from selector.base.errors import Refused
+from selector.base.model_names import split_effort
 from selector.base.names import split_arm
 
 Facet = tuple[str, str]  # a key of the context, and its value
@@ -35,6 +37,25 @@ def match_arms(
                 " A new one needs --add-arms."
             )
     return matched
+
+
+def arms_with_model(name: str, known: Mapping[str, str]) -> list[str]:
+    """Return the arms that run the model of this name. `known` maps every arm and alias to its arm.
+
+    >>> arms_with_model("openai/GPT-5.4", {arm: arm for arm in ("codex:gpt-5.4@high", "codex:gpt-5")})
+    ['codex:gpt-5.4@high']
+    """
+    model, effort = _bare_model(name)
+    found = {each: _bare_model(split_arm(each)[1] or "") for each in known}
+    alike = [each for each in found if model and found[each][0] == model and effort in (None, found[each][1])]
+    exact = [each for each in alike if found[each][1] == effort]
+    is_one_harness = len({split_arm(known[each])[0] for each in alike}) == 1
+    return sorted({known[each] for each in (exact if exact and is_one_harness else alike)})
+
+
+@lru_cache(maxsize=2 * validation.MAX_ARMS)
+def _bare_model(name: str) -> tuple[str, str | None]:
+    return split_effort(folded(name).rpartition("/")[2].removeprefix("claude-"))
 
 
 def folded(text: str) -> str:

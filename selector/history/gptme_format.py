@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from selector.base import validation
 from selector.base.errors import Refused
-from selector.base.names import context_key, parse_context_key
+from selector.base.names import context_key, parse_context_key, split_arm
 from selector.base.text import decode
 from selector.config.settings import Kind
 from selector.model.snapshots import ArmSnapshot, Cell, Snapshot
@@ -27,6 +27,7 @@ class StateFile(NamedTuple):
     snapshot: Snapshot
     kind: Kind  # not stored in the file; a file whose arms are lessons is assumed to be many-of
     warnings: list[str]
+    why_kind: str = ""  # the reason for that guess, unless the file leaves little doubt
 
 
 def is_state_file(file: TextFile) -> bool:
@@ -106,8 +107,20 @@ def _parse(body: Any, keys: list[str]) -> StateFile:
         warnings.append(f"the contexts' keys were named {','.join(keys)}; to rename them, repeat with --context-keys")
     grades = sum(arm.whole.grades for arm in arms.values())
     sessions = int(_number("the file", body, "total_sessions", count=True)) if "total_sessions" in body else grades
-    lessons = any("lesson_path" in entry for entry in entries.values()) or all(name.endswith(".md") for name in arms)
-    return StateFile(Snapshot(arms, sessions, keys), "many-of" if lessons else "one-of", warnings)
+    kind, why = _guess_kind(list(arms), any("lesson_path" in entry for entry in entries.values()))
+    return StateFile(Snapshot(arms, sessions, keys), kind, warnings, why)
+
+
+def _guess_kind(names: list[str], has_lesson_keys: bool) -> tuple[Kind, str]:
+    """Go by the arms' names first, since older files say lesson_path whatever their arms are."""
+    lessons = sum(name.endswith(".md") for name in names)
+    if 2 * lessons > len(names):
+        return "many-of", "its arms are named like lessons' files"
+    if 2 * sum(all(split_arm(name)) for name in names) >= len(names):
+        return "one-of", "its arms read harness:model, although their key is lesson_path" if has_lesson_keys else ""
+    if has_lesson_keys:
+        return "many-of", "its arms have the key lesson_path, and do not read harness:model"
+    return "one-of", "its arms are not named like lessons' files"
 
 
 def _object(what: str, value: object) -> dict[str, Any]:

@@ -29,6 +29,7 @@ class TaskRow(NamedTuple):
     grade: float
     cost: float | None
     context: str
+    rung: int | None = None  # if the table says so
 
 
 Tasks = Callable[[], Iterable[list[TaskRow]]]  # each call goes through all the tasks, with their rows in time order
@@ -67,7 +68,8 @@ def retries(tasks: Tasks) -> Iterator[tuple[int, Retry]]:
 def _with_earlier(tasks: Tasks) -> Iterator[tuple[TaskRow, list[TaskRow]]]:
     for trials in tasks():
         for number, trial in enumerate(trials):
-            yield trial, trials[max(number - MAX_RUNGS, 0) : number]
+            failures = MAX_RUNGS if trial.rung is None else min(trial.rung - 1, MAX_RUNGS)
+            yield trial, trials[max(number - failures, 0) : number]
 
 
 def _history(trial: TaskRow, earlier: list[TaskRow]) -> _History:

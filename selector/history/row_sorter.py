@@ -11,11 +11,13 @@ import msgspec
 
 from selector.base.errors import StorageFailed
 from selector.base.names import context_key
+from selector.base.times import DAY
 from selector.history.ladder_logs import TaskRow, Tasks
 from selector.history.rows import SessionLine
 from selector.model.retries import Retry
 
 _encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(SessionLine).decode
+_MIN_ROWS_OF_COPY = 2
 
 # Rows that share an id stay together. Rows with no id and the same fingerprint are numbered in file order.
 _IN_ORDER = """
@@ -37,16 +39,18 @@ _SHARED_ID = "SELECT id FROM sessions WHERE given GROUP BY id HAVING count(*) > 
 
 
 class SortedSessions:
-    def __init__(self, database: sqlite3.Connection, origin: str) -> None:
-        self._db, self._origin = database, origin
+    def __init__(self, database: sqlite3.Connection, origin: str, digests: Mapping[str, str]) -> None:
+        """Rows with nothing else to be known by belong to `origin`. `digests` names the earlier files of such rows."""
+        self._db, self._origin, self._digests = database, origin, digests
+        self.begins_like: str | None = None  # the earlier file whose rows are this one's first
         self._db.execute(
             "CREATE TABLE sessions (line INTEGER PRIMARY KEY, id TEXT, given INT, time REAL, graded TEXT, body BLOB,"
             " task TEXT)"
         )
         self._db.execute("CREATE TABLE retries (line INTEGER PRIMARY KEY, retry BLOB)")
-        self.has_tasks = False
+        self.has_tasks = self.has_rungs = False
         self._anonymous_hash = blake2b(digest_size=8)
-        self.rows = self.without_id = self._anonymous_rows = 0
+        self.rows = self.without_time_of_day = self._anonymous_rows = 0
 
     def add(self, sessions: Iterable[SessionLine]) -> None:
         self._db.executemany("INSERT INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?)", map(self._entry, sessions))
@@ -69,7 +73,7 @@ class SortedSessions:
             for _, rows in groupby(self._db.execute("SELECT * FROM trials ORDER BY rowid"), key=itemgetter(0)):
                 lines = (_decode(body) for _, body in rows)
                 trials = [
-                    TaskRow(each.line, arm, each.grade or 0.0, each.cost, context_key(each.context))
+                    TaskRow(each.line, arm, each.grade or 0.0, each.cost, context_key(each.context), each.rung)
                     for each in lines
                     if (arm := arms[each.name])
                 ]
@@ -93,7 +97,9 @@ class SortedSessions:
 
     def _entry(self, session: SessionLine) -> tuple[object, ...]:
         self.has_tasks |= session.task is not None
+        self.has_rungs |= session.rung is not None
         self.rows += 1
+        self.without_time_of_day += not (session.time or 0) % DAY
         known_by, graded = session.id or self._fingerprint(session), None if session.grade is None else session.name
         return session.line, known_by, bool(session.id), session.time, graded, _encode(session), session.task
 
@@ -102,13 +108,16 @@ class SortedSessions:
 
         The id starts with the time, which keeps inserts into the index fast.
         """
-        self.without_id += 1
-        anonymous = session.time is None and session.task is None
+        name, time = session.known_as or (session.name, session.time)
+        anonymous = time is None and session.task is None
         if anonymous:
             self._anonymous_rows += 1
-            self._anonymous_hash.update(_encode((session.name, session.grade, session.context, session.cost)))
-        identity = _encode((session.name.casefold(), session.time, session.task, self._origin * anonymous))
-        return f"{int(session.time or 0):x}-{blake2b(identity, digest_size=8).hexdigest()}"
+            self._anonymous_hash.update(_encode((name, session.grade, session.context, session.cost)))
+            # One row may be the same by chance.
+            if self._digests and self._anonymous_rows >= _MIN_ROWS_OF_COPY:
+                self.begins_like = self._digests.get(self.digest, self.begins_like)
+        identity = _encode((name.casefold(), time, session.task, self._origin * anonymous))
+        return f"{int(time or 0):x}-{blake2b(identity, digest_size=8).hexdigest()}"
 
 
 def _session_line(body: bytes, retry: bytes | None) -> SessionLine:
@@ -118,10 +127,10 @@ def _session_line(body: bytes, retry: bytes | None) -> SessionLine:
 
 
 @contextmanager
-def sorted_sessions(origin: str) -> Iterator[SortedSessions]:
+def sorted_sessions(origin: str, digests: Mapping[str, str]) -> Iterator[SortedSessions]:
     try:
         with closing(sqlite3.connect("")) as database:  # a temporary file, which is gone even after a kill
-            yield SortedSessions(database, origin)
+            yield SortedSessions(database, origin, digests)
     except sqlite3.Error as error:
         raise StorageFailed(
             f"cannot sort the rows in a temporary file: {error}. Free some space, or set TMPDIR."

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from selector.config.decay import Decay, Place
 from selector.model.arms import Arm
-from selector.model.events import Credit, Outcome, Staged
+from selector.model.events import Credit, FileMark, Outcome, Staged
 from selector.model.retries import TaskLessons
 
 
@@ -29,6 +29,8 @@ class ImportBatch(Struct):
     decay: Decay
     places: dict[str, Place]
     lessons: TaskLessons | None = None
+    mark: FileMark | None = None
+    began: float | None = None  # the time that its sessions have if their rows gave none
 
     def outcome_of(self, event: Staged) -> Outcome:
         """Return the outcome that a staged session would have if it had been graded when the import took effect."""

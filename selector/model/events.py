@@ -59,6 +59,13 @@ class Credit(Struct, frozen=True, array_like=True, gc=False):
     place: Place
 
 
+class FileMark(Struct, frozen=True, omit_defaults=True):
+    """Tells an imported file from others of its name."""
+
+    place: str = ""  # HOST:PATH, or "" for a pipe
+    checksum: str = ""
+
+
 class Outcome(Struct, frozen=True, omit_defaults=True, gc=False):
     """The result of a graded session."""
 
@@ -254,6 +261,7 @@ class Imported(EventBase, tag="imported"):
     replaced: list[str] = []  # arms whose snapshots made way for it
     digest: str = ""
     lessons: TaskLessons | None = None
+    mark: FileMark | None = None
 
 
 class PriorsSet(EventBase, tag="primed"):

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from itertools import takewhile
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from selector.base import validation
 from selector.base.errors import Conflict, Refused
@@ -16,23 +16,35 @@ from selector.base.wording import command, counted, listed
 from selector.engine.transaction import Transaction
 from selector.health.audits.erased_context import erased_contexts
 from selector.health.subject import Subject
-from selector.model.batches import StagedImport
-from selector.model.events import Graded, ImportBegan, Imported, PriorsSet, Selected, SessionStatus, Staged, session_of
+from selector.model.batches import ImportBatch, StagedImport
+from selector.model.events import (
+    FileMark,
+    Graded,
+    ImportBegan,
+    Imported,
+    PriorsSet,
+    Selected,
+    SessionStatus,
+    Staged,
+    session_of,
+)
 from selector.model.findings import Finding
 from selector.model.retries import Retry, TaskLessons
-from selector.model.sessions import Session, grades_of
+from selector.model.sessions import Session, arms_of, fold, grades_of
 from selector.model.snapshots import Moment
 from selector.model.state import State
 from selector.operations.audit import report
 from selector.operations.descriptions import summarise
 from selector.operations.endings import Extras, grade_session, void_session
 from selector.operations.messages import Change, Changed, Reply
+from selector.operations.same_session import Account, doubt_of_imported, doubt_of_live
 from selector.operations.settings import edit
 from selector.operations.signals import signal_session
 
 MAX_CHUNK = 10_000
 MAX_CHANGED = 100_000
 MAX_WORTH = 1e6
+_MAX_MARK = 8192
 
 
 class PastSession(Struct, omit_defaults=True, forbid_unknown_fields=True):
@@ -46,6 +58,7 @@ class PastSession(Struct, omit_defaults=True, forbid_unknown_fields=True):
     metrics: dict[str, float] = {}
     task: str = ""  # if it was an attempt on a ladder
     retry: Retry | None = None
+    earlier: list[Moment] = []  # the times of the rows with this id that the last one replaces
 
 
 def _check_sessions(sessions: list[PastSession], limit: int) -> None:
@@ -73,6 +86,10 @@ class StageHistory(Change):
     `batch` comes from the previous reply. `snapshot` says what to do with sessions that an imported snapshot may
     already include. `digest` is the hash of a file whose sessions have no ids or times, and is used to detect a copy of
     that file.
+
+    A session that seems to be another than the one with its id is refused, unless `amend` is set. `places` has the
+    paths whose sessions the file may regrade; without it, those of any file of its name. A request with no sessions
+    gets the list of `files` that were imported.
     """
 
     sessions: list[PastSession]
@@ -81,6 +98,8 @@ class StageHistory(Change):
     snapshot: Literal["replace", "keep"] | None = None
     digest: str = ""
     preview: bool = False
+    places: list[str] = []
+    amend: bool = False
 
     def verify(self) -> None:
         validation.check_text("the origin", self.origin)
@@ -96,8 +115,11 @@ class ActivateHistory(Change):
     replace: list[str] = []  # arms whose snapshots this history replaces
     digest: str = ""
     lessons: TaskLessons | None = None
+    mark: FileMark | None = None
 
     def verify(self) -> None:
+        if self.mark and len(self.mark.place) + len(self.mark.checksum) > _MAX_MARK:
+            raise Refused(f"the file's place and checksum are over {_MAX_MARK:,} characters; shorten them")
         validation.check_text("the origin", self.origin)
         validation.check_text("the digest", self.digest or "none")
         _check_sessions(self.changed, MAX_CHANGED)
@@ -120,6 +142,12 @@ class SetPriors(Change):
             validation.check_grade(mean)
 
 
+class EarlierFile(Struct):
+    origin: str
+    digest: str
+    mark: FileMark
+
+
 class StagedHistory(Reply):
     batch: int  # 0 while nothing is staged
     new: int = 0
@@ -127,6 +155,9 @@ class StagedHistory(Reply):
     in_snapshot: int = 0
     changed: list[str] = []  # ids
     replace: list[str] = []
+    live: int = 0  # of the known and the changed, those that began here and have no time to confirm it
+    elsewhere: dict[str, int] = {}  # of the known, those that came from other files, by the file's name
+    files: list[EarlierFile] = []  # oldest first
 
 
 class ActivatedHistory(Changed):
@@ -141,15 +172,15 @@ def stage_history(tx: Transaction, request: StageHistory) -> StagedHistory:
     if request.batch:
         _current_stage(state, request.batch)
     _check_no_copy(state, request)
+    if not request.sessions:
+        reply.files = [EarlierFile(b.origin, b.digest, b.mark or FileMark()) for b in state.batches.values()]
     for past in request.sessions:
         _resolve_arms(state, past)
-        session = tx.session(past.id)
+        events = tx.history.session(past.id)
+        session = fold(past.id, tx.counted(events))
         if session.status is not SessionStatus.UNKNOWN:
-            _check_same_session(state, session, past, request.origin)
-            if _has_changed(state, session, past):
-                reply.changed.append(past.id)
-            else:
-                reply.known += bool(past.grades)
+            batches = (state.batches.get(event.batch) for event in events if isinstance(event, Staged))
+            _match(state, session, next(filter(None, batches), None), past, request, reply)
         elif (overlap := _arms_with_overlapping_snapshot(state, past)) and request.snapshot == "keep":
             reply.in_snapshot += 1
         elif past.grades:
@@ -187,6 +218,7 @@ def activate_history(tx: Transaction, request: ActivateHistory) -> ActivatedHist
             sessions=staged.rounds,
             replaced=replaced,
             lessons=request.lessons,
+            mark=request.mark,
         )
         tx.emit(event)
         changes.append(summarise(event))
@@ -261,6 +293,14 @@ def _has_changed(state: State, session: Session, past: PastSession) -> bool:
     if not isinstance(session.filed, Graded):
         return bool(past.grades)
     old = session.filed.outcome
+    if session.status is not SessionStatus.GRADED or session.outcome != old:
+        # It was mended by hand, which a column that is only now being read must not undo.
+        past = structs.replace(
+            past,
+            context={key: value for key, value in past.context.items() if key in old.context},
+            cost=None if old.cost is None else past.cost,
+            metrics={name: value for name, value in past.metrics.items() if name in old.metrics},
+        )
     return (
         past.grades != grades_of(state, old)
         or (old.imported and past.context != old.context)
@@ -302,28 +342,66 @@ def _check_replaceable(state: State, arms: list[str], wanted: bool) -> None:
 
 
 def _check_no_copy(state: State, request: StageHistory) -> None:
-    for batch in state.batches.values() if request.digest else ():
+    is_known = any((b.digest, b.origin) == (request.digest, request.origin) for b in state.batches.values())
+    for batch in state.batches.values() if request.digest and not is_known else ():
         if batch.digest == request.digest and batch.origin != request.origin:
             raise Conflict(
                 f"{request.origin} has the same rows as {batch.origin}, which is imported already. If they are other"
-                " sessions, give them a column of ids or times."
+                " sessions, name them with --run NAME."
             )
 
 
-def _check_same_session(state: State, session: Session, past: PastSession, origin: str) -> None:
-    """Refuse an id that another file used for a different session, as when two files both number their rows from 1."""
+def _match(
+    state: State,
+    session: Session,
+    batch: ImportBatch | None,
+    past: PastSession,
+    request: StageHistory,
+    reply: StagedHistory,
+) -> None:
+    """Count a row as changed or known, or refuse it if the session with its id seems to be another one."""
+    is_changed = _has_changed(state, session, past)
+    row = Account(past.grades, [] if past.occurred is None else [past.occurred, *past.earlier], past.cost, past.metrics)
     filed = session.filed
-    if not isinstance(filed, Graded) or not filed.outcome.imported or filed.origin == origin:
-        return
-    apart = None if past.occurred is None else abs(past.occurred - filed.outcome.occurred)
-    other_arm = bool(past.grades) and past.grades.keys().isdisjoint(grades_of(state, filed.outcome))
-    # Saving a file again may drop its seconds or its time zone.
-    if other_arm if apart is None else apart > (60 if other_arm else DAY):
+    old = filed.outcome if isinstance(filed, Graded) else session.outcome
+    if batch and filed and old and old.imported:
+        is_same_file = _is_same_file(batch, filed.origin, request)
+        times = [] if old.occurred == batch.began else [old.occurred]
+        record = Account(grades_of(state, old), times, old.cost, old.metrics)
+        doubt = doubt_of_imported(past.id, record, row, is_same_file, is_changed)
+        is_namesake = filed.origin == request.origin and not is_same_file and batch.mark and batch.mark.place
+        name = batch.mark.place.partition(":")[2] if batch.mark and is_namesake else filed.origin
+        where = f"in {name}"
+        if past.grades and not (is_same_file or is_changed or any(time % DAY for time in row.times)):
+            reply.elsewhere[name] = reply.elsewhere.get(name, 0) + 1
+    else:
+        doubt = doubt_of_live(arms_of(state, session), session.decision.at if session.decision else None, row)
+        if filed and not is_changed:  # the user has settled that before
+            doubt = None
+        elif filed and old and filed.origin != request.origin:
+            record = Account(grades_of(state, old), [], old.cost, old.metrics)
+            doubt = doubt or doubt_of_imported(past.id, record, row, False, True)
+        where = "that began here"
+        reply.live += bool(past.grades) and not filed and not (row.times and session.decision)
+    if doubt and not request.amend:
         raise Conflict(
-            f"the id {past.id!r} seems to stand for another session in {filed.origin}, which had another"
-            f" {'arm' if other_arm else 'time'}. If ids are only unique within a file, pass their column as"
-            f" --map task=COLUMN. If this file corrects that one, name it {filed.origin} too."
+            f"a row of {request.origin} seems to stand for another session {where}, which has the same id or task"
+            f" ({past.id!r}) but {doubt}. Nothing was imported. If these are other sessions, give them a name of their"
+            " own with --run NAME. If they correct the earlier ones, pass --amend."
         )
+    if is_changed:
+        reply.changed.append(past.id)
+    else:
+        reply.known += bool(past.grades)
+
+
+def _is_same_file(batch: ImportBatch, last_origin: str, request: StageHistory) -> bool:
+    """Whether the request's file is the one that last wrote a session. Where no path is on record, its name decides."""
+    if last_origin != request.origin:
+        return False
+    if batch.origin != last_origin or batch.mark is None or not request.places:
+        return True
+    return bool(batch.mark.place) and batch.mark.place in request.places
 
 
 def _check_ids_still_free(tx: Transaction, batch: int) -> None:

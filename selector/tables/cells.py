@@ -56,6 +56,16 @@ _ZONE_BEFORE_OFFSET = re.compile(r"(?:GMT|UTC) ?(?=[-+]\d)")
 _EARLIEST, _LATEST = (datetime(year, 1, 1, tzinfo=UTC).timestamp() for year in (1990, 2100))
 _SPREADSHEET_DAY_OF_EPOCH = 25569
 
+_CLOCK = re.compile(r"(?:(\d+) days?,? )?(\d+):([0-5]\d):([0-5]\d(?:[.,]\d+)?)")
+_HOURS_OR_MINUTES = re.compile(r"\d+:[0-5]\d")
+_MINUTES_AND_SECONDS = re.compile(r"(\d+):([0-5]\d\.\d+)")
+_AMOUNT_OF_TIME = re.compile(
+    r"(\d+(?:\.\d+)?) ?(ms|millis(?:econds?)?|d(?:ays?)?|h(?:(?:ou)?rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)[ ,t]*"
+)
+_SECONDS_IN = {"d": 86400.0, "h": 3600.0, "m": 60.0, "s": 1.0}
+_TIME_OF_DAY = re.compile(r"\d\d?(?::\d\d|\s?[ap]\.?m)", re.IGNORECASE)
+
+DAY_OR_MONTH = "could have the day or the month first"
 _NOT_A_NUMBER = "is not a number; write it like 0.75, or leave it empty"
 _NOT_A_TIME = "is not a whole date; write it like 2024-01-31 or 2024-01-31T09:30:00Z"
 
@@ -101,8 +111,9 @@ def parse_number(text: str, column_shows: ColumnShows, *, point_is_usual: bool =
     if shown := _column_convention(Convention.DECIMAL_POINT, Convention.DECIMAL_COMMA, column_shows):
         return finite(readings[shown])
     small, large = sorted((by_point, by_comma), key=abs)
+    plainly = f"{small:g}0" if f"{small:g}"[-4:-3] == "." else f"{small:g}"  # three decimals would be ambiguous again
     raise Unreadable(
-        f"could be {small:g} or {large:g}, and the rest of the column does not settle it; write {small:g}0 or {large:g}"
+        f"could be {small:g} or {large:g}, and the rest of the column does not settle it; write {plainly} or {large:g}"
     )
 
 
@@ -131,11 +142,45 @@ def parse_time(text: str, column_shows: ColumnShows) -> float:
         shown = _column_convention(Convention.DAY_FIRST, Convention.MONTH_FIRST, column_shows)
         if shown is None:
             raise Unreadable(
-                "could have the day or the month first, and the rest of the column does not settle it; "
-                "write dates like 2024-01-31"
+                f"{DAY_OR_MONTH}, and the rest of the column does not settle it; write dates like 2024-01-31"
             )
         text = readings[shown]
     return _time_from_text(text)
+
+
+def parse_seconds(text: str) -> float | None:
+    """Parse a duration that names its units, or return None for any other text, such as a bare number.
+
+    >>> [parse_seconds(text) for text in ("0:05:10", "5m 10s", "PT5M10S", "310000 ms", "310")]
+    [310.0, 310.0, 310.0, 310.0, None]
+    """
+    if len(text) > MAX_VALUE_CHARACTERS or text.replace(".", "").isdecimal():
+        return None
+    text = _to_ascii(text).lower()
+    if clock := _CLOCK.fullmatch(text):
+        parts = (float((part or "0").replace(",", ".")) for part in clock.groups())
+        return sum(part * unit for part, unit in zip(parts, _SECONDS_IN.values(), strict=True))
+    if short := _MINUTES_AND_SECONDS.fullmatch(text):
+        return 60 * float(short[1]) + float(short[2])
+    if _HOURS_OR_MINUTES.fullmatch(text):
+        raise Unreadable(f"could be hours and minutes, or minutes and seconds; write {text}:00 or 0:{text:0>5}")
+    text = text.removeprefix("pt") if not re.match(r"p\d+d", text) else text[1:]
+    if not text or _AMOUNT_OF_TIME.sub("", text):
+        return None
+    return sum(
+        float(amount) / 1000 if unit.startswith(("ms", "mil")) else float(amount) * _SECONDS_IN[unit[0]]
+        for amount, unit in _AMOUNT_OF_TIME.findall(text)
+    )
+
+
+def parse_time_of_day(text: str) -> float | None:
+    """Return the seconds from midnight UTC to a time such as 09:30 or 9:30 pm, or None if the text is no such time."""
+    if len(text) > MAX_VALUE_CHARACTERS or not _TIME_OF_DAY.match(text := _to_ascii(text)):
+        return None
+    try:
+        return _time_from_text(f"2000-01-02 {text}") - _time_from_text("2000-01-02")
+    except Unreadable:
+        return None
 
 
 def _to_ascii(text: str) -> str:

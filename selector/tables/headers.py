@@ -3,28 +3,48 @@
 import re
 import unicodedata
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 
 from selector.tables.text_files import TextFile, shown
 
+# A caller that wants this field tells a total row from the others by itself.
+TOTAL_LABEL = "total label"
 
-@dataclass(frozen=True)
+
+class ExactName(str):
+    """A column's name that must match to the letter, since another may differ from it only in case or punctuation."""
+
+
 class Wanted:
-    """The fields that the caller wants, each with its accepted column names in order of preference."""
+    """The fields that the caller wants, each with its accepted column names in order of preference.
 
-    names: Mapping[str, Sequence[str]]
-    required: Collection[str]
+    As in `--map`, the one name "" reads the field from no column, and "=VALUE" gives it that value in every row.
+    """
+
+    def __init__(self, names: Mapping[str, Sequence[str]], required: Collection[str]) -> None:
+        only = {field: each[0] for field, each in names.items() if len(each) == 1 and type(each[0]) is not ExactName}
+        self.constants = {field: name[1:] for field, name in only.items() if name.startswith("=")}
+        columnless = self.constants.keys() | {field for field, name in only.items() if not name}
+        self.names: Mapping[str, Sequence[str]] = {
+            field: () if field in columnless else names[field] for field in names
+        }
+        self.required: Collection[str] = [field for field in dict.fromkeys(required) if field not in columnless]
+        self.refuses_totals = TOTAL_LABEL not in names
 
     def positions(self, header: Sequence[str]) -> dict[str, list[int]]:
         """Return, for each field that is present, the indexes of the columns with its most preferred name."""
         by_key: dict[str, list[int]] = {}
         for index, name in enumerate(header):
             by_key.setdefault(plain_word(name), []).append(index)
-        found = {
-            field: [by_key[k] for k in map(plain_word, names) if k in by_key] for field, names in self.names.items()
-        }
-        return {field: positions[0] for field, positions in found.items() if positions}
+
+        def indexes(name: str) -> list[int]:
+            alike = by_key.get(plain_word(name), [])
+            exact = [index for index in alike if header[index] == name]
+            # After a dot comes a user's own key, where context.repo and context.Repo are two.
+            return exact if type(name) is ExactName or (exact and "." in name) else alike
+
+        found = {field: next(filter(None, map(indexes, names)), None) for field, names in self.names.items()}
+        return {field: positions for field, positions in found.items() if positions}
 
     def unique_positions(self, header: Sequence[str], file: TextFile, line: int) -> list[tuple[str, int]]:
         """Return each field with its column index. Duplicate column names are refused as ambiguous."""
@@ -39,7 +59,7 @@ class Wanted:
         return bool(found) and all(field in found for field in self.required)
 
     def missing_message(self, found: Collection[str], header: Sequence[str], noun: str) -> str:
-        missing = [field for field in self.required or self.names if field not in found]
+        missing = [field for field in self.required or self.names if field not in found and self.names[field]]
         wanted = ", and none named ".join(" or ".join(map(repr, self.names[field])) for field in missing)
         return f"there is no {noun} named {wanted} (found {shown(', '.join(header), 200)}); add or rename the {noun}"
 

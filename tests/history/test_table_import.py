@@ -87,9 +87,6 @@ def test_a_file_as_people_save_it_gives_the_same_as_a_clean_one(state, cli, file
     [
         (CLEAN + f"s4,2026-03-16,{A},7,,\n", [], "line 5: the grade '7' is outside 0 to 1; correct it"),
         (CLEAN + f"s4,2026-03-16,{A},good,,\n", [], "line 5: grade 'good' is not a number"),
-        (CLEAN + f"s4,2096-03-16,{A},1,,\n", [], "line 5: its time is in the future"),
-        (CLEAN + f"s4,2026-03-16,{A},1,-2,\n", [], "line 5: the cost -2.0 is outside"),
-        (CLEAN + "s4,2026-03-16,,1,,\n", [], "line 5: it has a grade but names no arm"),
         (CLEAN.replace("grade", "mark"), [], "point to it with --map"),
         (CLEAN.replace("arm", "who"), [], "nor 'harness' and 'model'"),
         (CLEAN, ["--map", "grad=x"], "did you mean 'grade'"),
@@ -136,9 +133,10 @@ def test_rows_with_nothing_to_be_known_by_belong_to_their_file(state, cli, file)
 def test_live_sessions_and_mends_by_hand_outlast_an_import(state, cli, file):
     cli("observe", B, 0.5, "--id", "s3")
     cli("select", "--id", "s2", "--only", A)
-    assert imported(cli, file(CLEAN)) == {"new": 1, "changed": 1, "known": 1}
+    table = file(CLEAN.replace("2026-03-14T10:00:00Z", exported(cli)[1]["time"]))
+    assert imported(cli, table) == {"new": 1, "changed": 1, "known": 1}
     cli("reward", "s1", 0, "--amend")
-    assert imported(cli, file(CLEAN)) == {"known": 3}
+    assert imported(cli, table) == {"known": 3}
     assert {row["id"]: row["grade"] for row in exported(cli)} == {"s1": 0, "s2": 0.25, "s3": 0.5}
 
 

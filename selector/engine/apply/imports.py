@@ -45,7 +45,9 @@ def activate(state: State, event: Imported) -> None:
             _advance(new, decay, 0, decay.clock_at(turns, staged.rounds, event.at - staged.began) - new.clock)
             arm.merge_from(new)
             arm.fruitless = arm.forced = 0
-    state.batches[staged.batch] = ImportBatch(event.origin, event.digest, event.at, decay, places, event.lessons)
+    state.batches[staged.batch] = ImportBatch(
+        event.origin, event.digest, event.at, decay, places, event.lessons, event.mark, staged.began
+    )
     state.rounds, state.stage = state.rounds + staged.rounds, None
 
 
