@@ -27,6 +27,8 @@ _COUNTS = {
     "outages": "left out as outages",
     "ungraded": "left out as ungraded",
     "unknown_arm": "left out with no matching arm",
+    "placeholders": "left out with a placeholder for an arm",
+    "totals": "left out as totals",
 }
 
 
@@ -34,8 +36,8 @@ def _columns(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...])
     columns: dict[str, str] = {}
     for text in texts:
         for pair in text.split(",") if all("=" in part for part in text.split(",")) else (text,):
-            field, _, column = (part.strip() for part in pair.partition("="))
-            if not column or columns.setdefault(field, column) != column:
+            field, equals, column = (part.strip() for part in pair.partition("="))
+            if not equals or column == "=" or columns.setdefault(field, column) != column:
                 raise Refused(f"--map {pair[:80]!r}: give each field once, as FIELD=COLUMN, such as grade=Score")
     return columns
 
@@ -50,7 +52,9 @@ def table_options(function: F) -> F:
         "The columns that describe the task [category]. For a state file, the names of its context keys."
     )(function)
     function = number_option("--scale", "N", "The best possible grade, such as 10 or 100.")(function)
-    return map_option("Read a field from this column, as in grade=Score.")(function)
+    return map_option(
+        "Read a field from a column (grade=Score), from none (cost=), or as a constant (harness==codex)."
+    )(function)
 
 
 @command("import")
@@ -64,6 +68,8 @@ def table_options(function: F) -> F:
 )
 @click.option("--add-arms", is_flag=True, help="Add a new arm for each unknown name.")
 @table_options
+@click.option("--run", metavar="NAME", help="The rows are other sessions than those with the same ids or tasks.")
+@click.option("--amend", is_flag=True, help="The rows correct the sessions with the same ids or tasks.")
 @number_option("--as-prior", "N", "Import only each arm's mean grade, as a prior with the weight of N sessions.")
 @click.option(
     "--published",

@@ -23,6 +23,8 @@ class ImportOptions:
     dry_run: bool = False
     impossible: Literal["reset", "rescale", "keep"] | None = None
     published: ScoreOptions | None = None
+    run: str | None = None  # names the rows as other sessions than any that have their ids
+    amend: bool = False  # the rows correct the sessions that have their ids
 
 
 class ImportJob(NamedTuple):

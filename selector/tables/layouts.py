@@ -100,7 +100,7 @@ class Delimited:
             else:
                 message = 'a quoted cell does not end at a separator; close the quote, and write a quote within as ""'
             raise self._file.refuse(message, line) from None
-        if last[1][0].strip().lower() in _TOTALS:
+        if self._wanted.refuses_totals and last[1][0].strip().lower() in _TOTALS:
             raise self._file.refuse(f"the last row, {shown(last[1][0])}, looks like a total; delete it", last[0])
 
     def _padded(self, cells: list[str], width: int, min_width: int, line: int) -> list[str]:

@@ -44,13 +44,16 @@ class Table:
         self.columns: tuple[str, ...] = self._layout.columns  # the wanted fields that the file has
         self.names: Mapping[str, str] = self._layout.names  # the column of each, as the file spells it
         self.header: Sequence[str] = self._layout.header  # every column, or the keys of the first JSON object
+        if constants := wanted.constants:
+            self.columns, self.names = (*self.columns, *constants), {**self.names, **dict.fromkeys(constants, "")}
+        self._constants = constants
         self.progress = 0.0  # the fraction of the file's bytes read
 
     def __iter__(self) -> Iterator["Row"]:
         self.progress = 0.0
         lines = self._readers.enter_context(closing(self._file.lines(partial(setattr, self, "progress"))))
         for line, values in self._layout.records(lines):
-            yield Row(self, line, values)
+            yield Row(self, line, values | self._constants if self._constants else values)
 
     def _column_proves(self, field: str, convention: cells.Convention) -> bool:
         """Return whether any cell in the column proves the convention.
@@ -70,6 +73,10 @@ class Row:
     def __init__(self, table: Table, line: int, values: Mapping[str, Any]) -> None:
         self._table, self._values = table, values
         self.line = line  # where the row begins, counted from 1
+
+    def verbatim(self, field: str) -> object:
+        """Return the cell as the file has it."""
+        return self._values.get(field)
 
     def text(self, field: str) -> str | None:
         value = self._values.get(field)

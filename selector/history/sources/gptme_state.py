@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from selector.client.backends import call
-from selector.history import gptme_format
+from selector.history import gptme_format, gptme_kind
 from selector.history.job import ImportJob, ImportSource
 from selector.operations.messages import Changed
 from selector.operations.snapshots import ImportSnapshot, check_possible
@@ -15,6 +15,9 @@ def import_state(job: ImportJob) -> Changed:
     if job.create_bandit:
         check_possible(found.snapshot, impossible)
         job.create_bandit({"arms": list(found.snapshot.arms), "kind": found.kind})
+        if assumed := gptme_kind.assumption(found, job.file.name):
+            other = gptme_kind.other_kind(found.kind)
+            found.warnings.append(f"{assumed} For that, import it into a bandit made with `init --kind {other}`.")
     request = ImportSnapshot(
         snapshot=found.snapshot,
         origin=Path(job.file.name).name,
