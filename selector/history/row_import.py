@@ -274,18 +274,16 @@ class _RowImport:
         """Mark the retries if the table is a log of ladders, and otherwise return what its tasks teach."""
         self._progress("Comparing tasks", 0.0)
         tasks = table.tasks(self._report.names)
-        if table.has_rungs:
-            self._is_ladder_log = True
-            table.mark_retries(retries(tasks))
-            return None
         passing_grade = (self._status.ladder if self._status else LadderSettings()).solved
-        if not is_ladder_log(tasks, passing_grade):
+        if not (table.has_rungs or is_ladder_log(tasks, passing_grade)):
             return lessons_of(tasks, passing_grade)
         self._is_ladder_log = True
-        self._report.warnings.append(
-            f"a task's rows end when it is solved, so {counted(table.mark_retries(retries(tasks)), 'row')} after a"
-            " failure count as retries, whose harder tasks are not held against their arms"
-        )
+        if marked := table.mark_retries(retries(tasks)):
+            why = "the file gives each attempt's rung" if table.has_rungs else "a task's rows end when it is solved"
+            self._report.warnings.append(
+                f"{why}, so {counted(marked, 'row')} after a failure count as retries, whose harder tasks are not held"
+                " against their arms"
+            )
         return None
 
     def _import_sessions(self, table: SortedSessions, backend: Backend) -> None:

@@ -293,7 +293,7 @@ def _has_changed(state: State, session: Session, past: PastSession) -> bool:
     if not isinstance(session.filed, Graded):
         return bool(past.grades)
     old = session.filed.outcome
-    if session.status is not SessionStatus.GRADED or session.outcome != old:
+    if not session.signals and (session.status is not SessionStatus.GRADED or session.outcome != old):
         # It was mended by hand, which a column that is only now being read must not undo.
         past = structs.replace(
             past,

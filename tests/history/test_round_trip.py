@@ -38,7 +38,7 @@ def test_contexts_metrics_and_retries_come_back(home, round_trip, form):
     selector.select()
     report = round_trip(form)
     assert report["ungraded"] == 1
-    assert report["warnings"] == ["an import does not carry over the probabilities of picks (3 rows)"]
+    assert report["warnings"][0] == "an import does not carry over the probabilities of picks (3 rows)"
 
 
 @each_format
