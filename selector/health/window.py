@@ -50,10 +50,7 @@ def recent_grades(state: State, endings: Iterable[Event]) -> list[Sample]:
         rounds = outcome.credits[0].place.rounds
         if rounds <= first:
             # If this is the session's first grade, all the remaining events are older still.
-            if (
-                event.earlier_status in (SessionStatus.UNKNOWN, SessionStatus.UNGRADED)
-                or event.earlier_status.awaits_grade
-            ):
+            if event.earlier_status is SessionStatus.UNKNOWN or event.earlier_status.lacks_grade:
                 break
             continue
         delay = event.at - outcome.occurred if event.earlier_status.awaits_grade else 0.0

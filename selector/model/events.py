@@ -38,6 +38,11 @@ class SessionStatus(StrEnum):
         """Whether the session was picked and has been neither graded nor voided."""
         return self is SessionStatus.PENDING or self is SessionStatus.EXPIRED
 
+    @property
+    def lacks_grade(self) -> bool:
+        """Whether the session is on the record, and has been neither graded nor voided."""
+        return self.awaits_grade or self is SessionStatus.UNGRADED
+
 
 _STATUSES = {status.value: status for status in SessionStatus}
 

@@ -40,6 +40,11 @@ class Session(Struct):
         return self.outcome or self.report or self.logged
 
     @property
+    def is_imported(self) -> bool:
+        """Whether it came from a file or a log, so that this bandit neither picked it nor paid for it."""
+        return self.outcome.imported if self.outcome else self.logged is not None
+
+    @property
     def began(self) -> float:
         known = self.outcome or self.logged
         return known.occurred if known else self.decision.at if self.decision else 0.0

@@ -127,7 +127,7 @@ def grade_session(
         context,
         cost,
         metrics,
-        imported=bool(old.imported if old else session.logged),
+        imported=session.is_imported,
         estimated=known.estimated if known and extras.cost is None else extras.estimated,
         denied=bool(report and report.denied),
         served=report.served if report and list(grades) == arms_of(state, session) else "",

@@ -93,8 +93,7 @@ def explain(tx: Transaction, request: Explain) -> Explanation:
 
 def explain_session(tx: Transaction, session: Session) -> Explanation:
     state, decision, outcome = tx.state, session.decision, session.outcome
-    is_imported = session.logged or (outcome and outcome.imported)
-    unpicked = "imported, and has no probability" if is_imported else "observed, not picked"
+    unpicked = "imported, and has no probability" if session.is_imported else "observed, not picked"
     summary = [f"{decision.arms[0]} was picked: {decision.reason}." if decision else f"It was {unpicked}."]
     if decision:  # an older ledger has no reasons for the other arms
         others = zip(decision.arms[1:], decision.other_reasons, strict=False)

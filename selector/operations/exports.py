@@ -8,8 +8,8 @@ from selector.base.names import Context, split_arm
 from selector.base.records import Record
 from selector.base.times import iso
 from selector.engine.transaction import Transaction
-from selector.model.events import EndEvent, Graded, Selected, SessionStatus
-from selector.model.sessions import arms_of, fold, grades_of
+from selector.model.events import EndEvent, Event, Selected, SessionStatus, begins_session, session_of
+from selector.model.sessions import fold, grades_of, names_of
 from selector.operations.imports import MAX_CHUNK
 from selector.operations.messages import Reply, Request
 
@@ -61,20 +61,16 @@ def export_sessions(tx: Transaction, request: ExportSessions) -> SessionRows:
     last = tx.state.seq
     after = min(request.after + request.limit, last)
     events = tx.counted(islice(tx.history.events(request.after), max(after - request.after, 0)))
-    starts = (
-        e
-        for e in events
-        if isinstance(e, Selected) or (isinstance(e, Graded) and e.earlier_status is SessionStatus.UNKNOWN)
-    )
-    return SessionRows([row for start in starts for row in _rows(tx, start)], after, last)
+    return SessionRows([row for start in events if begins_session(start) for row in _rows(tx, start)], after, last)
 
 
-def _rows(tx: Transaction, start: Selected | Graded) -> Iterator[SessionRow]:
+def _rows(tx: Transaction, start: Event) -> Iterator[SessionRow]:
     """Yield the rows of the session that `start` began. An id selected again after a void has rows for each pick."""
-    state, later = tx.state, (event for event in tx.events_of(start.id) if event.seq > start.seq)
+    session_id = session_of(start) or ""
+    state, later = tx.state, (event for event in tx.events_of(session_id) if event.seq > start.seq)
     events = [start, *takewhile(lambda event: not isinstance(event, Selected), later)]
-    session = fold(start.id, events)
-    decision, outcome, known = session.decision, session.outcome, session.outcome or session.report
+    session = fold(session_id, events)
+    decision, outcome, known = session.decision, session.outcome, session.figures
     grades = grades_of(state, outcome) if outcome and session.status is SessionStatus.GRADED else {}
     probabilities: dict[str, float] = {}
     for name, probability in decision.probabilities.items() if decision else ():
@@ -82,22 +78,22 @@ def _rows(tx: Transaction, start: Selected | Graded) -> Iterator[SessionRow]:
         probabilities[arm] = probabilities.get(arm, 0.0) + probability
     picks = [state.follow(name, start.seq)[0] for name in decision.arms] if decision else []
     ends = [event.at for event in events if isinstance(event, EndEvent) and event.earlier_status.awaits_grade]
-    for arm in arms_of(state, session):
+    for arm in names_of(state, session):
         yield SessionRow(
-            start.id,
-            iso(outcome.occurred if outcome else start.at),
+            session_id,
+            iso(session.began),
             arm,
             *split_arm(arm),
             standing=session.stored_status,
             grade=grades.get(arm),
             cost=known.cost if known else None,
-            source="selected" if decision else "imported" if outcome and outcome.imported else "observed",
+            source="selected" if decision else "imported" if session.is_imported else "observed",
             probability=probabilities[arm] if arm in picks else None,
             picked=arm if arm in picks else next(iter(picks), None),
             policy=decision.policy if decision else None,
             forced=decision.forced is not None if decision else None,
             ended=iso(ends[-1]) if ends else None,
-            context=dict(outcome.context if outcome else decision.context if decision else {}),
+            context=dict(session.context),
             metrics=dict(known.metrics) if known else {},
             probabilities=probabilities or None,
             cost_estimated=known.estimated if known and known.cost is not None else None,

@@ -289,7 +289,7 @@ def _staged_event(staged: StagedImport, past: PastSession) -> Staged:
 def _has_changed(state: State, session: Session, past: PastSession) -> bool:
     """Whether the session differs from what was last imported, so that a manual fix survives importing a file again."""
     if session.filed is None:
-        return bool(past.grades) and session.status.awaits_grade
+        return bool(past.grades) and session.status.lacks_grade
     if not isinstance(session.filed, Graded):
         return bool(past.grades)
     old = session.filed.outcome

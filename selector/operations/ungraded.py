@@ -48,7 +48,7 @@ class Ungraded(Reply):
 def ungraded(tx: Transaction, request: GetUngraded) -> Ungraded:
     waiting, without_arm = [], dict[str, int]()
     for session in sessions_since(tx, parse_moment(request.since, tx.now)):
-        if not (session.status.awaits_grade or session.status is SessionStatus.UNGRADED):
+        if not session.status.lacks_grade:
             continue
         if arms := arms_of(tx.state, session):
             waiting.append((session, arms))
