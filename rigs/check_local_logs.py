@@ -21,7 +21,7 @@ from typing import Any
 
 from rigs import model_apis, model_stub
 from rigs.check_presets import INSIDE, enter_namespace, environment
-from rigs.log_cases import DONE, PROMPT, RUNS
+from rigs.log_cases import DONE, OLDER_RUNS, PROMPT, RUNS, LoggedRun
 from rigs.log_fixtures import keep_logs
 from rigs.preset_cases import PROGRAMS
 from rigs.processes import positive
@@ -38,9 +38,10 @@ _EFFORT = "high"
 @contextmanager
 def stubbed(harness: str) -> Iterator[tuple[Path, dict[str, str], model_stub.Play]]:
     """Give a new repository, an environment in which the harness asks nothing and calls the stub, and its play."""
+    mark = "exec_command" if harness == "codex" else PROGRAMS[harness].mark  # at a terminal it asks for a title too
     with (
         tempfile.TemporaryDirectory(prefix="selector-", dir="/var/tmp", ignore_cleanup_errors=True) as scratch,
-        model_stub.serving(play := model_stub.Play([DONE], PROGRAMS[harness].mark)) as stub,
+        model_stub.serving(play := model_stub.Play([DONE], mark)) as stub,
     ):
         (work := Path(scratch, "work")).mkdir()
         env = skip_first_questions(environment(Path(scratch), harness, "edit", stub.url), work)
@@ -80,14 +81,14 @@ def _faults(harness: str, wanted: list[dict[str, Any]], work: Path, scan: LogSca
     return [fault for fault, is_so in holds.items() if not is_so]
 
 
-def check_logs(harness: str, keep: Path | None) -> list[str]:
+def check_logs(harness: str, runs: list[LoggedRun], keep: Path | None) -> list[str]:
     preset, program = PRESETS[harness], PROGRAMS[harness]
     effort, mode = preset.effort or Options(), preset.modes.get("full", Options())
     assert preset.logs
     ids, served, faults = dict[str, str](), dict[str, list[tuple[str, model_apis.Reply]]](), []
     with stubbed(harness) as (work, env, play):
         env |= dict.fromkeys(effort.env, _EFFORT)
-        for run in RUNS[harness]:
+        for run in runs:
             play.steps, play.requests, play.served = run.steps, [], []
             log = next((path for path in preset.logs.files(LogScan(env)) if path.parent.name == "chats"), "")
             values = {"model": run.model, "effort": _EFFORT, "first": ids.get("first", ""), "log": str(log)}
@@ -101,7 +102,7 @@ def check_logs(harness: str, keep: Path | None) -> list[str]:
             if ids.setdefault(run.session, id) != id:
                 faults.append(f"the resumed session is {id!r}, and not {ids[run.session]}")
             served.setdefault(run.session, []).extend(play.served)
-        arm = {"model": program.model, "effort": _EFFORT if preset.effort else ""}
+        arm = {"model": program.model, "effort": _EFFORT if preset.effort and runs[0].logs_effort else ""}
         wanted = [{"id": ids[name], **arm, "tokens": served_tokens(served[name])} for name in ids]
         faults += _faults(harness, wanted, work, LogScan(env))
         if keep:
@@ -115,19 +116,22 @@ def check_logs(harness: str, keep: Path | None) -> list[str]:
 
 def check_terminal(harness: str) -> list[str]:
     preset, prompt = PRESETS[harness], f"-v: {PROMPT}"  # which must not be taken for an option
-    effort = preset.effort or Options()
+    effort = preset.interactive_effort or preset.effort or Options()
     model = "openai/gpt-5.4" if harness == "aider" else PROGRAMS[harness].model
     words = [*preset.interactive.split(), *effort.args, *preset.interactive_prompt]
-    command = fill(words, {"model": model, "effort": _EFFORT, "prompt": prompt})
+    values = {"model": model, "effort": _EFFORT, "prompt": prompt}
     with stubbed(harness) as (work, env, play):
-        env |= dict.fromkeys(effort.env, _EFFORT)
+        env |= dict(zip(effort.env, fill(effort.env.values(), values), strict=True))
         scan = LogScan(env, since=time.time())
         try:
-            with on_terminal(command, work, env) as terminal:
+            with on_terminal(fill(words, values), work, env) as terminal:
                 if not preset.interactive_prompt:
                     terminal.wait_for(">")
                     terminal.enter(prompt)
                 terminal.wait_for(DONE.text)
+                terminal.pause(3)
+                if terminal.process.poll() is not None:
+                    return ["it did not stay after its first answer"]
                 terminal.quit(harness)
                 status = terminal.wait_for_exit()
         except TimeoutError as error:
@@ -148,6 +152,7 @@ def main() -> None:
     parser.add_argument("harnesses", nargs="*", metavar="HARNESS", help=f"of {', '.join(PROGRAMS)} [all of them]")
     parser.add_argument("--case", choices=("logs", "terminal"), help="[both]")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="write the logs there, as a home folder of fixtures")
+    parser.add_argument("--older", action="store_true", help="the PATH has Claude Code 2.1.90 and Codex 0.118")
     parser.add_argument("--jobs", type=positive, default=2, help="harnesses at a time [2]")
     parser.add_argument(INSIDE, action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -157,15 +162,16 @@ def main() -> None:
         if not shutil.which(PROGRAMS[harness].name):
             parser.error(f"{PROGRAMS[harness].name} is not on the PATH; install it, or name the harnesses to check")
     enter_namespace()
+    runs = OLDER_RUNS if options.older else RUNS
     os.environ["TZ"] = "UTC"  # as the harnesses have it, since gptme logs local time
     time.tzset()
 
     def check(harness: str, case: str) -> bool:
-        faults = check_logs(harness, options.keep) if case == "logs" else check_terminal(harness)
+        faults = check_logs(harness, runs[harness], options.keep) if case == "logs" else check_terminal(harness)
         print(f"{harness:12} {case:9} {'WRONG: ' + '; '.join(faults) if faults else 'ok'}", flush=True)
         return not faults
 
-    jobs = [(each, "logs") for each in harnesses if each in RUNS] + [(each, "terminal") for each in harnesses]
+    jobs = [(each, "logs") for each in harnesses if each in runs] + [(each, "terminal") for each in harnesses]
     with ThreadPoolExecutor(options.jobs) as pool:
         passed = list(pool.map(lambda job: check(*job), [job for job in jobs if options.case in (None, job[1])]))
     print(f"{sum(passed)} of {len(passed)} checks passed")

@@ -17,12 +17,14 @@ class LoggedRun(NamedTuple):
         model: The model to launch.
         args: Arguments after the preset's. {first} is the first session's id, and {log} its log.
         steps: The stub's replies, to the harness and its subagents alike. The last repeats.
+        logs_effort: Whether this version writes the effort in its log.
     """
 
     session: str
     model: str
     args: tuple[str, ...]
     steps: tuple[Reply | str, ...] = (DONE,)
+    logs_effort: bool = True
 
 
 def _runs(harness: str, delegate: list[Reply], resume: str, fork: tuple[str, ...], always: str = "") -> list[LoggedRun]:
@@ -73,4 +75,12 @@ RUNS = {
         ("--resume", "/fork fix-it-again", "-", PROMPT),
         always="--tools +subagent --name fix-the-failing-test",
     ),
+}
+
+# These versions do not mark what a fork or a subagent copied. That of Codex cannot fork without a terminal.
+_FIRST, _RESUMED, _ = RUNS["codex"]
+_PLAIN_STEPS = tuple(step._replace(namespace="") for step in _FIRST.steps if isinstance(step, Reply))
+OLDER_RUNS = {
+    "claude-code": [run._replace(logs_effort=False) for run in RUNS["claude-code"]],
+    "codex": [_FIRST._replace(steps=_PLAIN_STEPS), _RESUMED],
 }

@@ -21,7 +21,7 @@ _BULK = {
     *("item", "turn_attribution", "turn_token_usage", "thread_token_usage", "tools", "rate_limits"),
 }
 _ALL_KEPT = ("assistant", "user", "gemini", "token_count", "token_usage_record", "turn_context", "task_started")
-_ALL_KEPT += ("session_meta", "cost-state", "task_complete")
+_ALL_KEPT += ("session_meta", "cost-state", "task_complete", "queue-operation")
 _BESIDE = (".project_root", "config.toml", "subagent-meta.json")
 
 

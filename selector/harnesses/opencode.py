@@ -84,9 +84,12 @@ def read_errors(text: Iterable[str], reading: Reading) -> None:
 PRESET = Preset(
     name="opencode",
     command="opencode run -m {model} --format json --print-logs --log-level ERROR",
-    # Plain `opencode` opens the full-screen interface, which has no option for the effort.
-    interactive="opencode run --interactive -m {model}",
-    interactive_prompt=("--", "{prompt}"),
+    interactive="opencode -m {model}",
+    interactive_prompt=("--prompt={prompt}",),
+    # Only `opencode run` has --variant, so the effort goes in the settings of the agent that opencode starts with.
+    interactive_effort=Options(
+        env={"OPENCODE_CONFIG_CONTENT": '{"agent": {"build": {"model": "{model}", "variant": "{effort}"}}}'}
+    ),
     logs=LOGS,
     read=read,
     read_errors=read_errors,

@@ -33,6 +33,7 @@ class Preset:
             goes to stdin unless the command contains {prompt} or {prompt_file}.
         interactive: The command line that opens the harness at a terminal, with placeholders as in `command`.
         interactive_prompt: The arguments that give that command a first prompt, with {prompt} in them. They go last.
+        interactive_effort: The options that set that command's effort, if they are not those of `effort`.
         logs: How to read the harness's own logs of past sessions, or None if it keeps none that we can read.
         read: Parses the lines of stdout into a `Reading`.
         read_errors: Parses the lines of stderr. It is called only if the session failed and stdout did not say why.
@@ -53,6 +54,7 @@ class Preset:
     command: str
     interactive: str = ""
     interactive_prompt: tuple[str, ...] = ()
+    interactive_effort: Options | None = None
     logs: LocalLogs | None = None
     read: Reader
     read_errors: Reader | None = None
