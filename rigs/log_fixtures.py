@@ -20,8 +20,8 @@ _BULK = {
     *("permission_profile", "thread_settings", "collaboration_mode", "internal_chat_message_metadata_passthrough"),
     *("item", "turn_attribution", "turn_token_usage", "thread_token_usage", "tools", "rate_limits"),
 }
-_ALL_KEPT = ("assistant", "user", "gemini", "token_count", "token_usage_record", "turn_context", "task_started")
-_ALL_KEPT += ("session_meta", "cost-state", "task_complete", "queue-operation")
+_ALL_KEPT = {"assistant", "user", "gemini", "token_count", "token_usage_record", "turn_context", "task_started"}
+_ALL_KEPT |= {"session_meta", "cost-state", "task_complete", "queue-operation"}
 _BESIDE = (".project_root", "config.toml", "subagent-meta.json")
 
 
