@@ -1,6 +1,6 @@
 """Run the real harnesses against a stub of the model APIs, and hold what their logs say against what it served.
 
-"logs" runs a session with a subagent, resumes it and forks it. "terminal" opens the preset's interactive command on a
+"logs" runs a session with a subagent, resumes it and forks it. "terminal" goes through `selector run --interactive` on a
 pseudo-terminal. The harnesses run as in check_presets: with nothing but loopback, a throw-away HOME and dummy keys.
 """
 
@@ -24,7 +24,7 @@ from rigs.check_presets import INSIDE, enter_namespace, environment
 from rigs.log_cases import DONE, OLDER_RUNS, PROMPT, RUNS, LoggedRun
 from rigs.log_fixtures import keep_logs
 from rigs.preset_cases import PROGRAMS
-from rigs.processes import positive
+from rigs.processes import REPO, SELECTOR, positive
 from rigs.terminal import on_terminal, skip_first_questions
 from selector.config.launch import fill
 from selector.harnesses import PRESETS
@@ -116,29 +116,48 @@ def check_logs(harness: str, runs: list[LoggedRun], keep: Path | None) -> list[s
 
 def check_terminal(harness: str) -> list[str]:
     preset, prompt = PRESETS[harness], f"-v: {PROMPT}"  # which must not be taken for an option
-    effort = preset.interactive_effort or preset.effort or Options()
     model = "openai/gpt-5.4" if harness == "aider" else PROGRAMS[harness].model
-    words = [*preset.interactive.split(), *effort.args, *preset.interactive_prompt]
-    values = {"model": model, "effort": _EFFORT, "prompt": prompt}
+    arm = f"{harness}:{model}" + f"@{_EFFORT}" * bool(preset.effort)
     with stubbed(harness) as (work, env, play):
-        env |= dict(zip(effort.env, fill(effort.env.values(), values), strict=True))
+        env |= {"PYTHONPATH": str(REPO)}
         scan = LogScan(env, since=time.time())
+
+        def selector(*arguments: str) -> Any:
+            return json.loads(subprocess.run([*SELECTOR, "--json", *arguments], env=env, capture_output=True).stdout)
+
+        selector("init", "--arm", arm)
         try:
-            with on_terminal(fill(words, values), work, env) as terminal:
+            with on_terminal([*SELECTOR, "run", "--interactive", f"--prompt={prompt}"], work, env) as terminal:
                 if not preset.interactive_prompt:
-                    terminal.wait_for(">")
+                    terminal.wait_for("Aider v")
+                    terminal.pause(10)
                     terminal.enter(prompt)
                 terminal.wait_for(DONE.text)
                 terminal.pause(3)
-                if terminal.process.poll() is not None:
+                if "[s]kip" in terminal.text:
                     return ["it did not stay after its first answer"]
                 terminal.quit(harness)
+                terminal.wait_for("[s]kip")
+                terminal.press("y")
                 status = terminal.wait_for_exit()
         except TimeoutError as error:
             return [str(error)]
+        view, imported = selector("status")["arms"][arm], selector("import", "--local")
+        titles = (
+            preset.logs.titles(env, selector("log", "--type", "finished")["events"][0]["details"]["logs"])
+            if preset.logs
+            else {}
+        )
         asked = json.dumps(play.requests)
         holds = {
             f"it exited with {status}": status == 0,
+            f"it has {view['rewards']} grades, at {view['cost']}": view["rewards"] == 1
+            and (view["cost"] or not preset.logs),
+            f"the import says {imported}": not preset.logs
+            or (imported["launched"], imported["new"], imported["warnings"]) == (1, 0, []),
+            f"its title is {titles}": not preset.logs
+            or (harness == "opencode" and titles)
+            or prompt in titles.values(),
             "the prompt never reached the API": prompt in asked,
             f"it asked for {play.served[0][0]}": play.served[0][0] == model.rpartition("/")[2],
             "the effort never reached the API": not preset.effort or re.search(r'effort": "high"|budget_tokens', asked),

@@ -9,10 +9,13 @@ from datetime import datetime
 
 import click
 
+from selector.base.names import harness_of
 from selector.base.wording import command as command_line
 from selector.base.wording import counted, dollars, listed
 from selector.cli.common import Body, Target, command
 from selector.cli.sessions import print_receipt
+from selector.harnesses import preset_of
+from selector.runner.output import printable
 
 GRADES = {"y": 1.0, "p": 0.5, "n": 0.0}
 DROP, SKIP, QUIT = "d", "s", "q"
@@ -54,9 +57,11 @@ def _print_list(target: Target, sessions: list[Body], since: str) -> None:
 
 
 def _go_through(target: Target, sessions: list[Body]) -> None:
-    rated = 0
+    rated, titles = 0, _titles(sessions)
     for number, session in enumerate(sessions, 1):
         click.echo(f"\n{click.style(f'{number} of {len(sessions)}', bold=True)}  {_describe(session)}")
+        if title := next(filter(None, map(titles.get, session["logs"])), ""):
+            click.echo(f"  > {printable(' '.join(title[:2000].split()), 300)}")
         if (key := ask_for_rating(can_quit=True)) == QUIT:
             break
         if key != SKIP:
@@ -64,6 +69,15 @@ def _go_through(target: Target, sessions: list[Body]) -> None:
             rated += key in GRADES
     fix = target.addressed(command_line("reward", "ID", "GRADE", "--amend"))
     click.echo(f"\nRated {rated:,} of {counted(len(sessions), 'session')}." + f" To change one: {fix}" * bool(rated))
+
+
+def _titles(sessions: list[Body]) -> dict[str, str]:
+    """Look up what the sessions were about in this machine's logs, by the harnesses' own ids."""
+    titles: dict[str, str] = {}
+    for harness in {harness_of(session["arms"][0]) for session in sessions if session["logs"]}:
+        if logs := preset_of(harness).logs:
+            titles |= logs.titles(os.environ, {log for session in sessions for log in session["logs"]})
+    return titles
 
 
 def _describe(session: Body) -> str:

@@ -1,7 +1,7 @@
 """The sessions in a harness's own logs on this machine, in a form that is the same for every harness."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -61,8 +61,10 @@ class LocalLogs(NamedTuple):
         home: The folder that holds them, given the environment. It may not exist.
         files: The files that a scan has to read.
         sessions: Reads those files, and yields each session in which a model answered, once.
+        titles: Given the environment and some sessions' ids, a reminder of what each was about, where there is one.
     """
 
     home: Callable[[Mapping[str, str]], Path]
     files: Callable[[LogScan], list[Path]]
     sessions: Callable[[list[Path], LogScan], Iterator[LocalSession]]
+    titles: Callable[[Mapping[str, str], Collection[str]], dict[str, str]]

@@ -131,7 +131,8 @@ class Commands:
         if not preset.command:
             return [], {}
         mode = Options() if self.interactive else self._mode(preset, entry)
-        effort = (preset.effort if _effort_of(arm) in preset.efforts else None) or Options()
+        effort = (preset.interactive_effort if self.interactive else None) or preset.effort
+        effort = (effort if _effort_of(arm) in preset.efforts else None) or Options()
         start = preset.interactive if self.interactive else preset.command
         first_prompt = preset.interactive_prompt if self.interactive and self.prompt else ()
         words = [*start.split(), *mode.args, *entry.args, *effort.args, *first_prompt]

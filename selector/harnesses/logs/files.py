@@ -1,7 +1,7 @@
 """Scans the logs of a harness that keeps each session in files of its own, one session at a time."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from math import inf
 from pathlib import Path
@@ -10,6 +10,7 @@ from selector.base.model_names import EFFORTS
 from selector.harnesses.local_logs import LocalLogs, LocalSession, LogScan
 from selector.harnesses.logs.conversation import Conversation
 from selector.harnesses.logs.copies import Copies
+from selector.harnesses.logs.first_prompt import first_prompt
 from selector.harnesses.logs.records import RecordReader
 
 
@@ -37,7 +38,7 @@ class FileLayout:
 
     @property
     def logs(self) -> LocalLogs:
-        return LocalLogs(self.home, self.files, self.sessions)
+        return LocalLogs(self.home, self.files, self.sessions, self.titles)
 
     def files(self, scan: LogScan) -> list[Path]:
         """List every file of the sessions that have changed, and of those that they may have copied from."""
@@ -73,6 +74,10 @@ class FileLayout:
             if waiting.pop(id, None) and (session := conversation.session(reader, self.efforts)):
                 yield session
         yield from waiting.values()
+
+    def titles(self, env: Mapping[str, str], ids: Collection[str]) -> dict[str, str]:
+        groups = self._by_session(self.files(scan := LogScan(env)), scan)
+        return {id: first_prompt(groups[id][0]) for id in ids if id in groups}
 
     def _conversation(self, id: str, paths: list[Path], reader: RecordReader) -> Conversation:
         conversation = Conversation(id)

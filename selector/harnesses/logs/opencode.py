@@ -1,8 +1,8 @@
 """Reads opencode's SQLite database: the tables `session` and `message`. The text is in other tables."""
 
 import sqlite3
-from collections.abc import Iterator, Mapping
-from contextlib import closing
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -85,7 +85,7 @@ def _sessions(paths: list[Path], scan: LogScan) -> Iterator[LocalSession]:
     reader = RecordReader("opencode", scan)
     for path in paths:
         try:
-            with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as database:
+            with _opened(path) as database:
                 yield from _read(database, path.stat().st_size, reader)
         except (sqlite3.Error, OSError, ValueError) as error:
             reader.warn(path, f"cannot be read ({error}), so its sessions may be left out")
@@ -137,4 +137,15 @@ def _add_messages(
             )
 
 
-LOGS = LocalLogs(_home, _files, _sessions)
+def _titles(env: Mapping[str, str], ids: Collection[str]) -> dict[str, str]:
+    for path in _files(LogScan(env)):
+        with suppress(sqlite3.Error), _opened(path) as database:
+            return {id: str(title) for id, title in database.execute("SELECT id, title FROM session") if id in ids}
+    return {}
+
+
+def _opened(path: Path) -> closing[sqlite3.Connection]:
+    return closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True))
+
+
+LOGS = LocalLogs(_home, _files, _sessions, _titles)
