@@ -86,10 +86,11 @@ def explore_command(target: Target, arm: str, sessions: int | None) -> None:
 
 
 def _audit_file(path: Path, kind: str | None) -> Body:
-    from selector.history import gptme_format, gptme_kind
+    from selector.history import gptme_kind
+    from selector.history.sources.gptme_state import read_state_file
     from selector.operations.snapshots import audit_snapshot
 
-    file = gptme_format.read(path)
+    file = read_state_file(path)
     many = (kind or file.kind) == "many-of"
     report = audit_snapshot(file.snapshot, str(path), "many-of" if many else "one-of", time.time())
     if not kind and (assumed := gptme_kind.assumption(file, str(path))):

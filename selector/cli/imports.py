@@ -89,9 +89,9 @@ def table_options(function: F) -> F:
 def import_command(target: Target, file: Path, **given: Any) -> None:
     """Learn from past sessions, or from a gptme state file.
 
-    FILE may be gptme-sessions records, or any CSV, TSV or JSON Lines file (optionally gzipped) whose rows have a grade
-    and either an arm or a harness and a model. An import is all or nothing, and repeating it adds only what is new or
-    changed.
+    FILE may be gptme-sessions records, a Harbor job's folder, a SWE-bench report, or any table (CSV, JSON Lines, JSON,
+    YAML or a workbook) whose rows have a grade and an arm or a model. FILE#NAME picks one of several sheets or lists.
+    An import is all or nothing, and repeating it adds only what is new or changed.
 
     With --published, a row may name only a model, and the scores are a hint that stays out of alpha and beta.
     """

@@ -40,7 +40,7 @@ def missing_column(file: TextFile, options: RowOptions) -> Refused | None:
     wanted = chosen_columns(options)
     try:
         with open_table(file, wanted) as table:
-            header, found = table.header, table.columns
+            header, found = table.paths, table.columns
     except Refused:
         return None
     for field in Wanted(wanted, options.required).required:
@@ -67,9 +67,9 @@ def missing_arm(file: TextFile, table: Table) -> Refused:
             f" harness as the arm with {map_advice('arm', column)}"
         )
     else:
-        likely = next((name for name in table.header if re.search("model|llm", plain_word(name))), None)
+        likely = next((name for name in table.paths if re.search("model|llm", plain_word(name))), None)
         fix = f"point to it with {map_advice('model', likely) if likely else '--map arm=COLUMN or --map model=COLUMN'}"
-    return file.refuse(f"there is no column named 'arm', nor 'harness' and 'model' {_found(table.header)}; {fix}")
+    return file.refuse(f"there is no column named 'arm', nor 'harness' and 'model' {_found(table.paths)}; {fix}")
 
 
 def grade_columns(file: TextFile, options: RowOptions) -> list[str]:
@@ -77,7 +77,7 @@ def grade_columns(file: TextFile, options: RowOptions) -> list[str]:
     wanted = chosen_columns(options)
     with open_table(file, wanted) as table:
         taken = {name for field, name in table.names.items() if field != "outcome"}
-        others = [name for name, count in Counter(table.header).items() if count == 1 and name.strip() not in taken]
+        others = [name for name, count in Counter(table.paths).items() if count == 1 and name.strip() not in taken]
     others = [name for name in others[:_SAMPLE_COLUMNS] if plain_word(name) and not _NO_GRADE.search(plain_word(name))]
     hits, rows = Counter[str](), 0
     wanted |= {f"other {name}": (ExactName(name),) for name in others} | {TOTAL_LABEL: ()}

@@ -1,17 +1,13 @@
 """The fields of a table of sessions, the usual names of their columns, and the options that choose others."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import closing, suppress
 from dataclasses import dataclass, field
-
-import msgspec
 
 from selector.base import validation
 from selector.base.errors import Refused
 from selector.tables.headers import TOTAL_LABEL, ExactName, plain_word
 from selector.tables.reader import Table
 from selector.tables.spreadsheets import unguarded
-from selector.tables.text_files import TextFile
 
 # A row with no id is known by its name, time and task, so another name for those columns would import old rows twice.
 COLUMNS = {
@@ -113,14 +109,14 @@ def is_own_export(table: Table) -> bool:
     return _EXPORT_COLUMNS.issubset(table.header)
 
 
-def columns_of_file(file: TextFile, table: Table, options: RowOptions, is_json: bool) -> Names:
+def columns_of_file(table: Table, options: RowOptions) -> Names:
     """Return the chosen columns, and the others that the table's header shows to be worth reading."""
     wanted = chosen_columns(options)
     if "time" not in options.columns and plain_word(table.names.get("time", "")) == "time":
         wanted[DAY_FIELD] = COLUMNS["time"][1:]
     if options.is_for_lab:
         return wanted
-    header = _keys_of_all_rows(file) if is_json and is_own_export(table) else table.header
+    header = table.all_columns() if is_own_export(table) else table.header
     prefixes = (METRICS, SIGNALS) if options.context_keys else (CONTEXT, METRICS, SIGNALS)
     if is_own_export(table):  # its keys and metrics may differ only in case, so none is matched loosely
         wanted |= {name: () for name in ("duration", "tokens", CONTEXT + "category") if name not in options.required}
@@ -132,20 +128,5 @@ def columns_of_file(file: TextFile, table: Table, options: RowOptions, is_json: 
         if name.startswith(prefixes) and name not in prefixes and not is_read:
             wanted[name] = (ExactName(column),)
     first = next(iter(header), "")
-    has_label = not is_json and plain_word(first) and list(map(plain_word, header)).count(plain_word(first)) == 1
+    has_label = not table.is_keyed and plain_word(first) and list(map(plain_word, header)).count(plain_word(first)) == 1
     return wanted | {TOTAL_LABEL: (first,) if has_label else ()}
-
-
-def is_json_lines(file: TextFile) -> bool:
-    with closing(file.lines()) as lines:
-        return next(filter(None, map(str.strip, lines)), "").startswith("{")
-
-
-def _keys_of_all_rows(file: TextFile) -> list[str]:
-    """Return every key, since a line of our own export has only the context and the metrics of its session."""
-    keys: dict[str, msgspec.Raw] = {}
-    decode = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
-    for line in file.lines():
-        with suppress(msgspec.DecodeError, RecursionError):  # the table's reader says what is wrong with the line
-            keys.update(decode(line))
-    return list(keys)

@@ -9,6 +9,7 @@ from selector.client.backends import call
 from selector.history.job import ImportJob
 from selector.model.events import FileMark
 from selector.operations.imports import EarlierFile, StagedHistory, StageHistory
+from selector.tables.text_files import split_part
 
 _RUN = " (run "
 _MAX_RUN_NAME = 64
@@ -17,6 +18,7 @@ _MAX_RUN_NAME = 64
 class EarlierFiles:
     def __init__(self, job: ImportJob) -> None:
         self._file, self._options = job.file, job.options
+        self._part = job.file.name.removeprefix(job.file.whole_name)  # each sheet or list is a file of its own
         self.origin = Path(job.file.name).name or job.file.path.resolve().name
         if (run := job.options.run) is not None:
             validation.check_text("the name after --run", run, _MAX_RUN_NAME)
@@ -78,8 +80,8 @@ class EarlierFiles:
     def _place(self) -> str:
         """Return the host and the path. A pipe has none, since the next one may hold anything."""
         path = self._file.path.resolve()
-        is_pipe = Path(self._file.name).resolve() != path or self._file.name.startswith("/dev/")
-        text = f"{socket.gethostname()}:{path}".encode(errors="replace").decode()
+        is_pipe = Path(self._file.whole_name).resolve() != path or self._file.name.startswith("/dev/")
+        text = f"{socket.gethostname()}:{path}{self._part}".encode(errors="replace").decode()
         return "" if is_pipe and not self._file.name.startswith("/dev/shm/") else text
 
     def _checksum(self) -> str:
@@ -87,7 +89,7 @@ class EarlierFiles:
             return ""
         try:
             with self._file.path.open("rb") as content:
-                return hashlib.file_digest(content, "sha256").hexdigest()[:32]
+                return hashlib.file_digest(content, "sha256").hexdigest()[:32] + self._part[:100]
         except OSError:
             return ""  # reading its rows will say why
 
@@ -95,6 +97,6 @@ class EarlierFiles:
 def _is_gone(place: str) -> bool:
     host, _, path = place.partition(":")
     try:
-        return host == socket.gethostname() and not Path(path).exists()
+        return host == socket.gethostname() and not split_part(path)[0].exists()
     except OSError:
         return False

@@ -1,11 +1,8 @@
 """Reads and writes the bandit state file of gptme-sessions."""
 
 import json
-import re
 from collections.abc import Sequence
-from contextlib import closing
 from datetime import UTC, datetime
-from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,10 +12,8 @@ from selector.base.names import context_key, parse_context_key, split_arm
 from selector.base.text import decode
 from selector.config.settings import Kind
 from selector.model.snapshots import ArmSnapshot, Cell, Snapshot
-from selector.tables.text_files import TextFile
 
 MAX_BYTES = 2**24
-_SNIFFED = 4096
 _LARGEST = 1e12
 _LAST_YEAR = 8000  # the latest year that a snapshot can hold
 
@@ -28,17 +23,6 @@ class StateFile(NamedTuple):
     kind: Kind  # not stored in the file; a file whose arms are lessons is assumed to be many-of
     warnings: list[str]
     why_kind: str = ""  # the reason for that guess, unless the file leaves little doubt
-
-
-def is_state_file(file: TextFile) -> bool:
-    """Return whether this is a state file (a single JSON object) rather than JSON Lines (an object on each line)."""
-    with closing(file.lines()) as lines:
-        first = next((line.strip() for line in islice(lines, 100) if line.strip()), "")
-    if not first.startswith("{"):  # a .json file is a damaged state file, unless it is an array of records
-        return file.name.endswith(".json") and not re.match(r"\[\s*(\{|$)", first)
-    return first == "{" or bool(
-        re.match(r'\{([^{]*,)?\s*"((contextual_)?arms"\s*:\s*\{|total_sessions")', first[:_SNIFFED])
-    )
 
 
 def read(path: Path, context_keys: Sequence[str] = ()) -> StateFile:

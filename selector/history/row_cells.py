@@ -52,12 +52,12 @@ class OptionalCells:
         try:
             return parse(row, field)
         except Refused as error:
-            problem = str(error).removeprefix(f"{self._file.name}, line {row.line}: ")
+            problem = str(error).removeprefix(self._file.about("", row.line))
             # Half of a column's dates in the wrong order, or all of them as of now, would be worse than no import.
             if self._is_strict or cells.DAY_OR_MONTH in problem:
                 raise row.refuse(f"{problem}. To read none of the column, pass {self._drop(field)}") from None
             self._unread[field] += 1
-            self._first_problem.setdefault(field, f"line {row.line}: {problem}")
+            self._first_problem.setdefault(field, f"{self._file.place(row.line)}: {problem}")
             return None
 
     def cost(self, row: Row, field: str) -> float | None:

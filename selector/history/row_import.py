@@ -223,7 +223,8 @@ class _RowImport:
             " Sessions that use several arms need a bandit made with `init --kind many-of`."
         )
         raise self._file.refuse(
-            f"the id {session_id!r} is graded for another arm on line {first}, and a session runs one arm. {fix}",
+            f"the id {session_id!r} is graded for another arm on {self._file.place(first)}, and a session runs one"
+            f" arm. {fix}",
             second,
         )
 

@@ -19,7 +19,6 @@ from selector.history.columns import (
     SIGNALS,
     chosen_columns,
     columns_of_file,
-    is_json_lines,
     is_own_export,
 )
 from selector.history.columns import WORD_GRADES as WORD_GRADES
@@ -65,8 +64,8 @@ def open_sessions(
         with open_table(file, chosen_columns(options), options.required) as table:
             if not {"arm", "model"} & set(table.columns):
                 raise column_advice.missing_arm(file, table)
-            is_json = is_json_lines(file)
-            wanted = columns_of_file(file, table, options, is_json)
+            is_json = table.is_keyed
+            wanted = columns_of_file(table, options)
     except Refused as error:
         if "; add or rename the " not in str(error):
             raise

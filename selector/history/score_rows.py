@@ -2,7 +2,7 @@
 
 import shlex
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import NamedTuple
@@ -17,6 +17,7 @@ from selector.history.progress import Progress
 from selector.history.rows import COLUMNS, WORD_GRADES, is_outage
 from selector.history.score_scale import ScaleClues
 from selector.tables.headers import plain_word
+from selector.tables.layouts import MissingColumn
 from selector.tables.reader import Row, Table, open_table
 from selector.tables.spreadsheets import unguarded
 from selector.tables.text_files import TextFile, shown
@@ -24,6 +25,7 @@ from selector.tables.text_files import TextFile, shown
 _RATES = ("accuracy", "resolved_rate", "resolve_rate", "resolution_rate", "pass_rate", "success_rate", "pass@1")
 _COUNTS = ("resolved", "solved", "successes", "passed", "success", "correct")  # or else rates, or true and false
 _SCORES = ("trajectory_grade", "grade", "reward", "score", "mean_score", "pct", "percent", "percentage", *_RATES)
+_COSTS_PER_TASK = ("cost_per_task", "instance_cost", "mean_cost", "avg_cost", "average_cost", "mean_cost_usd")
 _AS_PERCENT = ("{}%", "%{}", "{}_pct", "pct_{}", "{}_percent", "percent_{}")
 
 SCORE_COLUMNS = {
@@ -33,7 +35,7 @@ SCORE_COLUMNS = {
     "effort": ("effort", "reasoning_effort"),
     "grade": (*_SCORES, *(form.format(name) for name in (*_SCORES, *_COUNTS) for form in _AS_PERCENT), *_COUNTS),
     "total": ("trials", "attempts", "graded", "total", "tasks"),
-    "cost": ("cost_per_task", "mean_cost", "avg_cost", "average_cost", "mean_cost_usd", *COLUMNS["cost"]),
+    "cost": (*_COSTS_PER_TASK, *COLUMNS["cost"]),
     "task": COLUMNS["task"],
     "benchmark": ("benchmark",),
     "failure": COLUMNS["failure"],
@@ -91,25 +93,33 @@ def read_results(file: TextFile, options: ScoreOptions, names: Mapping[str, str]
     wanted = SCORE_COLUMNS | options.mapped
     if "model" in options.columns and "arm" not in options.columns:
         del wanted["arm"]  # or it would win over the column that the user chose
-    with open_table(file, wanted, required=options.mapped) as table:
-        _check_columns(file, table)
-        tally = _Tally(file, table, options, names)
-        for row in table:
-            tally.add(row)
-            if not tally.rows % _ROWS_BETWEEN_REPORTS:
-                progress("Reading", table.progress)
+    try:
+        with open_table(file, wanted, required=dict.fromkeys(("grade", *options.mapped))) as table:
+            _check_names(file, table)
+            tally = _Tally(file, table, options, names)
+            for row in table:
+                tally.add(row)
+                if not tally.rows % _ROWS_BETWEEN_REPORTS:
+                    progress("Reading", table.progress)
+    except MissingColumn as error:
+        if "grade" in error.found or "grade" in options.mapped:
+            raise
+        raise file.refuse(
+            f"{error.where}there is no column of scores, such as 'score', 'accuracy', 'pct' or 'reward'"
+            f" {_found(error.header)}; point to it with --map grade=COLUMN"
+        ) from None
     return tally.results()
 
 
-def _check_columns(file: TextFile, table: Table) -> None:
-    found = f"(found {shown(', '.join(table.header), 200)})"
-    if "grade" not in table.columns:
+def _check_names(file: TextFile, table: Table) -> None:
+    if {"arm", "model", "harness"}.isdisjoint(table.columns):
         raise file.refuse(
-            f"there is no column of scores, such as 'score', 'accuracy', 'pct' or 'reward' {found}; point to it with"
-            " --map grade=COLUMN"
+            f"there is no column named 'model' or 'arm' {_found(table.header)}; point to it with --map model=COLUMN"
         )
-    if not {"arm", "model", "harness"} & set(table.columns):
-        raise file.refuse(f"there is no column named 'model' or 'arm' {found}; point to it with --map model=COLUMN")
+
+
+def _found(header: Sequence[str]) -> str:
+    return f"(found {shown(', '.join(header), 200)})"
 
 
 class _Tally:

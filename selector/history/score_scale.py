@@ -66,4 +66,4 @@ class ScaleClues:
         if not self._fraction:
             return ()
         number, line = self._fraction
-        return (f"{file.name}, line {line}: read {number:g} as {number:g}%; if it is a share, write {number * 100:g}",)
+        return (file.about(f"read {number:g} as {number:g}%; if it is a share, write {number * 100:g}", line),)

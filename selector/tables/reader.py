@@ -1,8 +1,9 @@
-"""The one table reader: CSV, TSV and JSON Lines, as people and spreadsheets save them, in constant memory.
+"""The one table reader: CSV, JSON Lines, workbooks, JSON and YAML documents, and benchmarks' result files.
 
     with open_table(path, columns={"id": ("id", "session_id"), "grade": ("grade",)}, required=("id",)) as table:
         grades = {row.text("id"): row.number("grade") for row in table}
 
+CSV and JSON Lines are read in constant memory, and the others whole.
 An error is raised only when its row is reached, so read to the end before committing anything.
 """
 
@@ -16,8 +17,9 @@ import msgspec
 
 from selector.base.errors import Refused
 from selector.tables import cells
+from selector.tables.detection import find_layout
 from selector.tables.headers import Wanted
-from selector.tables.layouts import find_layout
+from selector.tables.keyed import Keyed
 from selector.tables.text_files import TextFile, open_text_file, shown
 
 
@@ -40,6 +42,8 @@ class Table:
     def __init__(self, file: TextFile, wanted: Wanted, readers: ExitStack) -> None:
         self._file, self._readers = file, readers
         self._layout = find_layout(file, wanted)
+        self.is_keyed = isinstance(self._layout, Keyed)  # its rows are objects, which may differ in their keys
+        self.paths: Sequence[str] = self._layout.paths  # the header, with the dotted paths into objects
         self._column_shows = {field: cache(partial(self._column_proves, field)) for field in wanted.names}
         self.columns: tuple[str, ...] = self._layout.columns  # the wanted fields that the file has
         self.names: Mapping[str, str] = self._layout.names  # the column of each, as the file spells it
@@ -51,17 +55,21 @@ class Table:
 
     def __iter__(self) -> Iterator["Row"]:
         self.progress = 0.0
-        lines = self._readers.enter_context(closing(self._file.lines(partial(setattr, self, "progress"))))
-        for line, values in self._layout.records(lines):
+        records = self._readers.enter_context(closing(self._layout.records(partial(setattr, self, "progress"))))
+        for line, values in records:
             yield Row(self, line, values | self._constants if self._constants else values)
+
+    def all_columns(self) -> Sequence[str]:
+        """Return the header, or the keys of every row, which takes a pass through the file."""
+        return self._layout.all_keys() if isinstance(self._layout, Keyed) else self.header
 
     def _column_proves(self, field: str, convention: cells.Convention) -> bool:
         """Return whether any cell in the column proves the convention.
 
         That cell may be a million rows further on, so this reads the file again instead of buffering rows.
         """
-        with closing(self._file.lines()) as lines:
-            column = (values.get(field) for _, values in self._layout.records(lines))
+        with closing(self._layout.records()) as records:
+            column = (values.get(field) for _, values in records)
             return any(isinstance(cell, str) and cells.convention_of(cell.strip()) is convention for cell in column)
 
 
@@ -83,7 +91,9 @@ class Row:
         if isinstance(value, str):
             return cells.clean(value)
         if isinstance(value, dict | list):
-            raise self._refuse_cell(field, "is a JSON list or object; give a single value")
+            path = f"{self._table.names.get(field, field)}.{next(iter(value), 0) if isinstance(value, dict) else 0}"
+            problem = f"is a JSON list or object; give a single value, or --map a path into it, such as {shown(path)}"
+            raise self._refuse_cell(field, problem)
         return None if value is None else str(value).lower()  # a JSON number, true or false
 
     def number(self, field: str) -> float | None:
@@ -103,7 +113,7 @@ class Row:
         value = self._values.get(field)
         try:
             if isinstance(value, dict):
-                return msgspec.convert(value, dict[str, float])
+                return msgspec.convert(value, dict[str, float], strict=False)  # YAML's numbers are text
             return msgspec.json.decode(text, type=dict[str, float]) if (text := self.text(field)) else None
         except msgspec.MsgspecError:
             raise self._refuse_cell(field, 'is not a JSON object of numbers; write it like {"a": 0.5}') from None

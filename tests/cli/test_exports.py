@@ -141,11 +141,11 @@ def test_a_file_of_lessons_makes_a_many_of_bandit(home, cli, file):
 
 
 BAD = [
-    ("", "not valid JSON"),
+    ("", "the file is empty"),
     (json.dumps(body())[:-9], "not valid JSON"),
-    ("[" * 100_000, "nests too deeply"),
-    ("[]", 'no "arms"'),
-    ({"arms": {"a": 3}}, "should be a JSON object"),
+    ("[" * 100_000, "nested over 100 levels"),
+    ("[]", "JSON document"),
+    ({"arms": {"a": 3}, "total_sessions": 0}, "should be a JSON object"),
     ({"arms": {"a": {"total_selections": 1, "total_rewards": 1}}}, "alpha of a is missing"),
     ('{"arms": {"a": 1, "a": 2}}', "appears twice"),
     ({"arms": {}, "last_event": {}}, "selector's own"),

@@ -64,7 +64,7 @@ def test_every_way_of_saving_a_table_reads_the_same(read, form):
 
 FAULTS = {
     "empty": ("\n", ": the file is empty"),
-    "workbook": (b"PK\x03\x04\x14\0", ": this is a workbook .* save the sheet as CSV"),
+    "workbook": (b"PK\x03\x04\x14\0", ": this is damaged, or is no workbook"),
     "cut gzip": (gzip.compress(CLEAN.encode())[:-6], ": the gzip data is cut short"),
     "cut utf-16": (CLEAN.encode("utf-16")[:-1], "text is cut short"),
     "no column": ("Title\nid,mark\na,1\n", "line 2: there is no column named 'grade' or 'score' .found 'id, mark'"),
@@ -76,7 +76,7 @@ FAULTS = {
     "open quote": ('id,grade\n"a,1\nb,1\n', "line 2: a quoted cell does not end"),
     "word": ("id,grade\na,good\n", "line 2: grade 'good' is not a number"),
     "doubtful point": ("id;grade\na;1.234\n", "line 2: grade '1.234' could be 1.234 or 1234"),
-    "json array": ('[{"id": "a"}]', "JSON array.*jq -c"),
+    "json array": ('[{"id": "a"}]', "in this JSON document, there is no key named 'grade'"),
     "json cut short": ('{"id": "a", "grade": 1}\n{"id": "b', "line 2: .* cannot be read"),
     "json scalar": ('{"id": "a", "grade": 1}\n3', "line 2: '3' is not a JSON object"),
     "json infinity": ('{"id": "a", "grade": Infinity}', "line 1: grade 'Infinity' is not a finite number"),
@@ -106,9 +106,9 @@ def test_an_overlong_cell_is_refused(read):
         read("id,grade\n" + "a,1\n" * 200 + '"' + ("x" * (MAX_CELL_CHARACTERS // 2) + "\n") * 2)
 
 
-@pytest.mark.parametrize("name", ["absent.csv", "."])
-def test_a_path_that_is_no_file_is_refused(tmp_path, name):
-    with pytest.raises(Refused, match="cannot be read"), open_table(tmp_path / name, COLUMNS):
+@pytest.mark.parametrize(("name", "cause"), [("absent.csv", "cannot be read"), (".", "this folder has no Harbor")])
+def test_a_path_that_is_no_file_is_refused(tmp_path, name, cause):
+    with pytest.raises(Refused, match=cause), open_table(tmp_path / name, COLUMNS):
         pass
 
 

@@ -1,6 +1,7 @@
 """The kinds of file that `selector import` reads. To add one, write its file and add a line to the list below.
 
-A source of past sessions needs only to turn its file into `SessionLine`s, as `table.py` does.
+A source of past sessions needs only to turn its file into `SessionLine`s, as `table.py` does. A new format of table
+belongs in `selector.tables`, where every command that reads one gains it.
 """
 
 from collections.abc import Collection
@@ -31,5 +32,5 @@ def source_for(file: TextFile, flags: Collection[str]) -> ImportSource:
         if flag not in source.flags:
             others = " or ".join(each.description for each in SOURCES if flag in each.flags)
             others = others or published.SOURCE.description
-            raise Refused(f"{flag} is for {others}, and {file.path} is {source.description}; {source.advice}")
+            raise Refused(f"{flag} is for {others}, and {file.name} is {source.description}; {source.advice}")
     return source

@@ -34,7 +34,7 @@ def import_scores(job: ImportJob) -> PublishedReport:
         rows=results.rows,
         left_out=results.left_out,
         columns=results.columns,
-        assumptions=results.assumptions + assumptions,
+        assumptions=job.file.take_notes() + results.assumptions + assumptions,
     )
 
 

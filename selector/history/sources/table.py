@@ -1,9 +1,14 @@
-"""The import source for CSV, TSV or JSON Lines with an arm and a grade in each row, such as gptme-sessions records."""
+"""The import source for any table with an arm and a grade in each row, such as gptme-sessions records."""
 
-from functools import partial
-
-from selector.history.job import ImportSource
-from selector.history.row_import import ROW_FLAGS, import_rows
+from selector.history.job import ImportJob, ImportSource
+from selector.history.row_import import ROW_FLAGS, ImportReport, import_rows
 from selector.history.rows import open_sessions
 
-SOURCE = ImportSource("a table", lambda file: True, partial(import_rows, open_sessions), ROW_FLAGS)
+
+def import_table(job: ImportJob) -> ImportReport:
+    report = import_rows(open_sessions, job)
+    report.warnings[:0] = job.file.take_notes()
+    return report
+
+
+SOURCE = ImportSource("a table", lambda file: True, import_table, ROW_FLAGS)
