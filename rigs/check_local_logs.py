@@ -1,6 +1,6 @@
 """Run the real harnesses against a stub of the model APIs, and hold what their logs say against what it served.
 
-"logs" runs a session with a subagent, resumes it and forks it. "terminal" goes through `selector run --interactive` on a
+"logs" runs a session with a subagent, resumes it and forks it. "terminal" runs `selector run --interactive` on a
 pseudo-terminal. The harnesses run as in check_presets: with nothing but loopback, a throw-away HOME and dummy keys.
 """
 

@@ -16,6 +16,8 @@ from selector.service.creation import init
 from tests.postgres import _postgres, database, link, pair, replica  # noqa: F401
 from tests.support import ARMS, SELECTOR, Clock, Daemon
 
+_MOVE_THE_LOGS = ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME", "GPTME_LOGS_", "OPENCODE_DB", "XDG_DATA_HOME")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -33,7 +35,7 @@ def pytest_collection_finish():
 def _own_environment(monkeypatch, tmp_path):
     """No test reaches the bandit, the daemon or the service manager of whoever runs it."""
     for name in list(os.environ):
-        if name.startswith(("SELECTOR_", "NOTIFY_SOCKET", "WATCHDOG_", "LISTEN_", "PG")):
+        if name.startswith(("SELECTOR_", "NOTIFY_SOCKET", "WATCHDOG_", "LISTEN_", "PG", *_MOVE_THE_LOGS)):
             monkeypatch.delenv(name)
     monkeypatch.setenv("no_proxy", "*")
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "xdg-state"))

@@ -15,6 +15,7 @@ import pytest
 from rigs import python_reference
 from selector import Selector
 from selector.service.creation import init
+from tests.runner.stubs import FIXTURES, PROGRAMS, replay
 from tests.support import REPO
 
 PAGES = [REPO / "README.md", *sorted((REPO / "docs").rglob("*.md"))]
@@ -33,13 +34,24 @@ def pages_with(language):
     return pytest.mark.parametrize("page", [p for p in PAGES if examples(p, language)], ids=name_of)
 
 
+def laptop(folder):
+    """A home with the harnesses' logs, and for each harness a script that replays one session of the real one."""
+    shutil.copytree(FIXTURES / "logs", folder)
+    (folder / "bin").mkdir()
+    for program in PROGRAMS:
+        session = replay(f"{program.replace('claude', 'claude-code')}-edit")
+        (folder / "bin" / program).write_text(f"#!/bin/sh\necho hello > greeting.txt; {session}\n")
+        (folder / "bin" / program).chmod(0o755)
+    return {"HOME": str(folder), "PATH": f"{folder / 'bin'}:{Path(sys.executable).parent}:{os.environ['PATH']}"}
+
+
 @pages_with("sh")
 def test_shell_examples_run_in_order(page, home, tmp_path):
     script = "\n".join(examples(page, "sh"))
     for program in ("curl", "git", "jq"):
         if f"{program} " in script and not shutil.which(program):
             pytest.skip(f"{program} is not installed")
-    env = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    env = os.environ | laptop(home.with_name("laptop"))
     output = tmp_path / "output"
     with output.open("w") as file:
         command = ["bash", "-euxo", "pipefail", "-c", script]

@@ -58,7 +58,8 @@ def table_options(function: F) -> F:
 
 
 @command("import")
-@click.argument("file", type=click.Path(path_type=Path))
+@click.argument("file", required=False, type=click.Path(path_type=Path))
+@click.option("--local", is_flag=True, help="Read the harnesses' own logs on this machine, in place of a FILE.")
 @click.option("--dry-run", is_flag=True, help="Change nothing, and print the mapping from the file's names to arms.")
 @click.option(
     "--names",
@@ -86,12 +87,15 @@ def table_options(function: F) -> F:
     type=click.Choice(("reset", "rescale", "keep")),
     help="If a state file's arm has more evidence than its grades allow: reset it, keep only its mean, or keep it all.",
 )
-def import_command(target: Target, file: Path, **given: Any) -> None:
-    """Learn from past sessions, or from a gptme state file.
+def import_command(target: Target, file: Path | None, local: bool, **given: Any) -> None:
+    """Learn from past sessions: your local logs, or a file.
 
-    FILE may be gptme-sessions records, a Harbor job's folder, a SWE-bench report, or any table (CSV, JSON Lines, JSON,
-    YAML or a workbook) whose rows have a grade and an arm or a model. FILE#NAME picks one of several sheets or lists.
-    An import is all or nothing, and repeating it adds only what is new or changed.
+    --local reads the logs of Claude Code, Codex, Gemini CLI, opencode and gptme. Those sessions have no grade, and
+    teach only cost. No prompt or code is stored.
+
+    FILE may be gptme's records or state file, a Harbor job's folder, a SWE-bench report, or any table (CSV, JSON Lines,
+    JSON, YAML or a workbook) whose rows have a grade and an arm or a model. FILE#NAME picks one of several sheets or
+    lists. A file's import is all or nothing. Repeating any import adds only what is new or changed.
 
     With --published, a row may name only a model, and the scores are a hint that stays out of alpha and beta.
     """
@@ -103,6 +107,15 @@ def import_command(target: Target, file: Path, **given: Any) -> None:
     from selector.tables.text_files import open_text_file
 
     flags = [each.opts[0] for each in import_command.params if _is_given(given.get(str(each.name)))]
+    if local == (file is not None):
+        raise Refused(f"say what to import: a FILE, or this machine's logs with --local{'; keep one' * local}")
+    if file is None:
+        from selector.cli.local_import import import_local_logs
+
+        for flag in set(flags) - {"--add-arms", "--dry-run"}:
+            raise Refused(f"{flag} is for a FILE, and does not go with --local; leave it out")
+        import_local_logs(target, given["add_arms"], given["dry_run"])
+        return
     with open_text_file(file) as text:
         source, options = source_for(text, flags), _options(**given)
         with closing(OverTransport(target.transport())) as backend, progress_bar() as progress:

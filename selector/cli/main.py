@@ -71,7 +71,7 @@ def cli() -> None:
     """Pick the (harness, model) for each coding-agent session, and learn from the grades.
 
     \b
-      selector init --arm claude-code:claude-opus-4-7 --arm codex:gpt-5.4
+      selector init
       selector run --prompt "Fix the failing test" --check "pytest -q"
 
     An arm is one of the choices, written HARNESS:MODEL. A session is one run of an agent, and its grade is a reward

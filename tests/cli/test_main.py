@@ -96,7 +96,7 @@ def test_the_tour_has_every_command():
 
 def test_help_leads_with_the_everyday_commands_and_names_the_rest(cli):
     intro, everyday, others, _ = re.split(r"(?m)^(?:Everyday commands|More commands .*|Options):$", cli("--help").out)
-    assert re.search(r"selector init --arm .*\n +selector run --prompt .* --check ", intro)
+    assert re.search(r"selector init\n +selector run --prompt .* --check ", intro)
     described = dict(line.split(maxsplit=1) for line in everyday.strip().splitlines())
     assert {"init", "run", "select", "reward", "status"} <= set(described)
     assert len(described) <= 10
