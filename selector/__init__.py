@@ -1,7 +1,7 @@
 """Pick the (harness, model) for each coding-agent session, and learn from the grades.
 
-The names in `__all__` are the public Python API: `Selector` and `solve`, their errors, and the records they return.
-Every submodule is private.
+The names in `__all__` are the public Python API: `Selector`, `AsyncSelector` and `solve`, their errors, and the records
+they return. Every submodule is private.
 """
 
 from importlib import import_module
@@ -19,6 +19,7 @@ from selector.base.errors import (
 )
 
 if TYPE_CHECKING:
+    from selector.client.async_selector import AsyncSelector
     from selector.client.selector import Selector
     from selector.config.decay import Decay
     from selector.config.ladder import LadderSettings
@@ -66,6 +67,7 @@ __all__ = [
     "ArmChange",
     "ArmStory",
     "ArmView",
+    "AsyncSelector",
     "AttemptResult",
     "AttemptView",
     "AuditReport",
@@ -125,6 +127,7 @@ __all__ = [
 
 # These are imported on first use, because the command line imports this package and must start quickly.
 _LAZY_EXPORTS = {
+    "client.async_selector": ("AsyncSelector",),
     "client.selector": ("Selector",),
     "config.decay": ("Decay",),
     "config.ladder": ("LadderSettings",),

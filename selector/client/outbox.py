@@ -17,7 +17,7 @@ from selector.base.errors import Conflict, NotFound, Refused, SelectorError, Sto
 from selector.base.wording import command, counted, listed
 from selector.client.places import split_urls
 from selector.client.transport import new_key
-from selector.store.files import sync_folder
+from selector.store.files import flush_to_disk, sync_folder
 
 Body = dict[str, Any]
 Send = Callable[[Body], Body]
@@ -139,7 +139,7 @@ class Outbox:
             try:
                 fcntl.flock(file, fcntl.LOCK_EX)
                 print(json.dumps(self._destination | {"request": request}), file=file, flush=True)
-                os.fsync(file.fileno())
+                flush_to_disk(file.fileno())
                 path = draft.rename(draft.with_suffix(_WAITING))
             except OSError:
                 self._remove(draft)

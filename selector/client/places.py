@@ -9,6 +9,7 @@ from selector.base import layout
 from selector.base.errors import Refused
 
 _LONGEST_SOCKET_PATH = 103  # 107 bytes on Linux, and a little less on the BSDs
+_OWN_DESCRIPTORS = Path("/proc/self/fd")
 
 
 def state_folder(given: str | os.PathLike[str] | None = None) -> Path:
@@ -36,9 +37,15 @@ def socket_address(root: Path) -> Iterator[str]:
     path = root / layout.SOCKET
     if len(os.fsencode(path)) <= _LONGEST_SOCKET_PATH:
         yield str(path)
-        return
-    descriptor = os.open(root, os.O_RDONLY)
-    try:
-        yield f"/proc/self/fd/{descriptor}/{layout.SOCKET}"
-    finally:
-        os.close(descriptor)
+    elif _OWN_DESCRIPTORS.is_dir():  # this needs no folder that can be written to
+        descriptor = os.open(root, os.O_RDONLY)
+        try:
+            yield f"{_OWN_DESCRIPTORS}/{descriptor}/{layout.SOCKET}"
+        finally:
+            os.close(descriptor)
+    else:
+        from tempfile import TemporaryDirectory
+
+        with TemporaryDirectory(prefix="selector-", dir="/tmp") as short:  # $TMPDIR may itself be too long
+            Path(short, "state").symlink_to(root)
+            yield f"{short}/state/{layout.SOCKET}"

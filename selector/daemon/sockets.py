@@ -38,7 +38,8 @@ def listening(root: Path, listen: str | None) -> Iterator[list[socket.socket]]:
 def describe(listener: socket.socket, root: Path) -> str:
     name = listener.getsockname()
     if listener.family == socket.AF_UNIX:
-        return str(root / layout.SOCKET) if str(name).startswith("/proc/") else str(name)
+        is_shortcut = isinstance(name, str) and not Path(name).exists()  # `socket_address` has removed it again
+        return str(root / layout.SOCKET) if is_shortcut else str(name)
     return f"http://[{name[0]}]:{name[1]}" if listener.family == socket.AF_INET6 else f"http://{name[0]}:{name[1]}"
 
 

@@ -10,7 +10,7 @@ from selector.runner.git.keeper import TreeKeeper
 from selector.runner.git.refs import prune_refs
 from selector.runner.git.repository import Repository
 from selector.runner.journal import starts_in_use
-from selector.runner.processes import files_being_written
+from selector.runner.process_table import files_being_written
 
 _STATE_NAMES = (
     *(name for key, name in vars(layout).items() if key.isupper() and isinstance(name, str)),

@@ -2,10 +2,9 @@
 
 import math
 import os
-import select
+import selectors
 import shutil
 import signal
-import stat
 import subprocess
 import threading
 import time
@@ -13,6 +12,8 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, NamedTuple
+
+from selector.runner.process_table import descendant_groups, without_dead
 
 GRACE = 5.0  # seconds between SIGTERM and SIGKILL
 MARK = "SELECTOR_RUN_"  # starts the name of a variable that all the processes of one run inherit
@@ -152,11 +153,15 @@ class _Pump(threading.Thread):
 
         A process that has left the group may keep the pipe open forever, so this cannot wait for the end of the file.
         """
-        watcher, left = select.poll(), 2**20  # no pipe holds more
-        watcher.register(self._source, select.POLLIN)
+        with selectors.DefaultSelector() as watcher:
+            watcher.register(self._source, selectors.EVENT_READ)
+            self._copy(watcher)
+
+    def _copy(self, watcher: selectors.BaseSelector) -> None:
+        left = 2**20  # no pipe holds more
         while left > 0:
             ending = self._gone.is_set()
-            if watcher.poll(0 if ending else _TICK * 1000):
+            if watcher.select(0 if ending else _TICK):
                 if not (chunk := os.read(self._source.fileno(), 2**16)):
                     return
                 self.last_output_at = math.inf  # time spent waiting for a slow reader of our output is not idle time
@@ -180,9 +185,8 @@ def end_groups(groups: set[int], signals: list[int], reap: Callable[[], object] 
     while groups and time.monotonic() < deadline and signals.count(signal.SIGINT) < 2:
         time.sleep(_TICK / 5)
         reap()
-        groups = _signal(groups, 0)
-        if table := _process_table():  # signalling also succeeds for zombie processes, so filter them out
-            groups &= {each.group for each in table if each.alive}
+        if groups := _signal(groups, 0):
+            groups = without_dead(groups)
     _signal(groups, signal.SIGKILL)
 
 
@@ -194,44 +198,3 @@ def _signal(groups: set[int], number: int) -> set[int]:
             os.killpg(group, number)
             reached.add(group)
     return reached
-
-
-def files_being_written() -> set[Path]:
-    """Return the files that this process, or another in its pipeline such as tee, has open for writing.
-
-    The result is empty on a system without /proc.
-    """
-    files = set()
-    for pid in (each.pid for each in _process_table() if each.group == os.getpgrp()):
-        for link in Path(f"/proc/{pid}/fd").glob("*"):
-            with suppress(OSError):
-                files |= {link.readlink()} if link.lstat().st_mode & stat.S_IWUSR else set()
-    return files
-
-
-class _Process(NamedTuple):
-    pid: int
-    parent: int
-    group: int
-    alive: bool
-
-
-def descendant_groups(leader: int) -> set[int]:
-    """Return the process groups of the leader and all its descendants.
-
-    Harnesses run their shells in separate groups, which a signal to the harness's group would miss.
-    """
-    table, descendants = _process_table(), {leader}
-    while more := {each.pid for each in table if each.parent in descendants or each.group == leader} - descendants:
-        descendants |= more
-    return {each.group for each in table if each.pid in descendants}
-
-
-def _process_table() -> list[_Process]:
-    """Return all processes, or an empty list on a system without /proc."""
-    table = []
-    for path in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError, ValueError):
-            state, parent, group = (path / "stat").read_bytes().rpartition(b")")[2].split()[:3]
-            table.append(_Process(int(path.name), int(parent), int(group), state != b"Z"))
-    return table

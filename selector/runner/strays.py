@@ -2,11 +2,10 @@
 
 import os
 import time
-from contextlib import suppress
-from pathlib import Path
 
 from selector.base.errors import Conflict
-from selector.runner.processes import GRACE, MARK, WATCHING, WORKING, descendant_groups, end_groups
+from selector.runner.process_table import can_see_processes, descendant_groups, values_of
+from selector.runner.processes import GRACE, MARK, WORKING, end_groups
 
 
 def new_mark() -> str:
@@ -16,24 +15,13 @@ def new_mark() -> str:
 
 def end_strays(mark: str, after_kill: bool = False) -> None:
     """End every process that has the mark. After a kill, also wait until that run's watchdog has done its work."""
-    if not Path("/proc/self/environ").exists():
+    if not can_see_processes():
         time.sleep((GRACE + 1) * after_kill)
         return
     deadline = time.monotonic() + 4 * GRACE
-    while marked := _marked(mark):
+    while marked := values_of(mark):
         if time.monotonic() > deadline:
             raise Conflict(f"process {min(marked)} of an earlier attempt does not end; end it, and run the task again")
         groups = {group for pid, value in marked.items() if value == WORKING for group in descendant_groups(pid)}
         end_groups(groups - {os.getpgrp()}, [])
         time.sleep(0.02)
-
-
-def _marked(mark: str) -> dict[int, str]:
-    """Return the mark's value in each process that has it."""
-    found, values = {}, {f"{mark}={value}".encode(): value for value in (WORKING, WATCHING)}
-    for path in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError):
-            for variable in values.keys() & (path / "environ").read_bytes().split(b"\0"):
-                if os.getpgid(pid := int(path.name)) != os.getpgrp():
-                    found[pid] = values[variable]
-    return found

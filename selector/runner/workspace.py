@@ -15,7 +15,7 @@ from selector.harnesses import PRESETS
 from selector.runner.generated import is_generated_file
 from selector.runner.git.program import git
 from selector.runner.git.repository import is_in_repository
-from selector.runner.processes import files_being_written
+from selector.runner.process_table import files_being_written
 
 _MAX_FILES = 50_000  # the most files that are compared outside a git repository
 _SUBMODULE = b"160000"

@@ -1,5 +1,6 @@
 """File helpers: atomic, durable writes, and the translation of OS errors."""
 
+import fcntl
 import os
 import time
 from collections.abc import Iterator
@@ -33,7 +34,7 @@ def replace_file(path: Path, content: bytes, mode: int = 0o666) -> None:
                 os.fchmod(file.fileno(), path.stat().st_mode)
             file.write(content)
             file.flush()
-            os.fsync(file.fileno())
+            flush_to_disk(file.fileno())
         temporary.replace(path)
     except OSError:
         with suppress(OSError):
@@ -41,11 +42,20 @@ def replace_file(path: Path, content: bytes, mode: int = 0o666) -> None:
         raise
 
 
+def flush_to_disk(descriptor: int) -> None:
+    """On macOS, fsync leaves the data in the drive's cache. Some file systems there offer nothing better."""
+    if (full_flush := getattr(fcntl, "F_FULLFSYNC", None)) is not None:
+        with suppress(OSError):
+            fcntl.fcntl(descriptor, full_flush)
+            return
+    os.fsync(descriptor)
+
+
 def sync_folder(folder: Path) -> None:
     """Fsync a folder, so that a rename in it survives a power failure."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        flush_to_disk(descriptor)
     finally:
         os.close(descriptor)
 

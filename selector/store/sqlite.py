@@ -27,6 +27,7 @@ CREATE TABLE receipts (key TEXT PRIMARY KEY, request BLOB NOT NULL, reply BLOB N
 CREATE TABLE snapshot (one INTEGER PRIMARY KEY, shape INTEGER NOT NULL, crc INTEGER NOT NULL, body BLOB NOT NULL);
 PRAGMA user_version = {FORMAT};
 """
+_FULL_FLUSH = "PRAGMA fullfsync = ON"  # without it, a commit on macOS may still be in the drive's cache
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")
 
 _encode = msgspec.json.Encoder().encode
@@ -44,7 +45,7 @@ def create(path: Path) -> None:
         for stale in (draft, *companions(draft), *companions(path)):
             stale.unlink(missing_ok=True)
         with closing(sqlite3.connect(draft)) as connection:
-            connection.executescript(f"BEGIN; {_SCHEMA} COMMIT; PRAGMA journal_mode = WAL;")
+            connection.executescript(f"{_FULL_FLUSH}; BEGIN; {_SCHEMA} COMMIT; PRAGMA journal_mode = WAL;")
         draft.rename(path)
         sync_folder(path.parent)
 
@@ -91,6 +92,7 @@ class SqliteLedger:
         try:
             self._check_format()
             self._rows("PRAGMA synchronous = FULL")
+            self._rows(_FULL_FLUSH)
         except StorageFailed:
             self.close()
             raise
@@ -187,6 +189,7 @@ class SqliteLedger:
     def copy_to(self, path: Path) -> None:
         """Write a consistent copy without blocking the writer."""
         with _TranslateErrors(path), closing(sqlite3.connect(path)) as copy:
+            copy.execute(_FULL_FLUSH)
             self._db.backup(copy)
 
     def close(self) -> None:

@@ -57,7 +57,9 @@ def test_the_exports_are_the_selector_its_errors_and_every_type_that_it_returns(
     returned = set()
     for method in METHODS.values():
         collect_types(get_type_hints(method)["return"], returned)
-    assert {each.__name__: each for each in (Selector, selector.solve, *returned)} | ERRORS == EXPORTS
+    assert {
+        each.__name__: each for each in (Selector, selector.AsyncSelector, selector.solve, *returned)
+    } | ERRORS == EXPORTS
     assert set(EXPORTS) <= set(dir(selector))
 
 
