@@ -28,11 +28,11 @@ def backup_command(target: Target, destination: Path) -> None:
     "--from",
     "source",
     required=True,
-    type=click.Choice(("json", "ledger")),
-    help="The file to trust: json keeps the posteriors in bandit.json, and ledger keeps the history.",
+    type=click.Choice(("json", "ledger", "clock")),
+    help="What to trust: the posteriors in bandit.json, the history in the ledger, or this machine's clock.",
 )
 def recover_command(target: Target, source: str) -> None:
-    """Repair a bandit whose ledger is damaged or older than bandit.json.
+    """Repair a bandit whose ledger is damaged, older than bandit.json, or ahead of the clock.
 
     The ledger is the event log, and bandit.json is a summary of it. The replaced files are kept, and anything lost is
     listed.

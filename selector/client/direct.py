@@ -36,7 +36,7 @@ class Direct:
                 return None
             try:
                 try:
-                    results = folder.run([] if operation.long else [request])
+                    results = folder.run([] if operation.long else [request], is_read=operation.long)
                     unpublished = self._publish(folder, may_wait=stay_open and not operation.admin)
                     if not (stay_open or operation.long):
                         folder.close()  # closing runs a checkpoint, which is best done under the lock
@@ -85,7 +85,7 @@ class Direct:
             if timer and self._root.lock.try_acquire():
                 try:
                     folder = self._root.folder(self._bandit)
-                    folder.run([])  # the ledger may have been replaced since
+                    folder.catch_up()  # the ledger may have been replaced since
                     self._publish(folder, may_wait=False)
                 finally:
                     self._root.lock.release()

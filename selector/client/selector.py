@@ -785,13 +785,14 @@ class Selector:
         """
         return self._call("import/published", Coverage, name=name, scores=scores, preview=preview)
 
-    def recover(self, source: Literal["json", "ledger"]) -> Changed:
+    def recover(self, source: Literal["json", "ledger", "clock"]) -> Changed:
         """Resolve a disagreement between bandit.json and the ledger by choosing which one to trust.
 
         The replaced files are kept under new names. Needs the admin token.
 
         Args:
             source: "json" keeps the posteriors of bandit.json and starts a new ledger. "ledger" keeps the history.
+                "clock" dates back the events that were written while the clock was ahead.
 
         Returns:
             What was kept, set aside and lost. Its `changes` list is empty if there was nothing to recover.

@@ -9,7 +9,7 @@ from random import Random
 from typing import Protocol
 
 from selector.engine.apply.dispatch import apply
-from selector.model.events import Attempted, Event, Graded, Selected, Staged, task_key
+from selector.model.events import Attempted, Event, Graded, Selected, SessionStatus, Staged, task_key
 from selector.model.findings import Finding
 from selector.model.posteriors import Posterior, Shift
 from selector.model.sessions import Session, fold
@@ -54,7 +54,15 @@ class Transaction:
 
     def session(self, session_id: str) -> Session:
         events = self.history.session(session_id)
-        return fold(session_id, self.counted(events)) if events else Session(session_id)
+        return self.folded(session_id, self.counted(events)) if events else Session(session_id)
+
+    def folded(self, session_id: str, events: Iterable[Event]) -> Session:
+        """Build a session from its events. A read writes no expiry, so the state may know of one that they lack."""
+        session = fold(session_id, events)
+        if session.status is SessionStatus.PENDING and session_id not in self.state.pending:
+            is_newer = session.decision and session.decision.seq > self.state.seq  # than a long read's state
+            session.status = SessionStatus.PENDING if is_newer else SessionStatus.EXPIRED
+        return session
 
     def task(self, task_id: str, rungs: int | None = None) -> Task:
         """Read a task from the ledger. Its rungs are those given, or else the last that were, or else the setting."""
@@ -70,7 +78,7 @@ class Transaction:
         """Yield a session for each time that the id was picked. A voided one can be again, even for another task."""
         events = list(self.events_of(session_id))
         starts = [number for number, event in enumerate(events) if isinstance(event, Selected)]
-        return (fold(session_id, events[start:end]) for start, end in pairwise([*starts, len(events)]))
+        return (self.folded(session_id, events[start:end]) for start, end in pairwise([*starts, len(events)]))
 
     def events_of(self, session_id: str) -> Iterator[Event]:
         return self.counted(self.history.session(session_id))

@@ -323,6 +323,14 @@ class Silenced(EventBase, tag="silenced"):
     silence: Silence
 
 
+class Retimed(EventBase, tag="retimed"):
+    """The `events` before this one were written under a clock that was ahead, and have been dated back to `moment`."""
+
+    events: int
+    latest: float  # the time that the last of them had
+    moment: float
+
+
 class Blocked(EventBase, tag="blocked"):
     scope: str
     until: float
@@ -362,6 +370,7 @@ Event = (
     | Signalled
     | Summarised
     | Logged
+    | Retimed
 )
 OF_A_SESSION = (Selected, Finished, Signalled, EndEvent, Staged, Logged)
 INDEXED = (*OF_A_SESSION, Attempted)

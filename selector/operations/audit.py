@@ -89,7 +89,7 @@ class Reports(Reply):
 
 def audit(tx: Transaction, request: Audit) -> AuditReport:
     state, stored = tx.state, tx.inspect_storage()
-    replayable = all(finding.arm is not None for finding in stored)  # ledger-wide damage makes the events unreliable
+    replayable = not any(each.check == "ledger-mismatch" and each.arm is None for each in stored)
     return report(state, [*stored, *run_checks(subject_of(tx) if replayable else Subject(state, tx.now))], tx.now)
 
 

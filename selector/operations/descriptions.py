@@ -29,6 +29,7 @@ from selector.model.events import (
     Rebuilt,
     Reset,
     Restored,
+    Retimed,
     Selected,
     SessionStatus,
     Signalled,
@@ -136,6 +137,8 @@ def summarise(event: Event) -> str:
             return f"reset {listed(event.arms)}"
         case Restored():
             return f"took over the evidence of {listed(event.arms)} from {event.origin}"
+        case Retimed():
+            return f"dated {counted(event.events, 'event')} back from {iso(event.latest)} to {iso(event.moment)}"
         case ImportBegan():
             return f"began to import {event.origin}"
         case Staged():

@@ -81,6 +81,15 @@ def expire(tx: Transaction) -> None:
         tx.emit(Expired(id=session_id, picked=tx.state.pending[session_id].arms, was="pending"))
 
 
+def as_of_now(tx: Transaction) -> Transaction:
+    """Return a transaction for a read, in which the overdue sessions have expired without anything being written."""
+    if not overdue(tx.state, tx.now):
+        return tx
+    expire(view := tx.dry_run())
+    view.state.seq, view.events = tx.state.seq, []
+    return view
+
+
 def known_session(tx: Transaction, session_id: str) -> Session:
     session = tx.session(session_id)
     if session.status is SessionStatus.UNKNOWN:

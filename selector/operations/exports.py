@@ -9,7 +9,7 @@ from selector.base.records import Record
 from selector.base.times import iso
 from selector.engine.transaction import Transaction
 from selector.model.events import EndEvent, Event, Selected, SessionStatus, begins_session, session_of
-from selector.model.sessions import fold, grades_of, names_of
+from selector.model.sessions import grades_of, names_of
 from selector.operations.imports import MAX_CHUNK
 from selector.operations.messages import Reply, Request
 
@@ -69,7 +69,7 @@ def _rows(tx: Transaction, start: Event) -> Iterator[SessionRow]:
     session_id = session_of(start) or ""
     state, later = tx.state, (event for event in tx.events_of(session_id) if event.seq > start.seq)
     events = [start, *takewhile(lambda event: not isinstance(event, Selected), later)]
-    session = fold(session_id, events)
+    session = tx.folded(session_id, events)
     decision, outcome, known = session.decision, session.outcome, session.figures
     grades = grades_of(state, outcome) if outcome and session.status is SessionStatus.GRADED else {}
     probabilities: dict[str, float] = {}

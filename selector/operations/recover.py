@@ -6,6 +6,6 @@ from selector.operations.messages import Request
 
 
 class Recover(Request):
-    """Choose which file to trust when bandit.json and the ledger disagree."""
+    """Choose which file to trust when bandit.json and the ledger disagree, or trust the clock over the ledger."""
 
-    source: Literal["json", "ledger"]
+    source: Literal["json", "ledger", "clock"]

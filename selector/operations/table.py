@@ -144,3 +144,9 @@ OPERATIONS = {
     )
 }
 OPERATION_OF = {operation.request: operation for operation in OPERATIONS.values()}
+
+
+def only_reads(request: Request) -> bool:
+    """Whether the request is a read or a preview."""
+    is_preview = getattr(request, "preview", False) or not getattr(request, "apply", True)
+    return is_preview or not isinstance(request, Change)

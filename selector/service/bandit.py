@@ -12,12 +12,12 @@ from selector.base.errors import Conflict, SelectorError
 from selector.engine.apply.dispatch import apply
 from selector.engine.drift import refit_and_detect_drift
 from selector.engine.transaction import Transaction
-from selector.model.events import Event
+from selector.model.events import Event, Retimed
 from selector.model.state import State
-from selector.operations.endings import expire
+from selector.operations.endings import as_of_now, expire
 from selector.operations.messages import Change, Reply, Request
 from selector.operations.select import Select
-from selector.operations.table import OPERATION_OF
+from selector.operations.table import OPERATION_OF, only_reads
 from selector.policies.base import SelectionPolicy
 from selector.store.ledger import Ledger, StoredReply
 
@@ -30,19 +30,21 @@ class Bandit:
     """A ledger and the state computed from its events. Not thread-safe."""
 
     def __init__(
-        self, ledger: Ledger, rng: Random | None = None, clock: Clock = time.time, listener: Listener | None = None
+        self, ledger: Ledger, rng: Random | None = None, clock: Clock | None = None, listener: Listener | None = None
     ) -> None:
-        self.ledger, self._rng, self._clock, self._listener = ledger, rng or Random(), clock, listener
+        self.ledger, self._rng, self._clock, self._listener = ledger, rng or Random(), clock or time.time, listener
         self._state: State | None = None
         self._policies: dict[str, SelectionPolicy] = {}
         self._appended = 0
 
     def view(self) -> Transaction:
         """Return a transaction for reading, with every committed event applied."""
-        if self._state is None:
+        if (cached := self._state) is None:
             self._policies.clear()
-        state, self._state = self._state or self.ledger.snapshot() or State(), None
+        state, self._state = cached or self.ledger.snapshot() or State(), None
         for event in self.ledger.events(after=state.seq):
+            if cached and type(event) is Retimed:
+                return self.view()
             apply(state, event)
         self._state = state
         return Transaction(state, self.ledger, max(self._clock(), state.at), self._rng, self._policies)
@@ -70,8 +72,12 @@ class Bandit:
 
     def handle(self, tx: Transaction, requests: Sequence[Request]) -> list[Result]:
         """Handle the requests in order. A refused request gets its error as its result, and the others proceed."""
-        expire(tx)
-        _refit(tx)
+        if requests and all(map(only_reads, requests)):
+            self._append(tx)
+            tx = as_of_now(tx)
+        else:
+            expire(tx)
+            _refit(tx)
         results: list[Result] = []
         for request in requests:
             self._append(tx)  # so that this request finds the sessions of those before it
@@ -105,6 +111,17 @@ class Bandit:
         if len(tx.events) > self._appended:
             self.ledger.add_receipt(request.key, StoredReply(digest, msgspec.json.encode(reply)))
         return reply
+
+
+@contextmanager
+def at_ledger_time(tx: Transaction) -> Iterator[None]:
+    """Give the events of this block the time of the ledger's last, so that a wrong clock leaves no mark."""
+    now, tx.now = tx.now, tx.state.at or tx.now
+    try:
+        yield
+        _refit(tx)
+    finally:
+        tx.now = now
 
 
 def _refit(tx: Transaction) -> None:

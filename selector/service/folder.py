@@ -1,26 +1,26 @@
 """A bandit on disk. Keeps its ledger, its bandit.json and its settings consistent."""
 
-import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from selector.base import layout
 from selector.base.errors import NotFound, Refused, SelectorError, StorageFailed
-from selector.base.times import iso
 from selector.engine.transaction import Transaction
 from selector.model.events import Audited, Summarised
 from selector.operations.audit import Audit
+from selector.operations.endings import as_of_now
 from selector.operations.messages import Reply, Request
 from selector.operations.recover import Recover
 from selector.operations.status import arm_views
-from selector.operations.table import OPERATION_OF
-from selector.service.bandit import Bandit, Listener, Result
+from selector.operations.table import OPERATION_OF, only_reads
+from selector.service.bandit import Bandit, Listener, Result, at_ledger_time
 from selector.service.hooks import Notice
 from selector.service.inspection import ledger_mismatch
 from selector.service.location import check_not_shared
 from selector.service.recovery import check_agreement, recover
 from selector.service.settings_sync import SettingsSync
+from selector.service.wrong_clock import clock_ahead, clock_warning, take_time_back
 from selector.store import bandit_json, sqlite
 from selector.store.address import Address
 from selector.store.files import Signature, signature, storage_errors, unused_name
@@ -28,7 +28,6 @@ from selector.store.ledger import DurableLedger
 from selector.store.sqlite import SqliteLedger
 
 PUBLISH_EVERY = 0.4  # seconds between writes of bandit.json under load, which keeps it less than a second behind
-_CLOCK_SLACK = 300.0  # seconds
 
 
 class Folder:
@@ -49,8 +48,8 @@ class Folder:
         self._unpublished: str | None = None
         self._latest = 0.0  # the time of the last event
 
-    def run(self, requests: Sequence[Request]) -> list[Result]:
-        """Handle the requests in one commit. An admin operation must come alone."""
+    def run(self, requests: Sequence[Request], is_read: bool = False) -> list[Result]:
+        """Handle the requests in one commit. An admin operation must come alone. With none, overdue sessions expire."""
         try:
             with storage_errors(f"use {self.path}"):
                 if requests and isinstance(requests[0], Recover):
@@ -58,7 +57,7 @@ class Folder:
                     reply = self._recover(requests[0])
                     self._commit(())
                     return [reply]
-                results = self._commit(requests)
+                results = self._commit(requests, all(map(only_reads, requests)) if requests else is_read)
         except SelectorError as error:
             self.close()
             if not requests:
@@ -72,11 +71,15 @@ class Folder:
             self._pending_warnings.clear()
         return results
 
+    def catch_up(self) -> None:
+        """Open the ledger and take in any edit of the settings, as a read does."""
+        self.run([], is_read=True)
+
     def warnings(self) -> list[str]:
         problem = self._settings.problem and f"{self._settings.problem} (The last good settings stay in force.)"
         return [
             warning
-            for warning in (*self._pending_warnings, problem, self._unpublished, _clock_warning(self._latest))
+            for warning in (*self._pending_warnings, problem, self._unpublished, clock_warning(self._latest))
             if warning
         ]
 
@@ -107,8 +110,8 @@ class Folder:
                 published = bandit_json.read(self._json_path)
         with closing(self._reader()) as ledger:
             tx = Bandit(ledger).view()
-            tx.inspect_storage = lambda: ledger_mismatch(ledger, tx.state, published)
-            reply = handler(tx, request)
+            tx.inspect_storage = lambda: clock_ahead(tx.state.at) + ledger_mismatch(ledger, tx.state, published)
+            reply = handler(as_of_now(tx), request)
         reply.warnings += self.warnings()
         return reply
 
@@ -128,7 +131,11 @@ class Folder:
 
     def _recover(self, request: Recover) -> Reply:
         check_not_shared(self.path)
-        return recover(self.path, request.source)
+        if request.source != "clock":
+            return recover(self.path, request.source)
+        self.catch_up()  # fails if bandit.json has grades that the ledger lacks
+        self.close()
+        return take_time_back(self.path)
 
     @property
     def is_open(self) -> bool:
@@ -140,17 +147,18 @@ class Folder:
             self._bandit.ledger.close()
         self._bandit, self._json_seen, self._published = None, None, -1
 
-    def _commit(self, requests: Sequence[Request]) -> list[Result]:
+    def _commit(self, requests: Sequence[Request], is_read: bool = False) -> list[Result]:
         bandit = self._open()
         edits = bool(requests) and OPERATION_OF[type(requests[0])].edits_settings
         try:
             with bandit.transaction() as tx:
-                self._pending_warnings += self._settings.pull(tx)
+                with at_ledger_time(tx) if is_read else nullcontext():
+                    self._pending_warnings += self._settings.pull(tx)
                 if not tx.state.seq:
                     raise Refused(self._settings.problem)
                 if edits:
                     self._settings.check_editable()
-                results = bandit.handle(tx, requests)
+                results = [] if is_read and not requests else bandit.handle(tx, requests)
                 if edits and isinstance(results[0], Reply):
                     self._settings.push(tx)
         except BaseException:
@@ -207,16 +215,6 @@ class Folder:
         if content:
             check_agreement(self.path, content, bandit.view())
             self._json_seen, self._published = seen, content.last_event.seq
-
-
-def _clock_warning(latest: float) -> str | None:
-    if latest - time.time() < _CLOCK_SLACK:
-        return None
-    return (
-        f"the ledger's last event is at {iso(latest)}, which this machine's clock has not reached. Grades still count,"
-        " but until then no rest ends, no session expires and no budget starts again. Check the clock; if it was the"
-        " earlier time that was wrong, go back to a backup from before it."
-    )
 
 
 def no_ledger(path: Path) -> StorageFailed:

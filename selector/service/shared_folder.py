@@ -71,14 +71,14 @@ class SharedFolder(Folder):
     def _reader(self) -> PostgresLedger:
         return connect(self.address, self._name)
 
-    def _commit(self, requests: Sequence[Request]) -> list[Result]:
+    def _commit(self, requests: Sequence[Request], is_read: bool = False) -> list[Result]:
         """Commit the requests, reconnecting if the connection was lost before the commit.
 
         If it was lost during the commit, the outcome is unknown, so the error is raised.
         """
         was_open = self.is_open
         try:
-            results = super()._commit(requests)
+            results = super()._commit(requests, is_read)
         except Sealed:
             self._last_working = (
                 None  # a migration is verified anyway, and a later release may encode events differently
@@ -96,7 +96,7 @@ class SharedFolder(Folder):
             if not was_open:
                 raise
             self.close()
-            return self._commit(requests)
+            return self._commit(requests, is_read)
         if self._last_working is not self._ledger:
             self._last_working = self._ledger
             self._save_seen(None)
@@ -142,6 +142,11 @@ class SharedFolder(Folder):
         return self._bandit
 
     def _recover(self, request: Recover) -> Changed:
+        if request.source == "clock":
+            raise Refused(
+                "the times of a ledger that replicas share cannot be changed in place. On one replica, run `selector"
+                " migrate --to sqlite`, repeat this, and `selector migrate` it to an empty database."
+            )
         if request.source == "json":
             raise Refused(
                 "one replica's bandit.json cannot replace a ledger that others share. Restore the database. Or copy"

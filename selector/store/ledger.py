@@ -1,6 +1,6 @@
 """The protocol that every ledger implements. One test suite checks each implementation against it.
 
-- Events are numbered from 1 without gaps, and never change once committed.
+- Events are numbered from 1 without gaps, and never change once committed, short of `recover --from clock`.
 - All writing happens inside `transaction()`, which admits one writer at a time. Inside it, reads see the latest
   committed events and its own appends. When it ends without an error its writes are durable; after any error
   they are either all there or all gone, and only a fresh read can tell which.

@@ -134,6 +134,11 @@ class SqliteLedger:
         with _TranslateErrors(self._path):
             self._db.executemany("INSERT INTO events VALUES (?, ?, ?, ?)", rows)
 
+    def rewrite(self, event: Event) -> None:
+        """Replace the event of this number, inside a transaction. This is only for the repair of a wrong clock."""
+        self._rows("UPDATE events SET body = ? WHERE seq = ?", _encode(event).decode(), event.seq)
+        self._rows("DELETE FROM snapshot")
+
     def session(self, session_id: str) -> Sequence[Event]:
         return self._events("WHERE session = ? ORDER BY seq", session_id)
 

@@ -25,6 +25,7 @@ def test_a_clock_that_jumps_and_comes_back_loses_no_grade(home, days, decay):
         selector.reward(session, 1, cost=1)
     times, status = [event.at for event in selector.log().events], selector.status()
     assert times == sorted(times)
-    assert (status.arms[ARMS[0]].rewards, selector.audit().findings) == (4, [])
+    assert status.arms[ARMS[0]].rewards == 4
+    assert [finding.check for finding in selector.audit().findings] == ["clock-ahead"] * (days > 0)
     assert any("clock has not reached" in warning for warning in status.warnings) == (days > 0)
     assert selector.rebuild("none").arms[ARMS[0]].after.alpha == 5

@@ -31,6 +31,7 @@ from selector.model.events import (
     Rebuilt,
     Reset,
     Restored,
+    Retimed,
     Selected,
     SessionStatus,
     Signalled,
@@ -70,6 +71,8 @@ def apply(state: State, event: Event) -> None:
             _count_ungraded(state, event, "expired")
         case Attempted() | Signalled():
             pass  # these are read from the ledger when they are needed
+        case Retimed():
+            pass  # the events before it have changed, and `Bandit.view` reads them again
         case Summarised():
             state.summarised = event.at
         case Finished():

@@ -51,8 +51,8 @@ CHECKS: dict[Callable[[Subject], Iterator[Finding]], tuple[str, ...]] = {
     duplicate_arms.duplicate_arms: ("duplicate-arms",),
     settings_changed.settings_changed: ("settings-changed",),
 }
-# "ledger-mismatch" has to read files, so it is found in service/inspection.py.
-CHECK_NAMES = ("ledger-mismatch", *(name for names in CHECKS.values() for name in names))
+# The first two have to read files or the clock, so they are found in service/inspection.py and wrong_clock.py.
+CHECK_NAMES = ("ledger-mismatch", "clock-ahead", *(name for names in CHECKS.values() for name in names))
 
 
 def run_checks(subject: Subject) -> list[Finding]:

@@ -22,7 +22,7 @@ from selector.model.events import (
     begins_session,
     session_of,
 )
-from selector.model.sessions import Session, fold, names_of
+from selector.model.sessions import Session, names_of
 from selector.model.state import State
 from selector.model.tasks import cost_of, grade_of
 from selector.operations.summary.records import Dollars, Totals
@@ -116,7 +116,7 @@ class _Reader:
             self.oldest, session_id = event.at, session_of(event) or ""
             later.setdefault(session_id, []).append(event)
             if begins_session(event):
-                session = fold(session_id, reversed(later.pop(session_id)))
+                session = self._tx.folded(session_id, reversed(later.pop(session_id)))
                 if session.began >= self._start:
                     yield session
 
