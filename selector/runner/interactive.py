@@ -82,15 +82,18 @@ def _terminal_restored() -> Iterator[None]:
 
 
 def sessions_since(preset: Preset, env: Mapping[str, str], began: float) -> list[LocalSession]:
-    """Return the conversations that the harness has begun in this folder since then."""
+    """Return the conversations that the harness has begun in this folder since then.
+
+    A log may name the repository's root, so if none names this folder, those of the nearest one above it count.
+    """
     if preset.logs is None:
         return []
     scan, here = LogScan(env, since=began - _CLOCK_SLACK), Path.cwd().resolve()
-    return [
-        each
-        for each in preset.logs.sessions(preset.logs.files(scan), scan)
-        if each.began >= scan.since and (not each.folder or here.is_relative_to(os.path.realpath(each.folder)))
-    ]
+    by_folder: dict[str, list[LocalSession]] = {}
+    for each in preset.logs.sessions(preset.logs.files(scan), scan):
+        if each.began >= scan.since:
+            by_folder.setdefault(each.folder and os.path.realpath(each.folder), []).append(each)
+    return next((by_folder[name] for name in (*map(str, (here, *here.parents)), "") if name in by_folder), [])
 
 
 def _reading_of(sessions: list[LocalSession]) -> Reading:

@@ -71,13 +71,17 @@ def _home(env: Mapping[str, str]) -> Path:
 def _find(home: Path, reader: RecordReader) -> Iterator[Path]:
     for project in subfolders(home, reader):
         for path in walk(project, reader):
-            is_subagent = path.name.startswith("agent-") and "subagents" in path.relative_to(project).parts
+            is_subagent = _is_subagents(path) and "subagents" in path.relative_to(project).parts
             if path.suffix == ".jsonl" and (path.parent == project or is_subagent):
                 yield path
 
 
+def _is_subagents(path: Path) -> bool:
+    return path.name.startswith("agent-") or path.parent.name == "subagents"
+
+
 def _identify(path: Path, reader: RecordReader) -> tuple[str, str | None]:
-    if not path.name.startswith("agent-"):
+    if not _is_subagents(path):
         return path.stem, None
     # Older versions keep a subagent's log beside its parent's, and only its lines name the parent.
     by_place = (folder.parent.name for folder in path.parents[:3] if folder.name == "subagents")
@@ -86,7 +90,7 @@ def _identify(path: Path, reader: RecordReader) -> tuple[str, str | None]:
 
 
 def _read(path: Path, conversation: Conversation, reader: RecordReader) -> None:
-    is_main, copied_at = not path.name.startswith("agent-"), 0.0
+    is_main, copied_at = not _is_subagents(path), 0.0
     for line in reader.records(path, _LINE):
         if line.type in _UNNEEDED:
             continue

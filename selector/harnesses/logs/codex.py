@@ -1,8 +1,9 @@
 """Reads Codex's logs: a `rollout-*.jsonl` for each thread, below `sessions` and `archived_sessions`."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
+from functools import lru_cache, partial
 from operator import sub
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from msgspec import Raw, Struct
 from msgspec.json import Decoder
 
 from selector.base.wording import counted
+from selector.harnesses.local_logs import LogScan
 from selector.harnesses.logs.conversation import Conversation, LoggedReply
 from selector.harnesses.logs.files import FileLayout, walk
 from selector.harnesses.logs.records import Amount, RecordReader, user_home
@@ -23,7 +25,7 @@ _UNNEEDED = {
     *("inter_agent_communication", "inter_agent_communication_metadata"),
 }
 _ORDERED_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7")  # a UUID of version 7, which sorts by time
-_REPLAY_SECONDS = 1.0  # a fork writes its parent's history at once, faster than a model could answer
+_REPLAY_SECONDS = 1.0  # a fork writes its parent's history faster than a model answers; the last resort
 
 
 class _CodexUsage(Struct):
@@ -108,6 +110,23 @@ def _identify(path: Path, reader: RecordReader) -> tuple[str, str | None]:
     return (first.id, first.parent) if kind == "session_meta" and first.id else (path.stem[-36:], None)
 
 
+@lru_cache(maxsize=1)
+def _logs_by_thread(reader: RecordReader) -> dict[str, Path]:
+    quiet = RecordReader(reader.harness, LogScan(reader.scan.env))
+    return {_identify(path, quiet)[0]: path for path in _find(home(reader.scan.env), quiet)}
+
+
+@lru_cache(maxsize=8)
+def _totals_of(reader: RecordReader, thread: str) -> dict[Tokens, float]:
+    """Return each running total in a thread's log with its first time, or none if the log is gone."""
+    totals: dict[Tokens, float] = {}
+    if path := _logs_by_thread(reader).get(thread):
+        for _, at, payload in _payloads(path, RecordReader(reader.harness, LogScan(reader.scan.env))):
+            if payload.info:
+                totals.setdefault(payload.info.total_token_usage.tokens(), at)
+    return totals
+
+
 class _Rollout:
     """The state of the parser of one thread's log.
 
@@ -115,8 +134,8 @@ class _Rollout:
     which are written again when nothing was used, so those count only in a turn that has no records.
     """
 
-    def __init__(self, conversation: Conversation) -> None:
-        self.conversation = conversation
+    def __init__(self, conversation: Conversation, totals_of: Callable[[str], Mapping[Tokens, float]]) -> None:
+        self.conversation, self.totals_of = conversation, totals_of
         self.meta, self.context, self.opened_at = _CodexPayload(), _CodexPayload(), 0.0
         self.turn: str | None = None
         self.total: Tokens | None = None
@@ -125,8 +144,10 @@ class _Rollout:
         self.replies: list[LoggedReply] = []
 
     def handle(self, kind: str, at: float, payload: _CodexPayload) -> None:
-        if kind == "session_meta" and not self.opened_at:  # any later one is a parent's
+        if kind == "session_meta" and not self.opened_at:
             self.meta, self.opened_at = payload, at
+        elif kind == "session_meta" and payload.id != self.meta.id:  # a parent's, which begins the copied history
+            self.meta.forked_from_id = self.meta.forked_from_id or payload.id
         elif kind == "task_started":
             self.end_turn()
         elif kind == "turn_context":
@@ -136,7 +157,7 @@ class _Rollout:
         self.conversation.folder = self.conversation.folder or payload.cwd or ""
         if payload.usage and not self._is_replayed(at):
             self.recorded.append(self._reply(at, payload.usage.tokens())._replace(served=payload.model or ""))
-        elif payload.info and any(used := self._increase(payload.info)) and not self._is_replayed(at):
+        elif payload.info and any(used := self._increase(payload.info)) and not self._is_replayed(at, self.total):
             self.counted.append(self._reply(at, used))
 
     def end_turn(self) -> None:
@@ -146,18 +167,36 @@ class _Rollout:
     def _increase(self, counters: _CodexCounters) -> Tokens:
         before, self.total = self.total, counters.total_token_usage.tokens()
         last = (counters.last_token_usage or counters.total_token_usage).tokens()
-        if before is None:
-            return last if self.meta.forked_from_id else self.total
+        if before is None and not self._has_parent:
+            return self.total
+        if before is None and (counters.last_token_usage or not (before := self._inherited(self.total))):
+            return last
         increase = Tokens(*map(sub, self.total, before))
         has_restarted = min(increase) < 0 or (counters.last_token_usage and last == self.total != before)
         return last if has_restarted else increase
 
-    def _is_replayed(self, at: float) -> bool:
+    @property
+    def _has_parent(self) -> bool:
+        return bool(self.meta.forked_from_id) or self.meta.parent is not None
+
+    def _parents_totals(self) -> Mapping[Tokens, float]:
+        parent = self.meta.forked_from_id or self.meta.parent
+        return self.totals_of(parent) if parent else {}
+
+    def _inherited(self, first: Tokens) -> Tokens | None:
+        """Return the total that a fork began with, if it went on from there and did not write it again."""
+        totals = self._parents_totals() if self.meta.forked_from_id else {}
+        earlier = [total for total, at in totals.items() if at <= self.opened_at]
+        return earlier[-1] if earlier and first not in totals else None
+
+    def _is_replayed(self, at: float, total: Tokens | None = None) -> bool:
         """Whether the current turn is a parent's, which a fork or a subagent wrote again under new times."""
-        if not (self.meta.forked_from_id or self.meta.parent is not None):
+        if not self._has_parent:
             return False
         if _ORDERED_ID.match(turn := self.turn or "") and _ORDERED_ID.match(thread := self.meta.id or ""):
             return turn < thread
+        if total and (totals := self._parents_totals()):
+            return total in totals and not (self.replies or self.counted)
         return at - self.opened_at < _REPLAY_SECONDS
 
     def _reply(self, at: float, used: Tokens) -> LoggedReply:
@@ -166,7 +205,7 @@ class _Rollout:
 
 
 def _read(path: Path, conversation: Conversation, reader: RecordReader) -> None:
-    rollout = _Rollout(conversation)
+    rollout = _Rollout(conversation, partial(_totals_of, reader))
     for kind, at, payload in _payloads(path, reader):
         rollout.handle(kind, at, payload)
     rollout.end_turn()

@@ -5,6 +5,7 @@ from collections.abc import Hashable
 from math import inf
 
 from selector.harnesses.logs.conversation import Conversation, LoggedReply
+from selector.harnesses.reading import Tokens
 
 
 class Copies:
@@ -15,13 +16,15 @@ class Copies:
         self._ranks: dict[str, tuple[object, ...]] = {}
         self._sharing: set[str] = set()
         self._claimed: set[int] = set()
+        self._fullest: dict[int, Tokens] = {}  # of the replies that were met again
 
     def note(self, conversation: Conversation) -> bool:
         """Take note of a conversation's replies, and return whether any of them may also be in another."""
-        marks = [_mark(key, reply) for key, reply in conversation.replies.items() if reply.may_be_copy]
-        for mark in marks:
+        marks = {_mark(key, reply): reply.tokens for key, reply in conversation.replies.items() if reply.may_be_copy}
+        for mark, tokens in marks.items():
             if (holder := self._holders.setdefault(mark, conversation.id)) != conversation.id:
                 self._sharing |= {holder, conversation.id}
+                self._fullest[mark] = max(tokens, self._fullest.get(mark, tokens), key=sum)
         if marks:
             self._ranks[conversation.id] = _seniority(conversation)
         return bool(marks)
@@ -31,19 +34,21 @@ class Copies:
         return sorted(self._sharing, key=self._ranks.__getitem__)
 
     def drop_from(self, conversation: Conversation) -> None:
-        """Remove the replies that an earlier conversation has claimed, and claim the rest."""
+        """Remove the replies that an earlier conversation has claimed, and claim the rest at their largest usage."""
         copied_at = -inf
         for key, reply in list(conversation.replies.items()):
             if (mark := _mark(key, reply)) in self._claimed:
                 del conversation.replies[key]
                 copied_at = max(copied_at, reply.at)
+            elif mark in self._fullest:
+                conversation.add(key, reply._replace(tokens=self._fullest[mark]))
             self._claimed.add(mark)
         conversation.start_after(copied_at)
 
 
 def _mark(key: Hashable, reply: LoggedReply) -> int:
-    """A copy keeps both its id and its time. The id alone is not enough, since some proxies repeat theirs."""
-    return hash((key, reply.at))
+    """A copy keeps its id and its input, and may get a new time. Some proxies repeat ids, so that is not enough."""
+    return hash((key, reply.tokens._replace(output=0.0)))
 
 
 def _seniority(conversation: Conversation) -> tuple[object, ...]:

@@ -93,8 +93,8 @@ def _read(path: Path, conversation: Conversation, reader: RecordReader) -> None:
             conversation.note_time(at)
             if record.tokens:
                 reply = LoggedReply(at, record.model or "", None, record.tokens.tokens(), is_main)
-                conversation.add(record.id or at, reply)
-        elif not (record.update or record.patch or record.rewind):
+                conversation.add(record.id or (at, reply.tokens), reply)
+        elif not (record.session_id or record.update or record.patch or record.rewind):
             reader.skip()
 
 

@@ -3,6 +3,7 @@
 import os
 import sys
 import tomllib
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime
@@ -98,6 +99,7 @@ def _read(path: Path, conversation: Conversation, reader: RecordReader) -> None:
     if workspace == "~" or workspace.startswith("~/"):
         workspace = str(user_home(reader.scan.env) / workspace[2:])
     conversation.folder = conversation.folder or workspace
+    at_once = Counter[float]()
     for message in reader.records(path, _MESSAGE):
         if message.role not in ("system", "user", "assistant"):
             reader.skip()
@@ -107,7 +109,9 @@ def _read(path: Path, conversation: Conversation, reader: RecordReader) -> None:
             conversation.note_time(at)
         if message.role == "assistant":
             reply = _reply(at, message.metadata or _GptmeMetadata(), get_str(settings, "model"), is_main)
-            conversation.add(at, reply)
+            # A reply has no id but its time, and one in whole seconds may be another reply's too.
+            at_once[at] += 1
+            conversation.add((at, at_once[at]), reply._replace(may_be_copy=bool(message.timestamp.microsecond)))
 
 
 def _reply(at: float, metadata: _GptmeMetadata, configured: str, is_main: bool) -> LoggedReply:
@@ -118,7 +122,7 @@ def _reply(at: float, metadata: _GptmeMetadata, configured: str, is_main: bool) 
         model = f"anthropic/{model}"
     counts = usage.input_tokens, usage.cache_read_tokens, usage.cache_creation_tokens, usage.output_tokens
     tokens = Tokens(*(count or 0.0 for count in counts))
-    reply = LoggedReply(at, model, metadata.reasoning_effort, tokens, is_main, cost=metadata.cost, may_be_copy=True)
+    reply = LoggedReply(at, model, metadata.reasoning_effort, tokens, is_main, cost=metadata.cost)
     # If another model answered, gptme still uses the price of the requested one.
     is_substitute = metadata.served_model and not answers_to(model, metadata.served_model)
     return reply._replace(served=metadata.served_model, cost=None) if is_substitute else reply

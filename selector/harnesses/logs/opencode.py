@@ -1,8 +1,8 @@
-"""Reads opencode's SQLite database: the tables `session` and `message`. The text is in other tables."""
+"""Reads opencode's SQLite database. `message` has the usage, and `session` says whose subagent or fork each is."""
 
 import sqlite3
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,10 +16,26 @@ from selector.harnesses.logs.records import Amount, RecordReader, user_home
 from selector.harnesses.reading import Tokens
 
 _SESSIONS = """
-    SELECT id, parent_id, directory, time_created,
-        max(time_updated, coalesce((SELECT max(time_updated) FROM message WHERE session_id = session.id), 0))
-    FROM session ORDER BY time_created, id
+    SELECT session_id, parent_id, coalesce(directory, ''), coalesce(session.time_created, first),
+        max(coalesce(session.time_updated, 0), last)
+    FROM (
+        SELECT session_id, min(time_created) AS first, max(coalesce(time_updated, time_created)) AS last
+        FROM message GROUP BY session_id
+    ) LEFT JOIN session ON session.id = session_id
+    UNION ALL
+    SELECT id, parent_id, coalesce(directory, ''), coalesce(time_created, 0), coalesce(time_updated, 0) FROM session
+    WHERE id NOT IN (SELECT session_id FROM message)
+    ORDER BY 4, 1
 """
+# The columns that are read, each with what stands in for it in a database that lacks it.
+_COLUMNS = {
+    "session": dict.fromkeys(("id", "parent_id", "directory", "title", "time_created", "time_updated"), "NULL"),
+    "message": {
+        **{name: name for name in ("id", "session_id", "data")},
+        "time_created": "json_extract(data, '$.time.created')",
+        "time_updated": "NULL",
+    },
+}
 # A fork copies messages with their times, so those that are older than their session are another session's.
 _MESSAGES = """
     SELECT id, CAST(time_created AS REAL), CAST(data AS BLOB) FROM message
@@ -53,12 +69,17 @@ class _OpencodeTimes(Struct):
     completed: Amount = None
 
 
+class _OpencodePlace(Struct):
+    cwd: str = ""
+
+
 class _OpencodeMessage(Struct):
     role: str
     provider: str = field(default="", name="providerID")
     model: str = field(default="", name="modelID")
     variant: str | None = None
     mode: str | None = None
+    path: _OpencodePlace = field(default_factory=_OpencodePlace)
     cost: Amount = None
     tokens: _OpencodeUsage | None = None
     time: _OpencodeTimes = field(default_factory=_OpencodeTimes)
@@ -124,14 +145,16 @@ def _add_messages(
         message = reader.decode(data or b"", _MESSAGE)
         if not message or message.role == "user":
             continue
-        if message.role != "assistant" or not (message.provider and message.model and (used := message.tokens)):
+        if message.role != "assistant" or not (message.model and (used := message.tokens)):
             reader.skip()
             continue
+        conversation.folder = conversation.folder or message.path.cwd
         output = (used.output or 0.0) + (used.reasoning or 0.0)
         tokens = Tokens(used.input or 0.0, used.cache.read or 0.0, used.cache.write or 0.0, output)
         conversation.note_time((message.time.completed or created) / 1000)
         if any(tokens):  # a call that failed has none
-            model, is_main = f"{message.provider}/{message.model}", not session.parent and message.mode != "compaction"
+            model = f"{message.provider}/{message.model}".removeprefix("/")
+            is_main = not session.parent and message.mode != "compaction"
             conversation.add(
                 id, LoggedReply(created / 1000, model, message.variant, tokens, is_main, cost=message.cost)
             )
@@ -140,12 +163,23 @@ def _add_messages(
 def _titles(env: Mapping[str, str], ids: Collection[str]) -> dict[str, str]:
     for path in _files(LogScan(env)):
         with suppress(sqlite3.Error), _opened(path) as database:
-            return {id: str(title) for id, title in database.execute("SELECT id, title FROM session") if id in ids}
+            return {
+                id: str(title or "") for id, title in database.execute("SELECT id, title FROM session") if id in ids
+            }
     return {}
 
 
-def _opened(path: Path) -> closing[sqlite3.Connection]:
-    return closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True))
+@contextmanager
+def _opened(path: Path) -> Iterator[sqlite3.Connection]:
+    """Open the database read-only. A table that lacks a column is hidden behind a temporary view that has it."""
+    with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as database:
+        for table, wanted in _COLUMNS.items():
+            found = {name for (name,) in database.execute("SELECT name FROM pragma_table_info(?)", (table,))}
+            if not wanted.keys() <= found:
+                columns = ", ".join(name if name in found else f"{other} AS {name}" for name, other in wanted.items())
+                rows = f"FROM main.{table}" if found or table == "message" else "WHERE 0"
+                database.execute(f"CREATE TEMP VIEW {table} AS SELECT {columns} {rows}")
+        yield database
 
 
 LOGS = LocalLogs(_home, _files, _sessions, _titles)
