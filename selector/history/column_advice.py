@@ -10,7 +10,8 @@ from itertools import islice
 from selector.base import validation
 from selector.base.errors import Refused
 from selector.base.wording import listed
-from selector.history.columns import COLUMNS, CONTEXT, WORD_GRADES, RowOptions, chosen_columns
+from selector.history import labels
+from selector.history.columns import COLUMNS, CONTEXT, LETTER_GRADES, WORD_GRADES, RowOptions, chosen_columns
 from selector.tables.headers import TOTAL_LABEL, ExactName, Wanted, plain_word
 from selector.tables.reader import Row, Table, open_table
 from selector.tables.text_files import TextFile, shown
@@ -18,7 +19,7 @@ from selector.tables.text_files import TextFile, shown
 _SAMPLE_ROWS = 2000
 _SAMPLE_COLUMNS = 500
 _GRADE_LIKE = re.compile(r"score|grade|reward|rating|mark|pass|result|success|solved|outcome|accura|correct|quality")
-_NO_GRADE = re.compile(r"exit|error|fail|code$|cost|price|token|duration|probab|forced|cache|retr|temperature")
+_NO_GRADE = re.compile(r"exit|error|fail|code$|cost|price|token|duration|num\d*$|probab|forced|cache|retr|temperature")
 # The field that a column may hold, by its name as `plain_word` gives it.
 _LOOKS_LIKE = {
     "cost": re.compile(r"cost|price|usd|spend|dollars"),
@@ -26,7 +27,7 @@ _LOOKS_LIKE = {
     "tokens": re.compile(r"tokens"),
     "time": re.compile(r"(?<!vali)(?<!candi)date|timestamp|^when$|^day$|(start|end|finish|complet)(ed)?(at|time)$"),
     "task": re.compile(r"^(task|problem|instance|exercise|testcase|question)(id|name)?$"),
-    "failure": re.compile(r"^(error|exception|failure)(type|reason|kind|info)?$|^status$"),
+    "failure": re.compile(r"^(error|exception|failure)(type|reason|kind|info|mode)?$|^status$"),
 }
 _CONTEXT_LIKE = re.compile(r"(repo|repository|project|language|lang|difficulty|(task)?(type|kind)|domain|benchmark)")
 
@@ -67,7 +68,8 @@ def missing_arm(file: TextFile, table: Table) -> Refused:
             f" harness as the arm with {map_advice('arm', column)}"
         )
     else:
-        likely = next((name for name in table.paths if re.search("model|llm", plain_word(name))), None)
+        named = (name for word in ("model|llm", "^provider") for name in table.paths if re.search(word, name.lower()))
+        likely = next(named, None)
         fix = f"point to it with {map_advice('model', likely) if likely else '--map arm=COLUMN or --map model=COLUMN'}"
     return file.refuse(f"there is no column named 'arm', nor 'harness' and 'model' {_found(table.paths)}; {fix}")
 
@@ -82,7 +84,7 @@ def grade_columns(file: TextFile, options: RowOptions) -> list[str]:
     hits, rows = Counter[str](), 0
     wanted |= {f"other {name}": (ExactName(name),) for name in others} | {TOTAL_LABEL: ()}
     with suppress(Refused), open_table(file, wanted) as table:
-        for row in islice((row for row in table if row.text("grade") is None), _SAMPLE_ROWS):
+        for row in islice((row for row in table if labels.says_no_grade(row.text("grade") or "-")), _SAMPLE_ROWS):
             rows += 1
             hits.update(name for name in others if _holds_grade(row, name))
     likely = [name.strip() for name in others if 2 * hits[name] >= max(rows, 1)]
@@ -124,7 +126,8 @@ def _holds_grade(row: Row, column: str) -> bool:
         text = row.text(f"other {column}")
         if text is None or text.lower() in WORD_GRADES:
             return text is not None and WORD_GRADES[text.lower()] is not None
-        return bool(_GRADE_LIKE.search(plain_word(column))) and (row.number(f"other {column}") or 0.0) >= 0
+        is_named_so = bool(_GRADE_LIKE.search(plain_word(column)))
+        return is_named_so and (text in LETTER_GRADES or (row.number(f"other {column}") or 0.0) >= 0)
     except Refused:
         return False
 

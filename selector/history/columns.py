@@ -28,10 +28,12 @@ COLUMNS = {
     "probabilities": ("probabilities",),
 }
 WORD_GRADES: dict[str, float | None] = {
-    **dict.fromkeys(("productive", "true", "pass", "passed", "yes", "success", "resolved"), 1.0),
+    **dict.fromkeys(("productive", "true", "pass", "passed", "yes", "success", "resolved", "correct"), 1.0),
     **dict.fromkeys(("noop", "failed", "violated_policy", "false", "fail", "no", "failure", "unresolved"), 0.0),
+    "incorrect": 0.0,
     "unknown": None,
 }
+LETTER_GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}  # Inspect's: correct, partial, incorrect and no answer
 CONTEXT, METRICS, SIGNALS = "context.", "metrics.", "signals."
 DAY_FIELD = "date"  # the column that goes with one named Time, which may hold only the time of day
 _DEFAULT_CONTEXT = ("category",)

@@ -13,10 +13,14 @@ _PLACEHOLDER = re.compile(
 )
 # <synthetic>, a spreadsheet's error, or only punctuation.
 _FILLER = re.compile(r"<.*>|#[A-Z/0_]+[!?]|[-–—?.…_*/ ]*")
+_NOT_GRADED = frozenset(("pending", "ungraded", "not graded", "running", "in progress"))
 
 _SUMMARY = r"(?:grand |sub[- ]?)?totals?|(?:weighted |overall )?(?:averages?|avg\.?|mean)|overall"
 _STATISTIC = (
-    rf"{_SUMMARY}|sum|summary|median|count|std\.? ?(?:dev)?|stdev|all(?: (?:arm|model|agent|task)s)?|gesamt|summe"
+    rf"{_SUMMARY}|sum|summary|median|count|std\.? ?(?:dev)?|stdev|combined|aggregate|\u03c3|∑"
+    r"|all(?: (?:arm|model|agent|task|run|session|row|result)s| harnesses)?"
+    r"|gesamt(?:ergebnis|summe)?|summe|mittelwert|durchschnitt|totale|totaal|moyenne|promedio|média|gemiddelde"
+    r"|итого|всего|среднее|合计|总计|合計|総計|平均|합계|평균"
 )
 _DECORATION = " :*_()[]=-"
 _SURE_TOTAL = re.compile(_SUMMARY)
@@ -28,10 +32,10 @@ _OUTAGE = re.compile(
     r"(api|http|provider)?(error)?(429)?"
     r"(ratelimit(s|ed|ing)?|429|toomanyrequests|throttled|(insufficient|outof)?quota|usagelimit|overloaded|529"
     r"|auth(entication|orization)?|unauthori[sz]ed|unauthenticated|401|outage|serviceunavailable|503"
-    r"|crash(ed)?|(did)?notrun|preresponseapifailure)"
+    r"|crash(ed)?|agentinstallation|(did)?notrun|preresponseapifailure)"
     r"(error|exception|exceeded|exhausted|reached|hit|failed|failure|expired)?(429)?"
 )
-_OWN_FAILURES = re.compile(r"timeout|timedout|invalidrequest|nonzeroexitunclassified|graded")
+_OWN_FAILURES = re.compile(r"(agent)?timeout|timedout|invalidrequest|nonzeroexitunclassified|graded|unset")
 
 
 def is_placeholder(text: str) -> bool:
@@ -40,6 +44,10 @@ def is_placeholder(text: str) -> bool:
     [True, True, True, True, False]
     """
     return bool(_FILLER.fullmatch(text) or _PLACEHOLDER.fullmatch(plain_word(text)))
+
+
+def says_no_grade(text: str) -> bool:
+    return not text[0].isdigit() and (text.lower() in _NOT_GRADED or is_placeholder(text))
 
 
 @lru_cache(maxsize=4096)

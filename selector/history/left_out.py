@@ -65,10 +65,10 @@ def check_grades_are_read(job: ImportJob, table: SessionTable, graded: Mapping[s
             f"{counted(lost, 'row')} with a grade left out, since {shown(table.columns.get('outcome', 'outcome'))} is"
             " 'unknown'. To take them, pass --map outcome="
         )
-    elif table.blank_grades > kept and (others := grade_columns(job.file, options)):
-        lost, column = table.blank_grades, table.columns["grade"]
+    elif (lost := table.blank_grades + table.deferred_grades) > kept and (others := grade_columns(job.file, options)):
+        column, lacks = table.columns["grade"], "has no grade" if table.deferred_grades else "is empty"
         message = (
-            f"{shown(column)} is empty in {counted(lost, 'row')}, and {' or '.join(map(shown, others))} seems to hold"
+            f"{shown(column)} {lacks} in {counted(lost, 'row')}, and {' or '.join(map(shown, others))} seems to hold"
             f" the grade. To learn from that, pass {' or '.join(map_advice('grade', other) for other in others)}"
         )
         message += f", or for only the {kept:,} that have one, {map_advice('grade', column)}" if kept else ""

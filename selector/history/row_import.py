@@ -19,6 +19,7 @@ from selector.config.settings import Written
 from selector.history.arm_names import Facet, folded, usual_spellings
 from selector.history.column_advice import map_advice
 from selector.history.earlier_files import EarlierFiles
+from selector.history.exported_logs import logged_session, send_logged
 from selector.history.job import ImportJob
 from selector.history.labels import names_no_arm
 from selector.history.ladder_logs import is_ladder_log, retries
@@ -37,6 +38,7 @@ from selector.operations.imports import (
     StagedHistory,
     StageHistory,
 )
+from selector.operations.local_sessions import UngradedSession
 from selector.operations.messages import Changed
 from selector.tables.text_files import TextFile, shown
 
@@ -113,6 +115,7 @@ class _RowImport:
         self._placeholders: set[str] = set()
         self._is_ladder_log = False
         self._replaced_grades = 0
+        self._logged: dict[str, UngradedSession] = {}  # by the id in the file
 
     def run(self) -> ImportReport:
         earlier, run = self._earlier, self._options.run
@@ -133,13 +136,18 @@ class _RowImport:
         self._match()
         self._check_ids(table)
         arms = list(dict.fromkeys(filter(None, report.names.values())))
+        if not (arms or self._status) and self._options.add_arms:
+            arms = sorted({each.arm for each in self._logged.values()})
         if self._options.prior is not None:
             self._set_priors(table, self._backend_with(arms) if arms else None, self._options.prior)
         elif arms or self._status:
-            self._import_sessions(table, self._backend_with(arms))
+            self._import_sessions(table, backend := self._backend_with(arms))
+            self._import_logged(backend)
+        elif self._logged:
+            raise self._file.refuse("there is no bandit yet; pass --add-arms to make one with the file's arms")
         else:
             sum(1 for _ in self._sessions(table))  # for the counts
-        if not (report.graded or report.changed):
+        if not (report.graded or report.changed or self._logged):
             is_in_vain = not self._status or self._options.prior is not None
             report.warnings.append(no_grades(self._job, self._source, report.outages, report.rows, is_in_vain))
         if self._replaced_grades:
@@ -170,6 +178,10 @@ class _RowImport:
                 if line.total and not (line.total == line.name and self._is_meant(line.name)):
                     totals[line.total] += 1
                     continue
+                if line.id and (line.is_logged or self._logged) and self._options.prior is None:
+                    self._logged.pop(line.id, None)
+                    if logged := logged_session(line, self._id_in_run(line.id), self._options.names):
+                        self._logged[line.id] = logged
                 if line.grade is not None:
                     graded[line.name] += 1
                     if len(self._facets) < _MAX_SPELLINGS:
@@ -247,7 +259,7 @@ class _RowImport:
             for line in latest:
                 if line.grade is None:
                     report.outages += line.outage
-                    report.ungraded += not line.outage
+                    report.ungraded += not (line.outage or line.id in self._logged)
                 elif arm := report.names[line.name]:
                     grades_by_arm.setdefault(arm, []).append(line.grade)
                 else:
@@ -321,6 +333,18 @@ class _RowImport:
             report.known += report.changed - done.regraded - done.retracted
             report.changed = done.regraded + done.retracted
         self._warn_of_matches(table, live, elsewhere)
+
+    def _import_logged(self, backend: Backend) -> None:
+        if not self._logged:
+            return
+        options, report = self._options, self._report
+        counts, changes = send_logged(backend, self._logged.values(), options.add_arms, options.dry_run)
+        report.new += counts.new
+        report.changed += counts.changed
+        report.known += counts.known
+        if recorded := counts.new + counts.changed:
+            changes.append(f"imported {counted(recorded, 'ungraded session')} from {self._origin}")
+        report.changes += changes
 
     def _warn_of_matches(self, table: SortedSessions, live: int, elsewhere: Counter[str]) -> None:
         """Say where rows were taken for earlier sessions on slight evidence."""

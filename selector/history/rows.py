@@ -15,6 +15,7 @@ from selector.history.columns import COLUMNS as COLUMNS
 from selector.history.columns import (
     CONTEXT,
     DAY_FIELD,
+    LETTER_GRADES,
     METRICS,
     SIGNALS,
     chosen_columns,
@@ -30,7 +31,7 @@ from selector.tables.reader import Row, Table, open_table
 from selector.tables.spreadsheets import unguarded
 from selector.tables.text_files import TextFile, shown
 
-_NOT_GRADED = frozenset(("pending", "ungraded", "not graded", "running", "in progress"))
+_PROMPTFOO_REASONS = {"0": None, "1": None, "2": "outage"}  # no failure, a failed assertion, and an error
 _MAX_REASONS = 100
 
 
@@ -54,6 +55,8 @@ class SessionLine(Struct, array_like=True, gc=False):
     rung: int | None = None  # in our own export
     total: str | None = None  # its label, if the row sums up others
     known_as: tuple[str, float | None] | None = None  # the name and time that identify it, if not those above
+    is_logged: bool = False  # in our own export: it came from a harness's log, and has no grade
+    estimated: bool = False  # the cost of such a row
 
 
 @contextmanager
@@ -80,6 +83,10 @@ def is_outage(row: Row) -> bool:
     return any(labels.means_outage(text) for field in ("failure", "outcome") if (text := row.text(field)))
 
 
+def _is_estimated(row: Row) -> bool:
+    return (row.text("cost_estimated") or "").lower() == "true"
+
+
 class SessionTable:
     """Turns a table's rows into sessions, and keeps what there is to say of how it read them."""
 
@@ -97,8 +104,10 @@ class SessionTable:
         )
         self._harness_is_given = options.columns.get("harness", "").startswith("=")
         self._has_seen_total = False
+        self._assumed: dict[str, None] = {}
         self._other_failures, self._not_carried = Counter[str](), Counter[str]()
         self.blank_grades = 0  # rows that give no reason for having no grade
+        self.deferred_grades = 0  # rows with a word such as "pending" or "unknown" for a grade
         self.unknown_outcomes = 0  # rows whose grade was passed over
 
     @property
@@ -107,7 +116,7 @@ class SessionTable:
 
     def warnings(self) -> list[str]:
         """Say what was assumed or left out. Call it after the last row."""
-        lines = self._cells.warnings()
+        lines = [*self._assumed, *self._cells.warnings()]
         if self._other_failures:
             reasons = listed(f"{shown(reason)} ({count:,})" for reason, count in self._other_failures.most_common())
             lines.append(
@@ -145,7 +154,7 @@ class SessionTable:
             name = self._text(row, "arm") or self._text(row, "model") if self._harness_is_given else None
             session.known_as = name or session.name, None if lacks_time else session.time
         written = row.text("grade")
-        reason, outcome = self._cells.read(row, "failure", Row.text), self._cells.read(row, "outcome", Row.text)
+        reason, outcome = self._reason(row), self._cells.read(row, "outcome", Row.text)
         words = reason, outcome, written if written and written[0].isalpha() else None
         session.outage = any(map(labels.means_outage, filter(None, words)))
         if not session.outage:
@@ -153,13 +162,23 @@ class SessionTable:
         if session.grade is not None:
             if reason and not labels.is_own_failure(reason) and len(self._other_failures) < _MAX_REASONS:
                 self._other_failures[reason] += 1
-            self._fill_graded(session, row)
+            self._fill_figures(session, row)
+        elif self.is_export and reason == "ungraded" and not self._options.is_for_lab:
+            session.is_logged, session.estimated = True, _is_estimated(row)
+            self._fill_figures(session, row)
         try:
             self._check(session)
         except Refused as error:
             raise row.refuse(str(error)) from None
 
-    def _fill_graded(self, session: SessionLine, row: Row) -> None:
+    def _reason(self, row: Row) -> str | None:
+        reason = self._cells.read(row, "failure", Row.text)
+        if reason not in _PROMPTFOO_REASONS or self.columns.get("failure") != "failureReason":
+            return reason
+        self._assumed["'failureReason' was read as promptfoo's, where 2 is an error, and so an outage"] = None
+        return _PROMPTFOO_REASONS[reason]
+
+    def _fill_figures(self, session: SessionLine, row: Row) -> None:
         cells = self._cells
         session.cost = cells.read(row, "cost", cells.cost)
         context = ((field.removeprefix(CONTEXT), cells.read(row, field, self._facet)) for field in self._context)
@@ -174,12 +193,12 @@ class SessionTable:
         if self._options.probabilities:
             session.probability, session.probabilities = row.number("probability"), row.numbers("probabilities")
             session.is_retry = bool(session.task) and (row.number("rung") or 0) > 1
-        elif self.is_export:
+        elif self.is_export and not session.is_logged:
             session.rung = max(int(cells.read(row, "rung", Row.number) or 1), 1) if session.task else None
             lost = {
                 "the probabilities of picks": row.text("probability") is not None,
                 "the signals behind a grade": any(row.text(field) is not None for field in self._signals),
-                "the mark on a cost that was estimated": (row.text("cost_estimated") or "").lower() == "true",
+                "the mark on a cost that was estimated": _is_estimated(row),
             }
             self._not_carried.update(what for what, is_there in lost.items() if is_there)
 
@@ -245,13 +264,17 @@ class SessionTable:
         if (outcome or "").lower() == "unknown":
             self.unknown_outcomes += word not in ("", "unknown")
             return None
-        if word in WORD_GRADES:
-            return WORD_GRADES[word]
         if text is None:
             self.blank_grades += not self.is_export
             return None
-        if not text[0].isdigit() and (word in _NOT_GRADED or labels.is_placeholder(text)):
+        if labels.says_no_grade(text):
+            self.deferred_grades += not self.is_export
             return None
+        if word in WORD_GRADES:
+            return WORD_GRADES[word]
+        if text in LETTER_GRADES:
+            self._assumed["letters were read as Inspect's grades: C is 1, P is 0.5, and I and N are 0"] = None
+            return LETTER_GRADES[text]
         is_share = text.endswith("%")  # the reader has already divided a percentage
         top, grade = 1.0 if is_share else self._options.scale, row.number("grade") or 0.0
         if 0 <= grade <= top:

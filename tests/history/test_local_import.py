@@ -91,3 +91,21 @@ def test_a_folder_is_named_for_its_repository_and_never_for_an_account(tmp_path,
     )
     folders = {"api/src": "api", "branch": "api", "home": "", "home/gone": "gone", "/Users/someone": ""}
     assert {each: repository_name(str(tmp_path / each), {"HOME": str(logs)}) for each in folders} == folders
+
+
+@pytest.mark.parametrize(("form", "graded"), [("csv", 0), ("jsonl", 1)])
+def test_an_export_carries_its_ungraded_sessions_over(cli, home, take, sessions, form, graded):
+    def carried(*where):
+        return {row["id"]: row for row in sessions(*where) if row["standing"] == "ungraded"}
+
+    cli("import", "--local", "--add-arms")
+    for id in list(carried())[:graded]:
+        cli("reward", id, "1")
+    export = cli("export", "--format", form).out
+    assert "--add-arms" in take(export, "--bandit", "copy", status=2)["detail"]
+    assert take(export, "--bandit", "copy", "--add-arms", "--dry-run")["new"] == 10
+    reports = [take(export, "--bandit", "copy", "--add-arms") for _ in range(2)]
+    assert [(each["new"], each["known"], each["ungraded"]) for each in reports] == [(10, 0, 0), (0, 10, 0)]
+    assert carried("--bandit", "copy") == carried() != {}
+    assert take(export)["changes"] == []
+    assert cli("--bandit", "copy", "import", "--local", "--json").json["known"] == 10

@@ -204,3 +204,17 @@ def test_each_list_of_a_document_is_a_file_of_its_own(cli, state, tmp_path):
     assert "--run" in cli("import", f"{path}#b", status=2).err
     write(path, {"a": runs["b"]})
     assert counts(cli, f"{path}#a") == {"changed": 1}
+
+
+def test_harbor_trials_with_no_ids_are_told_apart_by_their_folders(cli, tmp_path):
+    def write(place, reward):
+        agent = {"name": "codex", "model_info": {"name": "m"}}
+        trial = {"task_name": "t", "agent_info": agent, "verifier_result": {"rewards": {"reward": reward}}}
+        (folder := tmp_path / "jobs" / place).mkdir(parents=True)
+        (folder / "result.json").write_text(json.dumps(trial))
+
+    write("monday/t__1", 1)
+    write("monday/t__2", 1)
+    assert cli("import", tmp_path / "jobs", "--add-arms", "--json").json["new"] == 2
+    write("tuesday/t__1", 0)
+    assert "different trials with one name" in cli("import", tmp_path / "jobs", status=2).err

@@ -123,3 +123,40 @@ def test_an_older_state_file_goes_by_its_arms_names_and_says_so(home, cli, take,
     assert cli("status", "--json").json["kind"] == kind
     warning = cli("audit", tmp_path / "state.json", status=int(kind == "one-of")).err
     assert f"{'not' if kind == 'one-of' else 'also'} find 1 problem (forgotten-evidence on {name})" in warning
+
+
+def test_totals_in_other_words_become_no_arms(home, take):
+    report = take("arm,grade\nh:m,1\nAll runs,1\nΣ,1\nMittelwert,1\nGesamtergebnis,1\n合计,1\n", "--add-arms")
+    assert (list(report["arms"]), report["totals"]) == (["h:m"], 5)
+
+
+def test_words_for_no_grade_do_not_hide_the_column_that_has_one(state, take):
+    table = f"arm,score,result\n{A},pending,pass\n{A},unknown,fail\n{A},TBD,fail\n"
+    assert "--map grade=result" in take(table, status=2)["detail"]
+
+
+def test_terminal_benchs_results_are_not_taken_for_swe_benchs(state, take, sessions):
+    ends = [(True, "unset"), (False, "agent_timeout"), (False, "agent_installation_failed")]
+    trials = [{"task_id": mode, "is_resolved": resolved, "failure_mode": mode} for resolved, mode in ends]
+    run = json.dumps({"results": trials, "resolved_ids": ["unset"], "unresolved_ids": ["a", "b"], "accuracy": 0.33})
+    assert "--map grade=is_resolved" in take(run, name="results.json", status=2)["detail"]
+    options = "--map", f"grade=is_resolved,arm=={A}"
+    assert "--map failure=failure_mode" in said(take(run, *options, "--dry-run", name="results.json"))
+    report = take(run, *options, "--map", "failure=failure_mode", name="results.json")
+    assert (report["outages"], report["warnings"], [row["grade"] for row in sessions()]) == (1, [], [1, 0])
+
+
+def test_inspects_letters_are_grades(state, take, sessions):
+    samples = [{"id": id, "scores": {"match": {"value": letter}}} for id, letter in enumerate("CPIN")]
+    log = json.dumps({"samples": samples})
+    assert "--map grade=scores.match.value" in take(log, name="log.json", status=2)["detail"]
+    assert "C is 1" in said(take(log, "--map", f"grade=scores.match.value,arm=={A}", name="log.json"))
+    assert [row["grade"] for row in sessions()] == [1, 0.5, 0, 0]
+
+
+def test_promptfoos_errors_are_outages(state, take):
+    results = [{"provider": {"id": A}, "score": float(not code), "failureReason": code} for code in range(3)]
+    output = json.dumps({"results": {"results": results}})
+    assert "--map model=provider.id" in take(output, name="out.json", status=2)["detail"]
+    report = take(output, "--map", "model=provider.id", name="out.json")
+    assert (report["new"], report["outages"], "no known outage" in said(report)) == (2, 1, False)

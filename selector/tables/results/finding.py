@@ -64,7 +64,9 @@ class _Found:
     def add(self, document: Any, path: Path, place: str) -> None:
         try:
             if harbor.is_trial(document):
-                self.trials[place or "the trial"] = harbor.trial_of(document)
+                self.trials[place or "the trial"] = trial = harbor.trial_of(document)
+                if path.name == "result.json":  # Harbor names the folder for the trial
+                    trial.trial_name = trial.trial_name or path.parent.name
             elif harbor.is_job(document):
                 for number, trial in enumerate(document.get("trial_results") or (), 1):
                     self.trials[f"{place} trial {number}".strip()] = harbor.trial_of(trial)
@@ -99,6 +101,11 @@ class _Found:
         # A Harbor job that ran SWE-bench's tasks may have its reports too, which would count each task twice.
         if self.trials and self.reports:
             raise file.refuse("this folder has both Harbor trials and SWE-bench reports; import them one at a time")
+        if pair := harbor.namesakes(self.trials):
+            raise file.refuse(
+                f"{pair[0]} and {pair[1]} are different trials with one name, and have no ids; import each job by"
+                " itself, with a --run NAME of its own"
+            )
         rows = harbor.trial_rows(self.trials, file.notes) + [
             (f"task {shown(key)}", row) for key, row in self.reports.items()
         ]

@@ -136,6 +136,15 @@ def trial_of(document: Any) -> HarborTrial:
     return msgspec.convert(document, HarborTrial, strict=False)
 
 
+def namesakes(trials: Mapping[str, HarborTrial]) -> tuple[str, str] | None:
+    """Return the places of two trials that would be taken for one session, although they differ."""
+    first: dict[str, str] = {}
+    for place, trial in trials.items():
+        if not trial.id and trial != trials[other := first.setdefault(trial.session, place)]:
+            return other, place
+    return None
+
+
 def trial_rows(trials: Mapping[str, HarborTrial], notes: list[str]) -> list[tuple[str, dict[str, Any]]]:
     """Return a row for each trial that an agent ran, with its place. `trials` are by their places."""
     real = {place: trial for place, trial in trials.items() if _harness(trial) not in _NO_AGENTS}

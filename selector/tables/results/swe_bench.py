@@ -55,8 +55,11 @@ def report_rows(document: Any, path: Path, split: str | None, notes: list[str]) 
 
 
 def _is_run_report(document: Any) -> bool:
-    return isinstance(document, dict) and all(
-        isinstance(document.get(key), list) for key in ("resolved_ids", "unresolved_ids")
+    """Terminal-Bench's results have the same two lists, beside a record of each trial."""
+    return (
+        isinstance(document, dict)
+        and all(isinstance(document.get(key), list) for key in ("resolved_ids", "unresolved_ids"))
+        and not (isinstance(document.get("results"), list) and "accuracy" in document)
     )
 
 
