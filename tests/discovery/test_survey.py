@@ -27,7 +27,7 @@ def look(tmp_path, monkeypatch):
                 yield LocalSession("codex", path.stem, "gpt-5.4", "", 0, path.stat().st_mtime, "", [])
 
     monkeypatch.setitem(
-        PRESETS, "codex", replace(PRESETS["codex"], logs=LocalLogs(lambda _: tmp_path, files, sessions))
+        PRESETS, "codex", replace(PRESETS["codex"], logs=LocalLogs(lambda _: tmp_path, files, sessions, lambda *_: {}))
     )
 
     def call(sizes, path=tmp_path):
