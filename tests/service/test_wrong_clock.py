@@ -90,7 +90,7 @@ def test_after_writes_the_audit_names_the_way_back_which_keeps_every_grade(cli, 
             assert (view.alpha, view.beta, view.spend) == pytest.approx(
                 (expected.alpha, expected.beta, expected.spend), 1e-4
             )
-        assert (wrong.status().warnings, wrong.audit().findings) == (right.status().warnings, [])
+        assert (wrong.status().warnings, wrong.audit().findings) == (right.status().warnings, right.audit().findings)
         assert wrong.summary().period.dollars.total == close(12)
         with ahead(3 * DAY):
             assert wrong.select(only=A).arm == A

@@ -68,7 +68,7 @@ def _typical_without(measure: Measure, sessions: list[CostlySession], clock: flo
     """Return the geometric mean of the other costs, which more outliers hardly move."""
     weight = measure.weight - sum(each.weight_at(clock) for each in sessions)
     logs = measure.logs - sum(each.weight_at(clock) * math.log(each.cost + CENT) for each in sessions)
-    return max(round(math.exp(logs / weight) - CENT, 9), 0.0) if weight >= _MIN_WEIGHT else None
+    return max(0.0, round(math.exp(logs / weight) - CENT, 9)) if weight >= _MIN_WEIGHT else None
 
 
 def _most_expensive_other(state: State, name: str) -> float | None:
