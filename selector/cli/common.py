@@ -13,7 +13,7 @@ import click
 from selector.base import layout
 from selector.base.errors import Refused
 from selector.base.pairs import parse_pairs
-from selector.base.variables import SHELL_VARIABLES
+from selector.base.variables import SHELL_VARIABLES, github_env
 from selector.client import outbox
 from selector.client.outbox import Held, Outbox, Posted
 from selector.client.places import state_folder
@@ -140,7 +140,7 @@ class Target:
         if not seen and Outbox.is_in_use(self.root):
             timeout = min(self.timeout_seconds, outbox.DELIVERY_TIMEOUT)
             for message in self._outbox.deliver(lambda body: self._send("finish", body, timeout)):
-                click.echo(f"outbox: {message}", err=True)
+                self.say(f"outbox: {message}")
 
     def _send(self, operation: str, fields: Body, timeout: float) -> Body:
         text = json.dumps({key: value for key, value in fields.items() if value is not None}, ensure_ascii=False)
@@ -255,3 +255,8 @@ def shell_failure(status: int) -> str:
     Without it, `eval "$(selector select --shell)"` would succeed after an error and reuse the last session's arm.
     """
     return f"unset {' '.join(SHELL_VARIABLES)}; (exit {status})"
+
+
+def github_env_failure() -> str:
+    """Return lines that empty the variables, so that a later step of the job cannot reuse the last session's arm."""
+    return github_env(dict.fromkeys(SHELL_VARIABLES, ""))

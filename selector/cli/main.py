@@ -10,7 +10,7 @@ import click
 
 from selector import __version__
 from selector.base.errors import Refused, SelectorError
-from selector.cli.common import Target, place_options, shell_failure
+from selector.cli.common import Target, github_env_failure, place_options, shell_failure
 
 # Each command, with the module that defines it. A module is imported only when it is needed.
 # `--help` describes the everyday commands, and only names the others.
@@ -31,7 +31,7 @@ _OTHERS = {
     "History": {"explain": "status", "log": "status", "report": "dashboard", "export": "exports", "rebuild": "rebuild"},
     "Tuning": {"plateau": "health", "explore": "health", "silence": "health", "decay": "decay"},
     "Simulation": {"demo": "dashboard", "lab": "lab"},
-    "Setup": {"serve": "daemon", "systemd": "daemon", "completion": "completion"},
+    "Setup": {"serve": "daemon", "systemd": "daemon", "mcp": "mcp", "completion": "completion"},
     "Storage": {"backup": "files", "recover": "files", "migrate": "fleets", "settings": "fleets"},
 }
 _MODULES = {name: module for group in (_EVERYDAY, *_OTHERS.values()) for name, module in group.items()}
@@ -104,6 +104,8 @@ def run(arguments: list[str]) -> int:
     ours = arguments[: arguments.index("--")] if "--" in arguments else arguments
     if "--shell" in ours:
         click.echo(shell_failure(error.exit_code))
+    elif "--github-env" in ours:
+        click.echo(github_env_failure(), nl=False)
     elif "--json" in ours:
         click.echo(json.dumps(error.problem()))
     click.echo(f"error: {error}", err=True)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import click
 
 from selector.base.errors import Refused
-from selector.base.variables import variables_of
+from selector.base.variables import github_env, variables_of
 from selector.cli.common import (
     Body,
     F,
@@ -49,17 +49,21 @@ _metrics = _named_numbers("metric", "Another measurement", "duration=310")
     is_flag=True,
     help="Print code for eval that sets SELECTOR_ID, _ARM, _HARNESS, _MODEL, _EFFORT, _ARMS, _TASK and _RUNG.",
 )
+@click.option("--github-env", is_flag=True, help='Print the same variables as NAME=value, for >> "$GITHUB_ENV".')
 @click.option("--force-explore", is_flag=True, help="Give this session to an under-explored or stale arm.")
 @click.option(
     "--task", metavar="ID", help="Make this the next attempt at a task. Exits with 3 once the task is settled."
 )
 @click.option("--ladder", "rungs", type=int, metavar="N", help="The most graded attempts at the task [ladder.rungs].")
-def select_command(target: Target, only: tuple[str, ...], shell: bool, **fields: object) -> None:
+def select_command(target: Target, only: tuple[str, ...], shell: bool, github_env: bool, **fields: object) -> None:
     """Pick the arm for a session that you launch yourself."""
-    if shell and target.json:
-        raise Refused("--shell and --json both say how to print the decision; keep one")
+    forms = [
+        flag for flag, given in (("--shell", shell), ("--github-env", github_env), ("--json", target.json)) if given
+    ]
+    if len(forms) > 1:
+        raise Refused(f"{forms[0]} and {forms[1]} both say how to print the decision; keep one")
     decision = target.change("select", only=only or None, **fields)
-    target.show(decision, _print_exports if shell else _print_decision)
+    target.show(decision, _print_exports if shell else _print_github_env if github_env else _print_decision)
 
 
 @command("reward", context_settings=_NEGATIVE_NUMBERS)
@@ -147,6 +151,10 @@ def _print_decision(decision: Body) -> None:
 def _print_exports(decision: Body) -> None:
     quoted = {name: value.replace("'", "'\\''") for name, value in variables_of(decision).items()}
     click.echo("export " + " ".join(f"{name}='{value}'" for name, value in quoted.items()))
+
+
+def _print_github_env(decision: Body) -> None:
+    click.echo(github_env(variables_of(decision)).encode(), nl=False)  # the runner reads UTF-8, whatever the locale
 
 
 def print_receipt(receipt: Body) -> None:

@@ -90,7 +90,7 @@ def tour(folder):
 
 
 def test_the_tour_has_every_command():
-    need_a_server = {"serve", "dashboard", "demo", "migrate", "settings"}
+    need_a_server = {"serve", "dashboard", "demo", "migrate", "settings", "mcp"}
     assert {line.split()[0] for line, _ in TOUR} | need_a_server == set(group.list_commands(None))
 
 

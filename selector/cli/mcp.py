@@ -1,0 +1,42 @@
+"""`selector mcp`: serve the bandit to an orchestrating agent."""
+
+import os
+from functools import partial
+
+from selector.base.errors import Refused
+from selector.cli.common import Target, command
+
+_NO_EXTRA = (
+    "`selector mcp` needs version 2 of the MCP SDK, which comes with agent-selector[mcp]. Add it with `pipx inject"
+    " agent-selector 'mcp>=2'`, or `uv tool install --with 'mcp>=2' SOURCE`, with selector's wheel or git URL as SOURCE"
+)
+
+
+class ToolTarget(Target):
+    """The target of one tool call. Like a new command, it delivers the outbox first. What it says goes to the model."""
+
+    def __init__(self, options: Target) -> None:
+        vars(self).update(vars(options))
+        self.notes: list[str] = []
+
+    def say(self, line: str) -> None:
+        self.notes.append(line.removeprefix("warning: "))
+
+
+@command("mcp")
+def mcp_command(target: Target) -> None:
+    """Serve MCP on stdin and stdout, for an agent that delegates tasks.
+
+    Its tools are select, reward, void, status and summary. They reach only the bandit that --state, --bandit and --url
+    name here, and cannot change its arms or settings, or amend a grade.
+
+    Add `selector mcp` to the client as a stdio server, and have the client wait for it: set "alwaysLoad": true in
+    Claude Code, or required = true in Codex.
+    """
+    try:
+        from selector.integrations.mcp import make_server, serve_stdio
+    except ImportError as error:
+        raise Refused(f"{_NO_EXTRA} ({error})") from None
+    if os.isatty(0):
+        target.say("selector: waiting for an MCP client on stdin. `selector mcp --help` shows how to add it to one.")
+    serve_stdio(make_server(partial(ToolTarget, target)))
