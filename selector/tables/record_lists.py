@@ -19,7 +19,7 @@ _NUMBER = re.compile(r"[-+]?\d[\d.]*%?")
 Object = dict[str, Any]
 
 
-class Place(NamedTuple):
+class _Spot(NamedTuple):
     """A list or an object somewhere in the document."""
 
     steps: tuple[str, ...]
@@ -99,7 +99,7 @@ def _choose(file: TextFile, wanted: Wanted, lists: list[RecordList], form: str) 
 def _search(wanted: Wanted, document: Any) -> list[RecordList]:
     """Return the document's lists, outermost first. Those inside the records of one that fits are only details."""
     lists = []
-    places = [Place((), document, ())]
+    places = [_Spot((), document, ())]
     for place in places:
         readings = list(_readings(place))
         fitting = next((each for each in readings if wanted.met_by(_fields(wanted, each))), None)
@@ -113,14 +113,14 @@ def _search(wanted: Wanted, document: Any) -> list[RecordList]:
     return lists
 
 
-def _lists_inside(place: Place) -> Iterator[RecordList]:
+def _lists_inside(place: _Spot) -> Iterator[RecordList]:
     for child in _children(place):
         yield from _lists_inside(child) if isinstance(child.value, dict) else _readings(child)
 
 
 def _named(file: TextFile, document: Any, pattern: str) -> list[RecordList]:
     """Return the lists at a dotted path, in which * stands for any one name."""
-    places, matches = [Place((), document, ())], []
+    places, matches = [_Spot((), document, ())], []
     # A dot of the pattern is one between two steps, or one in a name.
     steps = re.compile(re.escape(pattern).replace(r"\.", "[.\0]").replace(r"\*", "[^\0]*"))
     is_top = pattern == TOP and at_path(document, TOP) is ABSENT
@@ -135,14 +135,14 @@ def _named(file: TextFile, document: Any, pattern: str) -> list[RecordList]:
     return matches
 
 
-def _children(place: Place) -> list[Place]:
+def _children(place: _Spot) -> list[_Spot]:
     value, around = place.value, place.around
     if isinstance(value, dict):
         named, around = list(value.items()), (value, *around)
     else:
         named = list(zip(_labels(value), value, strict=True)) if isinstance(value, list) else []
     return [
-        Place((*place.steps, name), inner, around) for name, inner in named if inner and isinstance(inner, dict | list)
+        _Spot((*place.steps, name), inner, around) for name, inner in named if inner and isinstance(inner, dict | list)
     ]
 
 
@@ -152,7 +152,7 @@ def _labels(items: list[Any]) -> list[str]:
     return names if len(set(names)) == len(items) else [str(index) for index in range(len(items))]
 
 
-def _readings(place: Place) -> Iterator[RecordList]:
+def _readings(place: _Spot) -> Iterator[RecordList]:
     """Yield each way in which a value is a table."""
     path, value, around = place
     if isinstance(value, list):
