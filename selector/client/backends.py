@@ -14,7 +14,7 @@ from selector.base.errors import Refused
 from selector.base.validation import quoted
 from selector.client import outbox
 from selector.client.outbox import Body, Outbox
-from selector.client.transport import Transport, new_key
+from selector.client.transport import LocalTransport, Transport, new_key
 from selector.operations.messages import Change, Reply, Request
 from selector.operations.settings import configure
 from selector.operations.status import GetStatus, Status
@@ -92,6 +92,10 @@ class OverTransport:
         operation.check_size(len(body))
         if self.sender:
             self.sender.deliver()
+        if isinstance(self._transport, LocalTransport) and (
+            reply := self._transport.try_in_process(operation, request)
+        ):
+            return reply
         return msgspec.json.decode(self._transport.send(operation.name, body), type=operation.reply)
 
 

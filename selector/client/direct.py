@@ -8,11 +8,16 @@ from pathlib import Path
 import msgspec
 
 from selector.base.errors import SelectorError
-from selector.operations.table import OPERATIONS
+from selector.operations.finish import Finish
+from selector.operations.grades import Reward, Void
+from selector.operations.messages import Reply, Request
+from selector.operations.table import OPERATIONS, Operation
 from selector.service.bandit import unwrap
 from selector.service.folder import PUBLISH_EVERY, Folder
 from selector.service.hooks import Notice, deliver
 from selector.service.root import Root
+
+_ENDINGS = (Reward, Void, Finish)
 
 
 class Direct:
@@ -24,16 +29,23 @@ class Direct:
         self._publish_timer: threading.Timer | None = None  # set while a write of bandit.json is delayed
 
     def try_call(self, name: str, body: bytes, stay_open: bool) -> bytes | None:
+        operation = OPERATIONS[name]
+        reply = self.try_request(operation, operation.decode(body), stay_open)
+        return None if reply is None else msgspec.json.encode(reply)
+
+    def try_request(
+        self, operation: Operation, request: Request, stay_open: bool, is_first_try: bool = False
+    ) -> Reply | None:
         """Run a call and return its reply, or None if another process holds the lock.
 
         Long reads and hooks run after the lock is released.
         """
-        operation = OPERATIONS[name]
-        request = operation.decode(body)
         with self._thread_lock:
             folder = self._root.folder(self._bandit)
             if not self._root.lock.try_acquire():
                 return None
+            if is_first_try and folder.address is None and isinstance(request, _ENDINGS):
+                request.key = None  # this cannot be sent again, so the ledger need not keep its reply
             try:
                 try:
                     results = folder.run([] if operation.long else [request], is_read=operation.long)
@@ -46,16 +58,18 @@ class Direct:
             finally:
                 if not stay_open:
                     folder.close()
+                    self._root.lock.close()
             notices, self._notices[:] = list(self._notices), []
         if unpublished and unpublished not in reply.warnings:
             reply.warnings.append(unpublished)
         reply.warnings += [failure for notice in notices for failure in deliver(notice)]
-        return msgspec.json.encode(reply)
+        return reply
 
     def close(self) -> None:
         self._publish_delayed()
         with self._thread_lock:
             self._root.close()
+            self._root.lock.close()
 
     def _publish(self, folder: Folder, may_wait: bool) -> str | None:
         """Write bandit.json, now or after a short delay, and return a warning if that fails.

@@ -10,6 +10,7 @@ from contextlib import closing, contextmanager, nullcontext, suppress
 from urllib.parse import urlsplit
 
 from selector.base.errors import Refused
+from selector.client.idle import IdleConnections
 
 NO_ANSWER = (OSError, http.client.HTTPException)
 
@@ -36,6 +37,9 @@ class Endpoint:
             raise Refused("the URL should look like http://HOST:PORT, with the token given apart from it")
         self.url, self.is_secure, self._prefix = url, parts.scheme == "https", parts.path.rstrip("/")
         self.tls: ssl.SSLContext | None = None
+        self.connections = IdleConnections[http.client.HTTPConnection](
+            ConnectionError, ssl.SSLEOFError, ssl.SSLZeroReturnError
+        )
 
     def post(
         self,
@@ -51,7 +55,10 @@ class Endpoint:
         Waits `connect_timeout` seconds to connect and `reply_timeout` for the reply. With `watch`, the wait also ends
         when the daemon fails a health check.
         """
-        with closing(self._connect(connect_timeout)) as connection:
+
+        def exchange(connection: http.client.HTTPConnection) -> tuple[int, bytes]:
+            if connection.sock is None:
+                raise ConnectionError("the server closed the connection after its last reply")
             connection.sock.settimeout(reply_timeout)
             with self._health_checked(connection.sock, connect_timeout) if watch else nullcontext():
                 # The daemon may reject a large body and close the connection before all of it is sent.
@@ -59,6 +66,8 @@ class Endpoint:
                     connection.request("POST", self._prefix + route, body, headers)
                 response = connection.getresponse()
                 return response.status, response.read()
+
+        return self.connections.call(lambda: self._connect(connect_timeout), exchange)
 
     def probe_succeeds(self, probe: str, timeout: float) -> bool:
         with closing(self._connect(timeout)) as connection:

@@ -69,7 +69,7 @@ class Outbox:
 
     @staticmethod
     def is_in_use(root: Path) -> bool:
-        return os.access(root / layout.OUTBOX, os.F_OK)
+        return os.access(f"{root}/{layout.OUTBOX}", os.F_OK)
 
     def post(self, request: Body, send: Send, keep_refused: bool = True) -> Posted:
         """Write the request to disk and then send it, so that it survives even if the process is killed."""

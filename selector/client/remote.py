@@ -83,10 +83,12 @@ class RemoteTransport:
         )
 
     def hold(self) -> None:
-        pass
+        for endpoint in self._endpoints:
+            endpoint.connections.hold()
 
     def close(self) -> None:
-        pass
+        for endpoint in self._endpoints:
+            endpoint.connections.close()
 
     def _post(self, endpoint: Endpoint, operation: str, body: bytes, wait: float, first: bool) -> tuple[int, bytes]:
         answer = answer_timeout(operation, wait)

@@ -47,7 +47,7 @@ class Selector:
     1.7
 
     Every reply has a `warnings` list, and each warning is also logged once on the "selector" logger. Inside a `with`
-    block, a local bandit keeps its ledger open between calls, which makes them faster.
+    block, the ledger or the connection to the daemon stays open between calls, which makes them faster.
 
     Besides the errors that each method lists, any call can raise:
 

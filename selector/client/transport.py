@@ -13,11 +13,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
+from selector.base import layout
 from selector.base.errors import Refused, StorageFailed, TryLater, Unreachable, from_problem
+from selector.client.idle import IdleConnections
 from selector.client.places import socket_address
 
 if TYPE_CHECKING:
     from selector.client.direct import Direct
+    from selector.operations.messages import Reply, Request
+    from selector.operations.table import Operation
 
 DEFAULT_TIMEOUT = 30.0
 OUTAGE_PAUSE = 0.2  # seconds between tries while a shared ledger does not answer
@@ -83,12 +87,15 @@ class LocalTransport:
         self._root, self._bandit, self._timeout = root, bandit, timeout
         self._direct: Direct | None = None
         self._held = False
+        self._socket_path = str(root / layout.SOCKET)
+        self._connections = IdleConnections[socket.socket](ConnectionError)
 
     def send(self, operation: str, body: bytes) -> bytes:
         outage = None
         for _ in attempts(self._timeout):
             try:
-                reply = self._through_daemon(operation, body) or self._directly(operation, body)
+                reply = self._through_daemon(operation, body) if self._has_socket() else None
+                reply = reply or self._in_process().try_call(operation, body, stay_open=self._held)
             except Unreachable as error:
                 reply, outage = None, error
                 time.sleep(OUTAGE_PAUSE)
@@ -99,39 +106,71 @@ class LocalTransport:
             f" Look for a stopped or hung selector process, then repeat the call. {MAY_HAVE_ARRIVED}"
         )
 
+    def try_in_process(self, operation: "Operation", request: "Request") -> "Reply | None":
+        """Make a first try with no JSON in between. Return None if the call has to be sent after all."""
+        with suppress(Unreachable):
+            if not self._has_socket():
+                return self._in_process().try_request(operation, request, self._held, is_first_try=True)
+        return None
+
     def hold(self) -> None:
         self._held = True
+        self._connections.hold()
 
     def close(self) -> None:
         self._held = False
+        self._connections.close()
         if self._direct:
             self._direct.close()
 
-    def _directly(self, operation: str, body: bytes) -> bytes | None:
+    def _has_socket(self) -> bool:
+        try:
+            os.stat(self._socket_path)  # noqa: PTH116
+        except FileNotFoundError:
+            return False
+        except OSError:
+            pass  # connecting gives the better error
+        return True
+
+    def _in_process(self) -> "Direct":
         if self._direct is None:
             from selector.client.direct import Direct
 
             self._direct = Direct(self._root, self._bandit)
-        return self._direct.try_call(operation, body, stay_open=self._held)
+        return self._direct
 
     def _through_daemon(self, operation: str, body: bytes) -> bytes | None:
         # The request is built manually, because importing http.client would make a CLI call a third slower.
         head = (
-            f"POST {route(operation, self._bandit)} HTTP/1.1\r\nHost: selector\r\nConnection: close\r\n"
+            f"POST {route(operation, self._bandit)} HTTP/1.1\r\nHost: selector\r\n"
             f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n"
         )
+        timeout = answer_timeout(operation, self._timeout)
+
+        def exchange(connection: socket.socket) -> tuple[int, bytes]:
+            connection.settimeout(timeout)
+            with suppress(BrokenPipeError):  # a body that is too large is refused before it is read
+                connection.sendall(head.encode() + body)
+            return _read_response(connection)
+
         try:
-            with socket.socket(socket.AF_UNIX) as connection:
-                connection.settimeout(answer_timeout(operation, self._timeout))
-                with socket_address(self._root) as address:
-                    connection.connect(address)
-                with suppress(BrokenPipeError):  # a body that is too large is refused before it is read
-                    connection.sendall(head.encode() + body)
-                return checked(*_read_response(connection))
+            return checked(*self._connections.call(lambda: _connect(self._root, timeout), exchange))
         except PermissionError as error:
             raise StorageFailed(f"cannot open the socket in {self._root}: only the daemon's user may") from error
         except OSError:
             return None
+
+
+def _connect(root: Path, timeout: float) -> socket.socket:
+    connection = socket.socket(socket.AF_UNIX)
+    try:
+        connection.settimeout(timeout)
+        with socket_address(root) as address:
+            connection.connect(address)
+    except BaseException:
+        connection.close()
+        raise
+    return connection
 
 
 def _read_response(connection: socket.socket) -> tuple[int, bytes]:

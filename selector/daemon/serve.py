@@ -30,7 +30,8 @@ from selector.operations.status import GetStatus
 from selector.service.bandit import Listener
 from selector.service.folder import no_bandit
 from selector.service.location import join
-from selector.service.root import Lock, Root, bandit_names
+from selector.service.lock import Lock
+from selector.service.root import Root, bandit_names
 
 _DRAIN_SECONDS = 20
 SERVER_OPTIONS: dict[str, Any] = {

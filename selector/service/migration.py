@@ -29,8 +29,9 @@ from selector.service.location import (
     read_marker,
     write_marker,
 )
+from selector.service.lock import Lock
 from selector.service.recovery import check_agreement
-from selector.service.root import Lock, bandit_names, existing_folder
+from selector.service.root import bandit_names, existing_folder
 from selector.service.shared_settings import LocalCopy, digest
 from selector.store import bandit_json, settings_file, sqlite
 from selector.store.address import Address

@@ -4,8 +4,6 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from selector.base import layout
 from selector.base.errors import Refused
 from selector.base.validation import check_bandit
@@ -13,6 +11,7 @@ from selector.service.bandit import Listener
 from selector.service.folder import Folder, no_bandit
 from selector.service.hooks import Notice
 from selector.service.location import join, locate, only_names_ledger
+from selector.service.lock import Lock
 from selector.store.files import storage_errors
 
 
@@ -46,25 +45,6 @@ def bandit_names(root: Path) -> list[str | None]:
         except (Refused, PermissionError):
             continue
     return names
-
-
-class Lock:
-    """A lock between processes. It does not exclude other threads, so its owner must do that."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._lock = FileLock(path, thread_local=False, fallback_to_soft=False)
-
-    def try_acquire(self, within: float = 0.0) -> bool:
-        with storage_errors(f"lock {self._path}"):
-            try:
-                self._lock.acquire(timeout=within, blocking=within > 0)
-            except Timeout:
-                return False
-        return True
-
-    def release(self) -> None:
-        self._lock.release(force=True)
 
 
 class Root:

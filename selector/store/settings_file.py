@@ -1,5 +1,6 @@
 """Reads selector.toml with errors that name the line, and rewrites it without losing the user's comments."""
 
+import os
 import re
 import tomllib
 from collections.abc import Mapping, MutableMapping
@@ -53,14 +54,17 @@ keep_transcripts = ""
 def read(path: Path) -> bytes | None:
     """Return the file's bytes, or None if it does not exist."""
     try:
-        # Read in chunks: every commit reads this file, and read(MAX_BYTES) would allocate that much each time.
-        with path.open("rb", buffering=0) as file:
-            content = b""
-            while len(content) <= MAX_BYTES and (more := file.read(_CHUNK_BYTES)):
-                content += more
-            return content
+        descriptor = os.open(path, os.O_RDONLY)
     except FileNotFoundError:
         return None
+    try:
+        # Every commit reads this file. A file object would double the time, and read(MAX_BYTES) allocate that much.
+        content = b""
+        while len(content) <= MAX_BYTES and (more := os.read(descriptor, _CHUNK_BYTES)):
+            content += more
+        return content
+    finally:
+        os.close(descriptor)
 
 
 def parse(path: Path, content: bytes) -> Written:

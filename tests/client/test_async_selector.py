@@ -6,7 +6,7 @@ import pytest
 
 from selector import AsyncSelector, NotFound, Selector
 from selector.base import layout
-from selector.service.root import Lock
+from selector.service.lock import Lock
 
 
 def public(kind):

@@ -5,7 +5,7 @@ import pytest
 
 from selector import Selector, TryLater
 from selector.client.direct import Direct
-from selector.service.root import Lock
+from selector.service.lock import Lock
 from tests.support import ARMS, published
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from selector.base import layout
-from selector.service.root import Lock
+from selector.service.lock import Lock
 from tests.runner.stubs import FIXTURES
 from tests.support import ARMS, published, wait_until
 

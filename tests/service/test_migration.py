@@ -10,7 +10,7 @@ from selector import Selector, StorageFailed
 from selector.client.transport import LocalTransport
 from selector.service import migration
 from selector.service.creation import init
-from selector.service.root import Lock
+from selector.service.lock import Lock
 from tests.support import ARMS, published
 
 KEYED = json.dumps({"key": "é", "arms": [ARMS[0]], "grade": 1}).encode()
