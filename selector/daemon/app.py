@@ -2,8 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
+from functools import cache, partial
 
 import msgspec
 from prometheus_client import CONTENT_TYPE_LATEST
@@ -13,6 +14,7 @@ from starlette.requests import ClientDisconnect
 from starlette.requests import Request as HttpRequest
 from starlette.responses import Response
 from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from selector.base.errors import NotFound, Refused, SelectorError, StorageFailed, TaskSettled, TryLater, Unauthenticated
 from selector.base.pairs import parse_pairs
@@ -28,13 +30,16 @@ from selector.operations.table import OPERATIONS, Operation
 from selector.service.root import bandit_names
 
 _READY_WITHIN = 2.0  # seconds
+_BUSIEST = ("select", "reward", "observe", "void", "finish")
+
+Endpoint = Callable[[HttpRequest], Awaitable[Response]]
 
 
 class WrongMethod(Refused):
     code, http_status = "wrong-method", 405
 
 
-def build(worker: Worker, tokens: BearerTokens | None, metrics: Metrics) -> Starlette:
+def build(worker: Worker, tokens: BearerTokens | None, metrics: Metrics) -> ASGIApp:
     handover = Handover(worker)
 
     def authorise(http: HttpRequest, admin: bool = False) -> None:
@@ -43,7 +48,9 @@ def build(worker: Worker, tokens: BearerTokens | None, metrics: Metrics) -> Star
             assert tokens, "TCP is never served without tokens"
             tokens.check(http.headers.get("authorization", ""), admin)
 
-    def endpoint(operation: Operation) -> Callable[[HttpRequest], Awaitable[Response]]:
+    def endpoint(operation: Operation) -> Endpoint:
+        latency = cache(partial(metrics.latency.labels, operation.name))  # a series begins at its first call
+
         async def answer(http: HttpRequest) -> Response:
             authorise(http, operation.admin)
             bandit, request = await _parse(http, operation)
@@ -57,7 +64,7 @@ def build(worker: Worker, tokens: BearerTokens | None, metrics: Metrics) -> Star
                     return _json(await asyncio.wrap_future(worker.submit(bandit, request)))
                 return _json(await handover.call(bandit, request))
             finally:
-                metrics.latency.labels(operation.name).observe(time.perf_counter() - began)
+                latency().observe(time.perf_counter() - began)
 
         return answer
 
@@ -106,7 +113,26 @@ def build(worker: Worker, tokens: BearerTokens | None, metrics: Metrics) -> Star
         routes=routes, exception_handlers={HTTPException: no_route, SelectorError: _failed, Exception: _failed}
     )
     app.router.redirect_slashes = False
-    return app
+    return _with_shortcuts(app, {f"/v1/{name}": endpoint(OPERATIONS[name]) for name in _BUSIEST})
+
+
+def _with_shortcuts(app: ASGIApp, endpoints: Mapping[str, Endpoint]) -> ASGIApp:
+    """Send a POST to one of these paths straight to its endpoint, past the router and its layers of middleware."""
+
+    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope.get("method") != "POST" or not (answer := endpoints.get(scope["path"])):
+            return await app(scope, receive, send)
+        http = HttpRequest(scope, receive)
+        try:
+            response = await answer(http)
+        except SelectorError as error:
+            response = await _failed(http, error)
+        except Exception as error:
+            await (await _failed(http, error))(scope, receive, send)
+            raise  # for the server to log
+        return await response(scope, receive, send)
+
+    return serve
 
 
 async def _parse(http: HttpRequest, operation: Operation) -> tuple[str | None, Request]:

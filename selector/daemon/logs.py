@@ -1,10 +1,11 @@
 """Configures structlog on stderr: readable text on a terminal, JSON lines elsewhere, and priorities under journald."""
 
+import json
 import logging
 import os
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -18,15 +19,16 @@ log = structlog.get_logger()
 
 _PRIORITIES = {"critical": 2, "error": 3, "warning": 4, "info": 6, "debug": 7}
 _MAX_EVENTS_LOGGED = 200
+_TIMESTAMP = structlog.processors.TimeStamper(fmt="iso", utc=True)
 
 
 def configure(as_json: bool) -> None:
-    shared: list[Any] = [structlog.processors.add_log_level, structlog.processors.TimeStamper(fmt="iso", utc=True)]
+    shared: list[Any] = [structlog.processors.add_log_level, _TIMESTAMP]
     plain = structlog.dev.plain_traceback  # rich's shows local variables, and so tokens and passwords
     renderers: list[Any] = (
         [structlog.dev.ConsoleRenderer(colors="NO_COLOR" not in os.environ, exception_formatter=plain)]
         if sys.stderr.isatty() and not as_json
-        else [structlog.processors.format_exc_info, _as_json_line(_on_journal())]
+        else [structlog.processors.format_exc_info, _JsonLine(_on_journal())]
     )
     structlog.configure(
         processors=[*shared, *renderers], logger_factory=lambda *_: _STDERR, cache_logger_on_first_use=True
@@ -43,9 +45,10 @@ def event_logger(bandit: str | None) -> Listener:
     @_STDERR.in_one_write()
     def log_events(events: Sequence[Event]) -> None:
         events = [event for event in events if not isinstance(event, Staged | Attempted)]
+        info = _batch_logger()
         for event in events[:_MAX_EVENTS_LOGGED]:
             fields = {"seq": event.seq, "id": session_of(event), "arms": arms_in(event), "summary": summarise(event)}
-            log.info(type_of(event), bandit=bandit, **fields)
+            info(type_of(event), bandit=bandit, **fields)
             if isinstance(event, Audited):
                 for finding in event.raised:
                     report = log.error if finding.severity == "fault" else log.warning
@@ -56,6 +59,15 @@ def event_logger(bandit: str | None) -> Listener:
             log.info("more-events", bandit=bandit, count=len(events) - _MAX_EVENTS_LOGGED)
 
     return log_events
+
+
+def _batch_logger() -> Callable[..., object]:
+    """Return what logs one commit's events. As JSON they skip structlog's chain, which costs as much as a grade."""
+    *_, render = structlog.get_config()["processors"]
+    if not isinstance(render, _JsonLine):
+        return log.info  # type: ignore[no-any-return]
+    shared = _TIMESTAMP(None, "info", {"level": "info"})
+    return lambda name, **fields: _STDERR.msg(render(None, "info", {**fields, "event": name, **shared}))
 
 
 class _Stderr(threading.local):
@@ -90,14 +102,13 @@ class _Stderr(threading.local):
 _STDERR = _Stderr()
 
 
-def _as_json_line(with_priority: bool) -> Any:
-    render = structlog.processors.JSONRenderer()
+class _JsonLine:
+    def __init__(self, with_priority: bool) -> None:
+        self._with_priority, self._encode = with_priority, json.JSONEncoder(default=repr).encode
 
-    def processor(logger: Any, method: str, fields: dict[str, Any]) -> str:
-        prefix = f"<{_PRIORITIES.get(fields['level'], 6)}>" if with_priority else ""
-        return prefix + str(render(logger, method, fields))
-
-    return processor
+    def __call__(self, logger: Any, method: str, fields: dict[str, Any]) -> str:
+        prefix = f"<{_PRIORITIES.get(fields['level'], 6)}>" if self._with_priority else ""
+        return prefix + self._encode(fields)
 
 
 def _on_journal() -> bool:
