@@ -69,6 +69,8 @@ def build(request, **fields):
 
 
 logged_session = build(UngradedSession, id=st.just("s3"), arm=arm, began=st.just(1_779_900_000.0), cost=cost)
+tokens = st.sampled_from([{}, {"tokens": 10}, {"tokens": 70}])
+part = build(Finish, id=session, add=st.just(True), cost=cost, metrics=tokens, served=st.none() | arm, key=key)
 SESSION_CHANGES = {
     "select": build(
         Select, id=st.none() | session, context=context, count=st.integers(1, 2), force_explore=flag, key=key
@@ -83,6 +85,7 @@ SESSION_CHANGES = {
     | build(Void, id=session, reason=st.just("rate-limit"), until=st.just("2h")),
     "finish": build(Finish, id=session, grade=st.none() | grade, cost=cost, metrics=metrics)
     | build(Finish, id=session, signals=signals, cost=cost)
+    | part
     | build(Finish, id=session, reason=st.just("crash"), cost=cost, metrics=st.just({"tokens": 50})),
     "import/ungraded": build(ImportUngraded, sessions=st.lists(logged_session, min_size=1, max_size=1)),
     "amend": build(Amend, arms=arms, grade=grade, apply=flag)
@@ -219,6 +222,11 @@ class Machine(RuleBasedStateMachine):
             [decision] = self.live.run([Select(task=task, context={"k": "x"})])
             if not isinstance(decision, SelectorError):
                 self.live.run([Reward(decision.id, each, cost=cost)])
+
+    @rule(name=session, before=st.lists(part, max_size=3), meanwhile=session_change, after=st.lists(part, max_size=3))
+    def report_in_parts(self, name, before, meanwhile, after):
+        requests = [msgspec.structs.replace(each, id=name) for each in (*before, *after)]
+        self.live.run([Select(id=name), *requests[: len(before)], meanwhile, *requests[len(before) :]])
 
     @rule(seconds=st.sampled_from([HOUR, 1.5 * DAY, 40 * DAY, -HOUR]))
     def let_time_pass(self, seconds):

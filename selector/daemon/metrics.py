@@ -63,7 +63,8 @@ class Metrics(Collector):
                 if event.outcome.cost and COST not in event.reported:
                     _add(tally, "spend_dollars", arms, event.outcome.cost / len(arms))
             elif isinstance(event, Finished) and event.cost:
-                _add(tally, "spend_dollars", event.picked, event.cost / len(event.picked))
+                added = event.cost - event.earlier.get(COST, 0.0)
+                _add(tally, "spend_dollars", event.picked, added / len(event.picked))
             elif isinstance(event, Voided | Expired):
                 _add(tally, event.reason if isinstance(event, Voided) else "expired", event.picked, 1)
 

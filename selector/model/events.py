@@ -145,6 +145,9 @@ class Finished(EventBase, tag="finished"):
 
     `ran` is the arm that answered instead of the picked one. `estimated`, `denied` and `served` are as in `Outcome`.
     `logs` are the harness's own ids for the session.
+
+    A session that is reported in parts has one of these for each part, with the totals so far. `earlier` is what was
+    reported before it, as in `EndEvent.reported`, and `answers` how much of the session each arm or model has served.
     """
 
     id: str
@@ -159,6 +162,14 @@ class Finished(EventBase, tag="finished"):
     ran: str = ""
     quotas: list[QuotaReport] = []
     logs: list[str] = []
+    earlier: dict[str, float] = {}
+    answers: dict[str, float] = {}
+    was: str = ""  # for a part, the session's status, as `Session.stored_status` spells it
+
+    @property
+    def is_after_grade(self) -> bool:
+        """Whether the part came after the grade. The amendment that follows it then does all the counting."""
+        return self.was == SessionStatus.GRADED
 
 
 class Logged(EventBase, tag="logged"):
@@ -203,6 +214,7 @@ class EndEvent(EventBase, kw_only=True):
 
 class Graded(EndEvent, tag="graded"):
     outcome: Outcome
+    late_part: bool = False  # the grade stands, and only its cost and metrics have grown
 
 
 class Voided(EndEvent, tag="voided"):

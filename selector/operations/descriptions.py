@@ -121,7 +121,8 @@ def summarise(event: Event) -> str:
         case Expired():
             return f"no grade came in time for {listed(event.picked)}"
         case Finished():
-            return "; ".join([f"its harness ended, at {_describe_cost(event)}", *_remarks(event)])
+            what = "a part was added, which leaves it" if event.was else "its harness ended,"
+            return "; ".join([f"{what} at {_describe_cost(event)}", *_remarks(event)])
         case Logged():
             source = "its log now says" if event.replaces else "found in the harness's log"
             return f"{source}: {event.arm} ran at {iso(event.occurred)}, at {_describe_cost(event)}"
@@ -179,7 +180,9 @@ def _summarise_grade(event: Graded) -> str:
     if event.outcome.cost is not None:
         notes.append(f"cost {_describe_cost(event.outcome)}")
     notes += _remarks(event.outcome)
-    if event.replaces:
+    if event.late_part:
+        notes.append("takes in a part that came after the grade")
+    elif event.replaces:
         notes.append(f"amends {_describe_grades(event.replaces)}")
     elif event.outcome.imported:
         notes.append(f"imported from {event.origin}, with no probability" if event.origin else "imported")

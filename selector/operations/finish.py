@@ -18,11 +18,11 @@ from selector.operations.endings import (
     void_session,
 )
 from selector.operations.messages import Change, check_grades, check_id, check_rest
+from selector.operations.parts import MAX_LOGS, Part, add_part
 from selector.operations.signals import check_agreement, signal_session, unknown_signal
 from selector.operations.substitutes import arm_that_ran
 
 MAX_QUOTAS = 8
-MAX_LOGS = 100
 
 
 def _check_quotas(quotas: list[QuotaReport]) -> None:
@@ -43,6 +43,10 @@ class Finish(Change):
     `whole_account`, a rate limit rests the whole harness. With `backoff`, each repeat lengthens the rest.
     `signals` are as for `reward`, except that one that [grade] does not list is kept, with a warning.
     `logs` are the harness's own ids for the session, so that an import of its logs does not count it again.
+
+    With `add`, this is one part of a session, such as one model request, and it ends nothing. Its cost and metrics
+    are added to the session's, even after the grade. One part with no cost makes the total unknown. `served` may then
+    name an arm, and whatever served the most tokens gets the credit. Give each part a `key`, so that it counts once.
     """
 
     id: str
@@ -60,6 +64,7 @@ class Finish(Change):
     backoff: bool = False
     signals: dict[str, float] = {}
     logs: list[str] = []
+    add: bool = False
 
     def verify(self) -> None:
         if len(self.logs) > MAX_LOGS:
@@ -77,6 +82,8 @@ class Finish(Change):
         validation.check_metrics(self.metrics)
         if (self.grade is not None or self.signals) and self.reason is not None:
             raise Refused("a session is graded or voided, and not both; give a grade or a reason")
+        if self.add and (self.grade is not None or self.signals or self.reason or self.denied or self.quotas):
+            raise Refused("a part takes no grade, signal, reason, denial or quota; send those without `add`")
 
 
 def finish(tx: Transaction, request: Finish) -> Receipt:
@@ -85,6 +92,10 @@ def finish(tx: Transaction, request: Finish) -> Receipt:
         raise Conflict(
             f"session {session.id!r} was selected again, and went to {session.decision.arms[0]}, so this ending is not"
             f" its own. To record it separately: {command('observe', request.picked or '', 'GRADE')}"
+        )
+    if request.add:
+        return add_part(
+            tx, session, Part(request.cost, request.metrics, request.estimated, request.served, request.logs)
         )
     if _goes_by_signals(session, request):
         check_agreement(tx.state, session, request.signals, request.grade, request.cost)  # before anything is recorded

@@ -76,8 +76,9 @@ def apply(state: State, event: Event) -> None:
         case Summarised():
             state.summarised = event.at
         case Finished():
-            spending.note_report(state, event)
-            usage.note_finish(state, event)
+            if not event.is_after_grade:
+                spending.note_report(state, event)
+                usage.note_finish(state, event)
         case Logged():
             spending.note_logged(state, event)
         case Blocked():
@@ -198,8 +199,8 @@ def _undo_ending(state: State, event: EndEvent) -> None:
             name, weight = state.surviving(credit, event.replaces.occurred)
             arm = state.arms[name]
             outcomes.count_outcome(state, arm, event.id, credit, event.replaces, context, weight, -1)
-            # A later signal is part of normal life, and no sign that the record was wrong.
-            if not (isinstance(event, Graded) and event.outcome.signals):
+            # A later signal or cost is part of normal life, and no sign that the record was wrong.
+            if not (isinstance(event, Graded) and (event.outcome.signals or event.late_part)):
                 arm.watch, state.unfitted = Watch(), state.unfitted + REFIT
             arm.retracted += 1
             arm.lose(weight, "retracted")

@@ -42,12 +42,14 @@ def note_spending(state: State, event: EndEvent) -> None:
 
 
 def note_report(state: State, event: Finished) -> None:
-    if event.cost is not None:
-        _spend(state, event.began, event.picked, event.cost, 1)
-        if event.id in state.pending:
-            state.pending[event.id].priced = True
-        else:
-            _spend(state, event.began, event.picked, None, -1)
+    """Count the reported cost in place of the one before. Only an expired session counts as unpriced without one."""
+    earlier, pending = event.earlier.get(COST), state.pending.get(event.id)
+    has_expired = not pending and event.was in ("", SessionStatus.EXPIRED)
+    if pending:
+        pending.priced = event.cost is not None
+    for cost, sign in ((earlier, -1), (event.cost, 1)) if earlier != event.cost else ():
+        if cost is not None or has_expired:
+            _spend(state, event.began, event.picked, cost, sign)
 
 
 def note_logged(state: State, event: Logged) -> None:

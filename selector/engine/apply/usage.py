@@ -26,7 +26,11 @@ def note_pick(state: State, event: Selected) -> None:
 def note_finish(state: State, event: Finished) -> None:
     if event.sound:
         _note_successful_start(state, event.id, event.picked)
-    _add_usage(state, event.picked, event.began, 0, _reported_tokens(event.metrics))
+    if event.earlier:
+        _add_usage(state, event.picked, event.began, 0, _reported_tokens(event.earlier), -1)
+    # A void that seemed to have used nothing gave its session back to the pool.
+    has_run_after_all = _used_nothing(event.was, event.earlier) and not _used_nothing(event.was, event.metrics)
+    _add_usage(state, event.picked, event.began, int(has_run_after_all), _reported_tokens(event.metrics))
     for name, pool in state.settings.pools.items() if event.quotas else ():
         if any(map(pool.holds, event.picked)):
             windows = state.quotas.setdefault(name, {})
