@@ -35,6 +35,7 @@ class Play:
     requests: list[Json] = field(default_factory=list)  # those of the main conversation
     replies: int = 0  # to anyone
     served: list[tuple[str, Reply]] = field(default_factory=list)  # to the main conversation, each with its model
+    delay: float = 0.0  # seconds before each reply
 
 
 class Stub(ThreadingHTTPServer):
@@ -68,6 +69,7 @@ class _Handler(BaseHTTPRequestHandler):
                 play.served.append((request["model"], step))
         streamed = request.get("stream") or "stream" in path
         if isinstance(step, Reply):
+            self.server.closing.wait(play.delay)
             play.replies += 1
             whole, events = api(step, play.answers_as or request["model"], play.replies)
             if streamed:

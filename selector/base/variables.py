@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-_FIELDS = ("id", "arm", "harness", "model", "arms", "effort", "task", "rung")
+_FIELDS = ("id", "arm", "harness", "model", "arms", "effort", "task", "rung", "cap")
 SHELL_VARIABLES = {f"SELECTOR_{field.upper()}": field for field in _FIELDS}
 
 

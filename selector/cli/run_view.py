@@ -51,22 +51,22 @@ def echoes(target: Target, quiet: bool) -> tuple[Echo, Echo]:
 
 def show_command(target: Target, commands: Commands, decision: Body) -> None:
     """Show the command of the picked arm. For a single session, the text also has those of the other eligible arms."""
-    launched = _launched(target, commands, decision["arm"], decision["id"])
+    launched = _launched(target, commands, decision["arm"], decision)
 
     def print_text(_: Body) -> None:
         plan = f"plan {decision['plan']['text']}\n" if decision.get("plan") else ""
         click.echo(f"{plan}arm  {decision['arm']}\nwhy  {decision['reason']}\nrun  {_shell_line(launched)}")
         others = [] if plan else [arm for arm in decision["probabilities"] if arm != decision["arm"]]
         for arm in others[:_MAX_OTHER_ARMS]:
-            click.echo(f"\nor   {arm}\nrun  {_shell_line(_launched(target, commands, arm, decision['id']))}")
+            click.echo(f"\nor   {arm}\nrun  {_shell_line(_launched(target, commands, arm, decision))}")
         if len(others) > _MAX_OTHER_ARMS:
             click.echo(f"\nand {len(others) - _MAX_OTHER_ARMS:,} more; see one with --only ARM")
 
     target.show(decision | launched, print_text)
 
 
-def _launched(target: Target, commands: Commands, arm: str, session_id: str) -> Body:
-    launch = commands.launch(arm, session_id)
+def _launched(target: Target, commands: Commands, arm: str, decision: Body) -> Body:
+    launch = commands.launch(arm, decision["id"], decision.get("cap"))
     stdin = str(launch.stdin) if launch.stdin and launch.stdin != Path(os.devnull) else None
     env = launch.env | launch_entry(commands.settings.harnesses, arm).public().env
     for note in launch.notes:

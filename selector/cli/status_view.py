@@ -82,8 +82,11 @@ def _notes(status: Body) -> Iterator[str]:
     yield from (f"{name} is not picked: it is {view['barred']}" for name, view in arms.items() if view["barred"])
     yield from _availability(status)
     for budget in status["budgets"]:
+        held = (
+            f"${budget['reserved']:,.2f} reserved" if budget.get("reserved") else f"${budget['expected']:,.2f} expected"
+        )
         yield (
-            f"{budget['period']} budget: ${budget['spent']:,.2f} spent and ${budget['expected']:,.2f} expected,"
+            f"{budget['period']} budget: ${budget['spent']:,.2f} spent and {held},"
             f" of ${budget['limit']:,.2f}; ${budget['allowance']:,.2f} a session until {budget['resets']}"
         )
     if status["frontier"] and sum(view["cost"] is not None for view in arms.values()) > 1:

@@ -41,10 +41,14 @@ class AuditSettings(Struct, frozen=True):
 
 
 class BudgetSettings(Struct, frozen=True):
-    """Spending limits in dollars per calendar day or month, in UTC."""
+    """Spending limits in dollars per calendar day or month, in UTC.
+
+    `session` caps one session. Each pick then reserves that much, which makes the other limits hard.
+    """
 
     daily: float | None = None
     monthly: float | None = None
+    session: float | None = None
 
 
 class Metric(Struct, frozen=True):
@@ -126,6 +130,11 @@ def read_budget(written: object) -> BudgetSettings:
     for key in ("daily", "monthly"):
         if (dollars := getattr(budget, key)) is not None and not 0 <= dollars < math.inf:
             raise BadSetting(("budget", key), f"{dollars} is out of range; give dollars, or remove the key")
+    if budget.session is not None:
+        if not 0 < budget.session <= validation.MAX_COST:
+            raise BadSetting(("budget", "session"), f"{budget.session} is out of range; give dollars above 0")
+        if any(limit and limit < budget.session for limit in (budget.daily, budget.monthly)):
+            raise BadSetting(("budget", "session"), "it is above the budget, so no session could start; lower it")
     return budget
 
 

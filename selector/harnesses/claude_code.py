@@ -173,5 +173,6 @@ PRESET = Preset(
     mode_flags=("--permission-mode", "--dangerously-skip-permissions"),
     effort=Options(("--effort", "{effort}")),
     efforts=EFFORTS,
+    cap_flag="--max-budget-usd",
     generated_files=(".claude/*",),
 )

@@ -45,6 +45,7 @@ class Preset:
         writes_by_default: False if, with no permission mode, the model is not even offered a tool that writes.
         effort: The options that set the reasoning effort, or None if the harness has none.
         efforts: The effort levels that the harness accepts.
+        cap_flag: The flag that gives it the most dollars to spend, or "" if it has none.
         generated_files: Glob patterns for the files that the harness itself leaves in the working folder. They do not
             count as the session's work.
         gitignore_lines: The lines that the harness itself adds to .gitignore.
@@ -65,5 +66,6 @@ class Preset:
     writes_by_default: bool = True
     effort: Options | None = None
     efforts: tuple[str, ...] = EFFORTS
+    cap_flag: str = ""
     generated_files: tuple[str, ...] = ()
     gitignore_lines: tuple[str, ...] = ()

@@ -130,6 +130,7 @@ class Selected(EventBase, tag="selected"):
     plan: LadderPlan | None = None
     retry: Retry | None = None
     other_reasons: list[str] = []  # for the arms after the first
+    cap: float | None = None  # the dollars that were reserved for it
 
 
 class Attempted(EventBase, tag="attempted"):

@@ -26,6 +26,7 @@ class Pending(Struct, array_like=True):
     at: float
     number: int  # its position among all picks
     priced: bool = False  # its cost has been reported
+    cap: float | None = None
 
 
 class State(Struct):

@@ -17,6 +17,7 @@ from selector.model.sessions import Session
 from selector.model.tasks import Task
 from selector.operations.messages import Change, RawContext, Reply, check_id
 from selector.operations.tasks import check_open
+from selector.selection.budget import session_cap
 from selector.selection.exploration import forced_reason
 from selector.selection.ladder import plan_of
 from selector.selection.pick import Pick
@@ -60,7 +61,8 @@ class Select(Change):
 class Decision(Reply):
     """A pick. With several arms, `arm` is the most probable one, and the probabilities are those of inclusion.
 
-    An attempt at a task has its `task`, its `rung` from 1, and the `plan` for the rest of the ladder.
+    An attempt at a task has its `task`, its `rung` from 1, and the `plan` for the rest of the ladder. `cap` is
+    the most dollars that the session may cost, under the setting `budget.session`.
     """
 
     id: str
@@ -78,6 +80,7 @@ class Decision(Reply):
     task: str | None = None
     rung: int | None = None
     plan: LadderPlan | None = None
+    cap: float | None = None
 
 
 def select(tx: Transaction, request: Select) -> Decision:
@@ -109,6 +112,7 @@ def select(tx: Transaction, request: Select) -> Decision:
         launcher=request.launcher or "",
         other_reasons=[_reason(pick, arm) for arm in arms[1:]],
     )
+    event.cap = session_cap(tx.state, arms)
     if task and pick.planner:
         event.task, event.rung = task.id, len(task.failures) + 1
         event.plan, event.retry = plan_of(pick, arms[0]), pick.planner.retry(arms[0])
@@ -189,4 +193,5 @@ def decision_of(event: Selected) -> Decision:
         task=event.task or None,
         rung=event.rung or None,
         plan=event.plan and deepcopy(event.plan),
+        cap=event.cap,
     )

@@ -15,6 +15,7 @@ from selector.base.validation import quoted
 from selector.config.launch import Harness, LaunchSettings, fill, launch_entry, placeholders
 from selector.harnesses import preset_of
 from selector.harnesses.preset import Options, Preset
+from selector.model.prices import user_price
 from selector.runner.prompts import Prompt
 
 DEFAULT_IDLE_TIMEOUT = "30m"
@@ -78,8 +79,9 @@ class Commands:
             return f'{harness} {takes}; say how to set it under [harnesses."{arm}"], or rename the arm'
         return missing_program(fill(words[:1], values)[0], env.get("PATH"))
 
-    def launch(self, arm: str, session_id: str) -> Launch:
+    def launch(self, arm: str, session_id: str, cap: float | None = None) -> Launch:
         words, env = self._template(arm)
+        words = [*words, *self._cap_arguments(arm, cap)]
         needs, preset = placeholders([*words, *env.values()]), preset_of(harness_of(arm))
         values, notes = self._values(arm, session_id, needs), []
         if values["prompt"].startswith("-") and _could_be_option(words, "prompt"):
@@ -104,6 +106,13 @@ class Commands:
 
     def reader_of(self, arm: str) -> Preset:
         return preset_of(self.reader or self._entry(arm).reader or harness_of(arm))
+
+    def _cap_arguments(self, arm: str, cap: float | None) -> list[str]:
+        """A harness counts at its own prices, so it is not told the cap if the user has given others."""
+        flag, entry, model = preset_of(harness_of(arm)).cap_flag, self._entry(arm), split_arm(arm)[1] or ""
+        is_usual = self._is_preset(arm) and not self.interactive and not any(flag in word for word in entry.args)
+        has_price = user_price(self.settings.prices, [entry.model_name(model), split_effort(model)[0]]) is not None
+        return [flag, str(cap)] if cap and flag and is_usual and not has_price else []
 
     def _entry(self, arm: str) -> Harness:
         return launch_entry(self.settings.harnesses, arm)

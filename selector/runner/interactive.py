@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from selector.base.model_names import split_effort
-from selector.base.wording import counted
+from selector.base.wording import counted, dollars
 from selector.harnesses.local_logs import LocalSession, LogScan
 from selector.harnesses.preset import Preset
 from selector.harnesses.reading import Reading
@@ -31,6 +31,8 @@ class InteractiveRunner(Runner):
         self, decision: Decision, launch: Launch, env: Mapping[str, str], before: FolderState | None, keep: SaveEnding
     ) -> Result:
         arm, began = decision["arm"], time.time()
+        if cap := decision.get("cap"):
+            launch.notes.append(f"a session at a terminal is not stopped at its cap of {dollars(cap)}")
         ended = hand_over_terminal(launch.command, env, self.limit, self.signals)
         how = "timed out" if ended.timed_out else f"exited with {ended.code}"
         result = Result(ending := Ending(f"it {how}"), ended.code, ended.timed_out)

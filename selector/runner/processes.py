@@ -59,13 +59,13 @@ def supervise(
     limit: float | None,
     signals: list[int],
     idle_limit: float | None = None,
-    tick: Callable[[], None] = lambda: None,
+    tick: Callable[[], bool] = lambda: False,
     folder: Path | None = None,
 ) -> Exit:
     """Run the command until it exits, times out, prints nothing for `idle_limit` seconds, or a signal arrives.
 
-    `tick` is called many times a second while it runs, and `folder` is where it runs, if not in the current one.
-    Raises `OSError` if the command cannot start.
+    `tick` is called many times a second while it runs, and stops it as a timeout does by returning true. `folder` is
+    where it runs, if not in the current one. Raises `OSError` if the command cannot start.
     """
     start, pipe = time.monotonic(), subprocess.PIPE
     # Resolve the program here. Otherwise a broken one would be skipped for another of the same name later in the PATH.
@@ -85,10 +85,10 @@ def supervise(
             for pump in pumps:
                 pump.start()
             while process.returncode is None and not (signals or timed_out or silent):
-                tick()
+                is_stopped = tick()
                 with suppress(subprocess.TimeoutExpired):
-                    process.wait(_TICK)
-                timed_out = limit is not None and time.monotonic() - start >= limit
+                    process.wait(0 if is_stopped else _TICK)
+                timed_out = is_stopped or (limit is not None and time.monotonic() - start >= limit)
                 silent = (
                     idle_limit is not None
                     and time.monotonic() - max(pump.last_output_at for pump in pumps) >= idle_limit

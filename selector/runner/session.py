@@ -1,20 +1,22 @@
 """Runs one decision: launches its arm, saves and shows the output, works out how it ended, and has it graded."""
 
 import os
-import time
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from selector.base.errors import Refused
 from selector.base.variables import variables_of
+from selector.base.wording import dollars
 from selector.runner import workspace
 from selector.runner.checks import Checks, FailedCheck
 from selector.runner.commands import Commands, Launch
 from selector.runner.ending import Ending, SessionFacts, classify
 from selector.runner.grader import Grader
+from selector.runner.meter import Meter
 from selector.runner.output import last_line, read
 from selector.runner.processes import Exit, Sink, supervise
 from selector.runner.transcripts import StreamRecorder, new_transcript
@@ -26,7 +28,6 @@ SaveEnding = Callable[[Ending], None]  # saves the ending to report if this proc
 
 # claude refuses to start inside another claude, and an agent that prints its environment must not leak a secret.
 _NOT_FOR_HARNESSES = ("CLAUDECODE", "SELECTOR_TOKEN", "SELECTOR_LEDGER")
-_CHECKPOINT_EVERY = 2.0  # the minimum number of seconds between checkpoints
 _HUNG_AFTER = 600.0  # a session that times out after this many seconds without output counts as hung
 
 
@@ -78,7 +79,7 @@ class Runner:
             return Result(Ending("it was interrupted before it began", "cancelled"))
         env = os.environ | variables_of(decision) | self.variables | ({"PWD": str(self.folder)} if self.folder else {})
         try:
-            launch = self.commands.launch(decision["arm"], decision["id"])
+            launch = self.commands.launch(decision["arm"], decision["id"], decision.get("cap"))
             own_env = {name: value for name, value in env.items() if name not in _NOT_FOR_HARNESSES} | launch.env
             result = self._work(decision, launch, own_env, before, keep)
         except CannotStart as error:
@@ -97,8 +98,10 @@ class Runner:
     ) -> Result:
         """Run the harness, and work out how it ended."""
         arm, transcript = decision["arm"], new_transcript(self.transcripts, decision["id"])
-        ended, write_error = self._launch(launch, env, transcript, self._checkpoints(arm, launch, transcript, keep))
-        result = Result(Ending("its ending is unknown"), ended.code, ended.timed_out, transcript)
+        meter = Meter(transcript, partial(self._read_usage, arm, launch, transcript), keep, decision.get("cap"))
+        ended, write_error = self._launch(launch, env, transcript, meter.tick)
+        timed_out = ended.timed_out and not meter.has_reached_cap
+        result = Result(Ending("its ending is unknown"), ended.code, timed_out, transcript)
         try:
             if write_error:
                 raise Refused(f"its transcript is incomplete ({write_error})")
@@ -106,13 +109,14 @@ class Runner:
         except Refused as error:
             result.problem = str(error)
         result.ending.metrics["duration"] = round(ended.seconds, 3)
+        _note_cap(result.ending, meter.cap, ended)
         if ended.interrupted:
             result.ending.void("cancelled", "it was interrupted")
             result.problem = None
         return result
 
     def _launch(
-        self, launch: Launch, env: Mapping[str, str], transcript: Path, tick: Callable[[], None]
+        self, launch: Launch, env: Mapping[str, str], transcript: Path, tick: Callable[[], bool]
     ) -> tuple[Exit, str | None]:
         """Run the harness. Return how it exited, and the error if the transcript could not be written in full."""
         with ExitStack() as files:
@@ -137,29 +141,8 @@ class Runner:
                 raise CannotStart(f"{launch.command[0]} could not start: {error.strerror}") from None
         return ended, out.failure or err.failure
 
-    def _checkpoints(self, arm: str, launch: Launch, transcript: Path, keep: SaveEnding) -> Callable[[], None]:
-        """Return a function that periodically saves what the session has spent so far."""
-        due, size = time.monotonic() + _CHECKPOINT_EVERY / 4, 0
-
-        def tick() -> None:
-            nonlocal due, size
-            if (start := time.monotonic()) < due:
-                return
-            with suppress(OSError, Refused):
-                if size != (size := transcript.stat().st_size):
-                    ending = Ending("its run was killed", "cancelled")
-                    add_usage(
-                        ending,
-                        read(launch.reader, transcript, env=os.environ | launch.env),
-                        self.commands.settings,
-                        arm,
-                    )
-                    if ending.cost or ending.metrics.get("tokens"):
-                        keep(ending)
-            # Each checkpoint reads the whole transcript, so a long one is read less often.
-            due = time.monotonic() + max(_CHECKPOINT_EVERY, 20 * (time.monotonic() - start))
-
-        return tick
+    def _read_usage(self, arm: str, launch: Launch, transcript: Path, ending: Ending) -> None:
+        add_usage(ending, read(launch.reader, transcript, env=os.environ | launch.env), self.commands.settings, arm)
 
     def _read(
         self, result: Result, arm: str, launch: Launch, env: Mapping[str, str], ended: Exit, before: FolderState | None
@@ -248,6 +231,15 @@ class Runner:
 
 class CannotStart(Exception):
     """The harness's program could not be started."""
+
+
+def _note_cap(ending: Ending, cap: float | None, ended: Exit) -> None:
+    if cap is None or ending.reason:
+        return
+    if ending.cost is None or ending.cost_note:
+        ending.notes.append(f"the session could not be held to its cap of {dollars(cap)}, as its cost is not known")
+    elif ending.cost >= cap and (ended.code or ended.timed_out):
+        ending.why = f"it reached its cap of {dollars(cap)} (budget.session), and was stopped"
 
 
 def _env_value(value: object) -> str:

@@ -29,7 +29,8 @@ class BudgetView(Record):
     """One budget's status, in dollars.
 
     `expected` is the estimated cost of sessions that are pending or reported no cost. `allowance` is what each
-    remaining session may cost on average.
+    remaining session may cost on average. Under `budget.session`, `reserved` is held back for the sessions in
+    `expected`.
     """
 
     period: str
@@ -38,6 +39,7 @@ class BudgetView(Record):
     expected: float
     allowance: float
     resets: str
+    reserved: float = 0.0
 
 
 class Period(NamedTuple):
@@ -56,10 +58,25 @@ def budgets(state: State, now: float) -> list[BudgetView]:
         unknown += sum(costs[arm] for each in waiting for arm in each.arms)
         to_come = max(_sessions_to_come(state, costs, now, period.end), 0.0)
         allowance = max(period.limit - spent - unknown, 0.0) / max(to_come + _RESERVE * to_come**0.5, 1.0)
-        views.append(
-            BudgetView(period.name, period.limit, round(spent, 6), round(unknown, 6), allowance, iso(period.end))
-        )
+        view = BudgetView(period.name, period.limit, round(spent, 6), round(unknown, 6), allowance, iso(period.end))
+        if cap := state.settings.budget.session:
+            view.reserved = round(_reserved(state, period, cap), 6)
+            has_room = view.spent + view.reserved + cap <= period.limit + 1e-9
+            view.allowance = max(allowance, 1e-9) if has_room else 0.0
+        views.append(view)
     return views
+
+
+def session_cap(state: State, arms: list[str]) -> float | None:
+    cap = state.settings.budget.session
+    return None if cap is None or all(map(state.settings.is_prepaid, arms)) else cap
+
+
+def _reserved(state: State, period: Period, cap: float) -> float:
+    """Return the dollars held back for the sessions that are running, or that ended and reported no cost."""
+    running = (each for each in state.pending.values() if each.at >= period.start and not each.priced)
+    ended = _spending(state, dict.fromkeys(state.arms, cap), period.start, period.end)[1]
+    return ended + sum(each.cap or session_cap(state, each.arms) or 0.0 for each in running)
 
 
 def keep_affordable_arms(pick: Pick) -> None:
@@ -77,12 +94,24 @@ def keep_affordable_arms(pick: Pick) -> None:
             pick.left_out | dict.fromkeys(others, "not prepaid, and the budget is spent"),
         )
     else:
-        view = max(spent, key=lambda each: each.resets)
-        raise TryLater(
-            f"the {view.period} budget of ${view.limit:,.2f} is spent: ${view.spent:,.2f} reported, and"
-            f" ${view.expected:,.2f} expected of sessions that have reported none. It starts again at {view.resets},"
-            " or raise it in selector.toml."
+        raise _spent_error(state, max(spent, key=lambda each: each.resets))
+
+
+def _spent_error(state: State, view: BudgetView) -> TryLater:
+    budget, fix = (
+        f"the {view.period} budget of ${view.limit:,.2f}",
+        f"It starts again at {view.resets}, or raise it in selector.toml.",
+    )
+    if (cap := state.settings.budget.session) is None:
+        return TryLater(
+            f"{budget} is spent: ${view.spent:,.2f} reported, and ${view.expected:,.2f} expected of sessions that have"
+            f" reported none. {fix}"
         ).until(view.resets)
+    may_free_up = view.spent + cap <= view.limit and any(not each.priced for each in state.pending.values())
+    return TryLater(
+        f"{budget} has no room for a session of ${cap:,.2f}: ${view.spent:,.2f} is spent, and ${view.reserved:,.2f} is"
+        f" reserved for sessions that have reported no cost. {'One that ends may make room. ' * may_free_up}{fix}"
+    ).until(None if may_free_up else view.resets)
 
 
 def pace_budget(pick: Pick) -> None:

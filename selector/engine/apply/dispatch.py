@@ -138,7 +138,7 @@ def _select(state: State, event: Selected) -> None:
         state.tasks += 1
     spending.note_pick(state, event)
     usage.note_pick(state, event)
-    state.pending[event.id] = Pending(event.arms, event.at, state.picks)
+    state.pending[event.id] = Pending(event.arms, event.at, state.picks, cap=event.cap)
     if event.forced:
         state.arms[event.arms[0]].forced += 1
     for name in event.arms:
