@@ -59,7 +59,7 @@ class PostgresLedger:
         seen_seq, seen_digest = self.seen or (0, None)
         # One round trip. The last statement starts once the lock is ours, and so sees every earlier commit.
         begin = (
-            f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({self._lock('write')});"
+            f"{self._db.begin('ISOLATION LEVEL READ COMMITTED')} SELECT pg_advisory_xact_lock({self._lock('write')});"
             f" SELECT seq, {_DIGEST}, (SELECT sealed FROM selector_bandits WHERE bandit = {self._name}),"
             f" date_part('epoch', clock_timestamp()), (SELECT {_DIGEST} FROM selector_events"
             f" WHERE bandit = {self._name} AND seq = {seen_seq:d})"
@@ -87,9 +87,8 @@ class PostgresLedger:
     @contextmanager
     def frozen(self) -> Iterator[None]:
         """Read from one consistent snapshot, without blocking writers."""
-        self._db.rows(
-            "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL idle_in_transaction_session_timeout = 0"
-        )
+        begin = self._db.begin("ISOLATION LEVEL REPEATABLE READ READ ONLY")
+        self._db.rows(f"{begin} SET LOCAL idle_in_transaction_session_timeout = 0")
         try:
             yield
         finally:
@@ -208,8 +207,7 @@ class PostgresLedger:
 
     def claim(self, job: str) -> bool:
         """Try to take a job's advisory lock. It is held until this connection closes or is idle for ten minutes."""
-        query = f"SET idle_session_timeout = '10min'; SELECT pg_try_advisory_lock({self._lock(job)})"
-        return bool(self._db.rows(query)[0][0])
+        return self._db.try_lock(self._lock(job))
 
     def verify(self) -> None:
         """Check that no event is missing. Page-level integrity is left to the server."""
