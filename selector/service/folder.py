@@ -12,7 +12,7 @@ from selector.operations.audit import Audit
 from selector.operations.endings import as_of_now
 from selector.operations.messages import Reply, Request
 from selector.operations.recover import Recover
-from selector.operations.status import arm_views
+from selector.operations.status import Status, arm_views
 from selector.operations.table import OPERATION_OF, only_reads
 from selector.service.bandit import Bandit, Listener, Result, at_ledger_time
 from selector.service.hooks import Notice
@@ -25,6 +25,7 @@ from selector.store import bandit_json, sqlite
 from selector.store.address import Address
 from selector.store.files import Signature, signature, storage_errors, unused_name
 from selector.store.ledger import DurableLedger
+from selector.store.mounts import mount_warnings
 from selector.store.sqlite import SqliteLedger
 
 PUBLISH_EVERY = 0.4  # seconds between writes of bandit.json under load, which keeps it less than a second behind
@@ -64,6 +65,8 @@ class Folder:
                 raise
             return [error] * len(requests)
         for result in results:
+            if isinstance(result, Status):
+                result.warnings += mount_warnings(self.path)
             if isinstance(result, Reply):
                 result.warnings = list(dict.fromkeys([*result.warnings, *self.warnings()]))
             elif warnings := self.warnings():  # a bad edit of the settings may be what caused the refusal
@@ -112,7 +115,7 @@ class Folder:
             tx = Bandit(ledger).view()
             tx.inspect_storage = lambda: clock_ahead(tx.state.at) + ledger_mismatch(ledger, tx.state, published)
             reply = handler(as_of_now(tx), request)
-        reply.warnings += self.warnings()
+        reply.warnings += [*self.warnings(), *(mount_warnings(self.path) if isinstance(request, Audit) else ())]
         return reply
 
     @contextmanager
