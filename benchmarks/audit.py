@@ -41,6 +41,7 @@ FAULTS: dict[str, tuple[str, Trial[int | None]]] = {
     "A new arm's runner always exits early": ("never-graded", runs.never_graded),
     "Every grade is 1.0": ("saturated-rewards", partial(runs.saturated, 1.0)),
     "Every grade is 0.3": ("saturated-rewards", partial(runs.saturated, 0.3)),
+    "One harness gets 0.25 from the start": ("constant-grade", runs.constant_grade),
     "No reward is posted": ("missing-rewards", runs.missing_rewards),
     "No reward is posted for the leader": ("missing-rewards", runs.missing_for_one_arm),
     "The three leading arms, of one harness, lose 64% of their successes": (
@@ -50,6 +51,7 @@ FAULTS: dict[str, tuple[str, Trial[int | None]]] = {
     "The same, where each has a record of 100 grades": ("harness-drop", partial(runs.harness_drop, 100)),
     "An arm is added again under another spelling": ("duplicate-arms", runs.duplicate_arms),
 }
+ACCUSING_NOTES = ("declining", "constant-grade", "inert-guard")
 DROPS = (0.1, 0.2, 0.3, 0.4)
 HEALTHY = ("Pass or fail", "Hard categories go from 20% to 60%", "A judge's grades, with little noise", "3% are voided")
 
@@ -90,7 +92,7 @@ def watch(variant: str, sessions: int, every: int, setup: Setup, rng: Random) ->
         if variant == HEALTHY[1] and look == looks // 2:
             run.shift_mix(0.6)
         findings, plateau = run.play(every).selector.audit().findings, run.selector.plateau()
-        alarms |= {each.check for each in findings if each.severity == "fault" or each.check == "declining"}
+        alarms |= {each.check for each in findings if each.severity == "fault" or each.check in ACCUSING_NOTES}
         alarms |= {plateau.state} & {"declining"}
         if plateau.state == "converged":
             behind = (max(rates.values()) - rates[plateau.leader]) * (0.6 if variant == HEALTHY[2] else 1)
@@ -180,7 +182,7 @@ def print_alarms(title: str, watched: dict[str, list[Watch]]) -> None:
         checks = Counter(check for each in some for check in each.alarms)
         raised = ", ".join(f"`{check}` {count}" for check, count in sorted(checks.items()))
         rows.append([name, share(sum(bool(each.alarms) for each in some), len(some)), raised or "-"])
-    print_markdown([title, "Ever a fault or `declining`", "Raised"], rows)
+    print_markdown([title, "Ever a false alarm", "Raised"], rows)
 
 
 def print_markdown(header: Sequence[str], rows: list[list[str]]) -> None:

@@ -187,6 +187,13 @@ def saturated(value: float, setup: Setup, rng: Random) -> int | None:
     return run.finds("saturated-rewards")
 
 
+def constant_grade(setup: Setup, rng: Random) -> int | None:
+    run = Run(setup, rng)
+    harness = split_arm(rng.choice(run.arms))[0]
+    run.grade = lambda arm, task: 0.25 if split_arm(arm)[0] == harness else run.real_grade(arm, task)
+    return run.finds("constant-grade", harness=harness)
+
+
 def missing_rewards(setup: Setup, rng: Random) -> int | None:
     run = Run(setup, rng).play(WARM_UP)
     run.reported = lambda arm: False

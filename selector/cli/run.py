@@ -64,8 +64,8 @@ def _seconds(ctx: click.Context, param: click.Parameter, text: str | None) -> fl
 @click.option("--feedback", is_flag=True, help="Add the end of a failed check's output to the next attempt's prompt.")
 @click.option("--id", metavar="ID", help="Your own id for the session.")
 @context_option("An attribute of the task, such as category=code. Can be repeated.")
-@arm_option("--only", help="Pick among these arms only.")
-@arm_option("--exclude", help="Do not pick this arm.")
+@arm_option("--only", help="Pick only this arm, or the arms of this harness or pool. Can be repeated.")
+@arm_option("--exclude", help="Do not pick this arm, harness or pool. Can be repeated.")
 @click.option("--force-explore", is_flag=True, help="Give this session to an under-explored or stale arm.")
 @reader_option
 @click.option("--quiet", is_flag=True, help="Write the harness's output only to the transcript.")

@@ -41,8 +41,8 @@ _metrics = _named_numbers("metric", "Another measurement", "duration=310")
 @command("select")
 @click.option("--id", metavar="ID", help="Your own id for the session. Repeating it returns the same arm.")
 @context_option("An attribute of the task, such as category=code. Can be repeated.")
-@arm_option("--only", help="Pick among these arms only.")
-@arm_option("--exclude", help="Do not pick this arm.")
+@arm_option("--only", help="Pick only this arm, or the arms of this harness or pool. Can be repeated.")
+@arm_option("--exclude", help="Do not pick this arm, harness or pool. Can be repeated.")
 @click.option("--count", type=int, metavar="N", help="Pick N arms. Needs a many-of bandit, whose sessions use several.")
 @click.option(
     "--shell",

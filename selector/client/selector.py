@@ -175,8 +175,8 @@ class Selector:
             context: Key-value pairs that describe the task, such as `{"category": "code"}`.
             id: Your own id for the session; by default one is generated. Repeating an id returns the same decision,
                 unless the session was voided, in which case it gets a new pick.
-            only: Pick only among these arms.
-            exclude: Do not pick these arms.
+            only: Pick only among these arms, harnesses or pools.
+            exclude: Do not pick these arms, harnesses or pools.
             count: How many arms to pick. More than one needs a many-of bandit.
             force_explore: Give this session to an under-explored or stale arm, or else to the one with least evidence.
             task: Your id for a task that may take several attempts. Select again with it after each grade, until
@@ -189,7 +189,7 @@ class Selector:
 
         Raises:
             Refused: An argument is invalid, or `count` is above 1 in a one-of bandit.
-            NotFound: `only` or `exclude` names an unknown arm.
+            NotFound: `only` or `exclude` names no arm, harness or pool.
             Conflict: `id` belongs to a session that was recorded without a pick, as by `observe`, or an attempt at
                 the task is pending.
             TryLater: No arm is available, because of pauses, limits or the filters, or the budget is spent.

@@ -1,4 +1,4 @@
-"""The OpenAPI document, made from the table of operations."""
+"""The OpenAPI document, made from the table of operations and the few routes beside it."""
 
 import re
 from functools import cache
@@ -28,9 +28,25 @@ class Problem(msgspec.Struct):
     reason: str | None = None
 
 
+class Bandits(msgspec.Struct):
+    """The bandit at the state folder's root has the empty name."""
+
+    bandits: list[str]
+    warnings: list[str]
+
+
+class Probe(msgspec.Struct):
+    ok: bool
+
+
 @cache
 def document() -> Schema:
-    types = [Problem, *(kind for operation in OPERATIONS.values() for kind in (operation.request, operation.reply))]
+    types = [
+        Problem,
+        Bandits,
+        Probe,
+        *(kind for operation in OPERATIONS.values() for kind in (operation.request, operation.reply)),
+    ]
     references, schemas = msgspec.json.schema_components(types, ref_template="#/components/schemas/{name}")
     reference = dict(zip(types, references, strict=True))
     for name in ("Finding", "SilenceCheck"):
@@ -38,7 +54,8 @@ def document() -> Schema:
     whole = {
         "openapi": "3.1.0",
         "info": {"title": "selector", "version": __version__},
-        "paths": {f"/v1/{name}": _path(operation, reference, schemas) for name, operation in OPERATIONS.items()},
+        "paths": {f"/v1/{name}": _path(operation, reference, schemas) for name, operation in OPERATIONS.items()}
+        | _other_paths(reference),
         "security": [{"token": []}, {}],
         "components": {
             "schemas": schemas,
@@ -56,13 +73,7 @@ def _path(operation: Operation, reference: dict[Any, Schema], schemas: Schema) -
     shared = {
         "summary": fields["description"],
         "tags": ["admin" if operation.admin else "agent"],
-        "responses": {
-            "200": {"description": "Done.", **_content("application/json", reference[operation.reply])},
-            "default": {
-                "description": "Refused or failed.",
-                **_content("application/problem+json", reference[Problem]),
-            },
-        },
+        "responses": _responses(reference[operation.reply], reference[Problem]),
     }
     body = {"required": bool(fields["required"]), **_content("application/json", reference[operation.request])}
     path = {"post": {**shared, "operationId": name, "parameters": [_BANDIT], "requestBody": body}}
@@ -74,6 +85,33 @@ def _path(operation: Operation, reference: dict[Any, Schema], schemas: Schema) -
         ]
         path["get"] = {**shared, "operationId": f"get_{name}", "parameters": [_BANDIT, *query]}
     return path
+
+
+def _other_paths(reference: dict[Any, Schema]) -> Schema:
+    """Describe the routes that are about the daemon, and not about one bandit."""
+
+    def route(name: str, summary: str, reply: Schema, media_type: str = "application/json") -> Schema:
+        responses = _responses(reply, reference[Problem], media_type)
+        return {"operationId": name, "summary": summary, "tags": ["agent"], "parameters": [], "responses": responses}
+
+    def probe(name: str, summary: str) -> Schema:
+        return route(name, summary, reference[Probe]) | {"tags": ["anyone"], "security": []}
+
+    bandits = route("bandits", "List the bandits that this daemon serves.", reference[Bandits])
+    return {
+        "/v1/bandits": {"post": bandits, "get": bandits | {"operationId": "get_bandits"}},
+        "/openapi.json": {"get": route("get_openapi", "Get this document.", {"type": "object"})},
+        "/metrics": {"get": route("get_metrics", "Get the metrics for Prometheus.", {"type": "string"}, "text/plain")},
+        "/healthz": {"get": probe("get_healthz", "Check that the writer is not stuck.")},
+        "/readyz": {"get": probe("get_readyz", "Check that a bandit answers.")},
+    }
+
+
+def _responses(reply: Schema, problem: Schema, media_type: str = "application/json") -> Schema:
+    return {
+        "200": {"description": "Done.", **_content(media_type, reply)},
+        "default": {"description": "Refused or failed.", **_content("application/problem+json", problem)},
+    }
 
 
 def _content(media_type: str, schema: Schema) -> Schema:

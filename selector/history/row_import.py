@@ -310,6 +310,7 @@ class _RowImport:
                 chunk, self._origin, batch, options.snapshot, digest, options.dry_run, places, options.amend
             )
             staged = call(backend, request, StagedHistory)
+            report.warnings += [each for each in staged.warnings if each not in report.warnings]
             live += staged.live
             elsewhere.update(staged.elsewhere)
             batch, differing = staged.batch, set(staged.changed)

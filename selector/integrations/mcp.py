@@ -75,8 +75,10 @@ class SelectArguments(Request):
     )
     rungs: Annotated[int, Meta(description="The most graded attempts at the task. Needs task.")] | UnsetType = UNSET
     context: _Context | UnsetType = UNSET
-    only: Annotated[list[str], Meta(description="The arms you can run, if not all. See status.")] | UnsetType = UNSET
-    exclude: Annotated[list[str], Meta(description="Arms not to pick.")] | UnsetType = UNSET
+    only: (
+        Annotated[list[str], Meta(description="The arms, harnesses or pools you can run, if not all.")] | UnsetType
+    ) = UNSET
+    exclude: Annotated[list[str], Meta(description="Arms, harnesses or pools not to pick.")] | UnsetType = UNSET
 
 
 class RewardArguments(Request):

@@ -4,8 +4,10 @@ from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
+from selector.base.errors import NotFound
 from selector.base.model_names import provider_of
 from selector.base.names import split_arm
+from selector.base.validation import quoted, suggest
 from selector.config.pools import Pool
 
 FAILURES = ("rate-limit", "auth", "crash", "denied")  # the void reasons that count against what ran
@@ -31,6 +33,15 @@ class Breaker(Struct):
 def scopes_of(pools: Mapping[str, Pool], arm: str) -> list[str]:
     """Return every scope that covers the arm."""
     return [f"arm:{arm}", *_harness_scope(arm), *_pool_scopes(pools, arm)]
+
+
+def scopes_named(pools: Mapping[str, Pool], arms: Iterable[str], name: str) -> list[str]:
+    """Return the scope of every arm, harness and pool with this name. Raises `NotFound` if there is none."""
+    known = {scope for arm in arms for scope in scopes_of(pools, arm)}
+    if scopes := [scope for kind in ("arm", "harness", "pool") if (scope := f"{kind}:{name}") in known]:
+        return scopes
+    names = sorted(scope.partition(":")[2] for scope in known)
+    raise NotFound(f"no arm, harness or pool is called {quoted(name)}{suggest(name, names)}")
 
 
 def scopes_hit(pools: Mapping[str, Pool], arm: str, reason: str) -> list[str]:

@@ -6,6 +6,7 @@ from selector.base.wording import command
 from selector.config.signals import check_signals
 from selector.engine.transaction import Transaction
 from selector.model.events import Finished, SessionStatus, VoidReason
+from selector.model.guards import call_warnings
 from selector.model.quotas import QuotaReport
 from selector.model.sessions import Session, arms_of, grades_of
 from selector.operations.endings import (
@@ -101,6 +102,7 @@ def finish(tx: Transaction, request: Finish) -> Receipt:
         check_agreement(tx.state, session, request.signals, request.grade, request.cost)  # before anything is recorded
     report = _record_report(tx, session, request)
     receipt = _end_session(tx, session, request, until, report is not None)
+    receipt.warnings += call_warnings(tx.state, {}, request.metrics)
     if report and report.ran:
         receipt.warnings.append(
             f"{request.served} answered in place of {report.picked[0]}, so the session is credited to {report.ran}"

@@ -7,6 +7,7 @@ from selector.base.validation import clean_context
 from selector.config.signals import check_signals
 from selector.engine.transaction import Transaction
 from selector.model.events import VoidReason
+from selector.model.guards import call_warnings
 from selector.model.sessions import Session, arms_of
 from selector.model.state import State
 from selector.operations.endings import (
@@ -81,6 +82,20 @@ class Void(Change):
 
 
 def reward(tx: Transaction, request: Reward) -> Receipt:
+    return _with_near_misses(tx.state, request, _reward(tx, request))
+
+
+def observe(tx: Transaction, request: Observe) -> Receipt:
+    return _with_near_misses(tx.state, request, _observe(tx, request))
+
+
+def _with_near_misses(state: State, request: Reward | Observe, receipt: Receipt) -> Receipt:
+    if state.settings.limits or state.settings.metrics or state.settings.pools:
+        receipt.warnings += call_warnings(state, clean_context(request.context), request.metrics)
+    return receipt
+
+
+def _reward(tx: Transaction, request: Reward) -> Receipt:
     session = session_or_winner(tx, request.id, may_be_task=bool(request.signals or request.amend))
     if session.id != request.id:
         check_veto_is_new(tx, request.id, session, request.signals)
@@ -97,7 +112,7 @@ def reward(tx: Transaction, request: Reward) -> Receipt:
     return signal_session(tx, session, list(grades), request.signals, request.grade, request.amend, _extras(request))
 
 
-def observe(tx: Transaction, request: Observe) -> Receipt:
+def _observe(tx: Transaction, request: Observe) -> Receipt:
     session = tx.session(request.id or tx.new_id(request.key))
     grades = _grades_by_arm(tx.state, request.grade, request.arms, session)
     if session.signals and not isinstance(request.grade, dict) and list(grades) == arms_of(tx.state, session):

@@ -29,6 +29,7 @@ from selector.model.events import (
     session_of,
 )
 from selector.model.findings import Finding
+from selector.model.guards import describe_misses, misses_in
 from selector.model.retries import Retry, TaskLessons
 from selector.model.sessions import Session, arms_of, fold, grades_of
 from selector.model.snapshots import Moment
@@ -188,6 +189,8 @@ def stage_history(tx: Transaction, request: StageHistory) -> StagedHistory:
             fresh.append(past)
     _check_replaceable(state, reply.replace, request.snapshot == "replace")
     reply.new = len(fresh)
+    misses = misses_in(state, (past.context for past in request.sessions), (past.metrics for past in request.sessions))
+    reply.warnings += describe_misses(state.settings, misses)
     if fresh and not request.preview:
         if not request.batch:
             tx.emit(ImportBegan(origin=request.origin))

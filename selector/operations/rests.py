@@ -1,14 +1,21 @@
 """Starts, ends and lists rests: the pauses that follow a manual block, an outage or a tripped circuit breaker."""
 
 from selector.base import validation
-from selector.base.errors import NotFound, Refused
+from selector.base.errors import Refused
 from selector.base.records import Record
 from selector.base.times import iso, parse_deadline, parse_duration
-from selector.base.validation import quoted, suggest
 from selector.engine.transaction import Transaction
 from selector.model.availability import resting_arms, resting_scopes, usage_of, why_resting
 from selector.model.events import Blocked, Unblocked, VoidReason
-from selector.model.rests import FAILURES, USUAL_REST, account_scopes, describe_scope, scopes_hit, scopes_of
+from selector.model.rests import (
+    FAILURES,
+    USUAL_REST,
+    account_scopes,
+    describe_scope,
+    scopes_hit,
+    scopes_named,
+    scopes_of,
+)
 from selector.model.state import State
 from selector.operations.messages import Change, Changed
 
@@ -168,10 +175,4 @@ def _arms_under(state: State, scopes: list[str]) -> list[str]:
 
 
 def _scopes_named(state: State, name: str) -> list[str]:
-    """Return the scope of every arm, harness and pool with this name. Raises `NotFound` if there is none."""
-    known = {scope for arm in state.arms for scope in scopes_of(state.settings.pools, arm)}
-    wanted = f"arm:{state.settings.aliases.get(name, name)}", f"harness:{name}", f"pool:{name}"
-    if scopes := [scope for scope in wanted if scope in known]:
-        return scopes
-    names = sorted(scope.partition(":")[2] for scope in known)
-    raise NotFound(f"no arm, harness or pool is called {quoted(name)}{suggest(name, names)}")
+    return scopes_named(state.settings.pools, state.arms, state.settings.aliases.get(name, name))

@@ -12,6 +12,7 @@ from selector.base.wording import command
 from selector.config.ladder import check_rungs
 from selector.engine.transaction import Transaction
 from selector.model.events import Attempted, Selected, SessionStatus
+from selector.model.guards import call_warnings
 from selector.model.plans import LadderPlan, LadderStep
 from selector.model.sessions import Session
 from selector.model.tasks import Task
@@ -29,6 +30,7 @@ BUDGET_REASON = "the budget allows"  # in the reason of each pick that the budge
 class Select(Change):
     """Pick the arm for a session. Asking again with the same id returns the same decision.
 
+    `only` and `exclude` name arms, harnesses or pools. An arm's own name wins.
     `launcher` identifies who will run the session. While it is pending, a different launcher gets a conflict.
     With `task`, the session is that task's next attempt, of at most `rungs` [the setting `ladder.rungs`].
     """
@@ -88,7 +90,9 @@ def select(tx: Transaction, request: Select) -> Decision:
     context = {key: value for key, value in clean_context(request.context).items() if value}
     session = tx.session(request.id or tx.new_id(request.key))
     if session.decision and not (session.status is SessionStatus.VOIDED and request.id):
-        return _repeat_decision(session, session.decision, request)
+        decision = _repeat_decision(session, session.decision, request)
+        decision.warnings += call_warnings(tx.state, decision.context)
+        return decision
     if session.status is SessionStatus.GRADED:
         raise Conflict(f"session {session.id!r} was already observed and graded; give this session another id")
     if session.logged:
@@ -118,6 +122,8 @@ def select(tx: Transaction, request: Select) -> Decision:
         event.plan, event.retry = plan_of(pick, arms[0]), pick.planner.retry(arms[0])
     tx.emit(event)
     decision = decision_of(event)
+    if tx.state.settings.limits:
+        decision.warnings += call_warnings(tx.state, context)
     if task and event.plan:
         tx.emit(Attempted(task=task.id, session=event.id, rungs=request.rungs))
         decision.warnings += _ladder_warnings(pick, task, event.plan.steps[0])

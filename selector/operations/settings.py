@@ -11,11 +11,10 @@ from selector.base.names import split_arm
 from selector.base.validation import quoted, suggest
 from selector.base.wording import counted, dollars, listed
 from selector.config.fields import BadSetting
-from selector.config.launch import unused_table_warnings
 from selector.config.settings import Settings, Written, decay_warning, resolve
 from selector.engine.transaction import Transaction
 from selector.model.events import Configured
-from selector.model.near_misses import published_warnings
+from selector.model.idle_settings import idle_setting_warnings
 from selector.model.state import State
 from selector.operations.messages import Changed
 from selector.policies import POLICIES, policy_warning
@@ -51,8 +50,7 @@ def configure(tx: Transaction, written: Written, source: Literal["file", "comman
         )
     )
     warnings = [each for each in (warning, policy_warning(settings)) if each]
-    warnings += unused_table_warnings(settings.harnesses, state.arms) + published_warnings(settings)
-    return Changed(changes, warnings=warnings)
+    return Changed(changes, warnings=warnings + idle_setting_warnings(state))
 
 
 def edit(tx: Transaction, **changes: object) -> Changed:

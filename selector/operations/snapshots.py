@@ -18,6 +18,7 @@ from selector.health.subject import Subject
 from selector.model.arms import Arm
 from selector.model.events import Restored
 from selector.model.evidence import Evidence
+from selector.model.guards import describe_misses, recorded_misses
 from selector.model.snapshots import ArmSnapshot, Cell, Snapshot
 from selector.model.state import State
 from selector.operations.audit import AuditReport, report
@@ -80,7 +81,7 @@ def import_snapshot(tx: Transaction, request: ImportSnapshot) -> Changed:
     tx.emit(Restored(arms=arms, sessions=sessions, origin=request.origin, digest=digest, context_keys=keys))
     changes.append(f"took over the evidence of {counted(len(arms), 'arm')} from {request.origin}")
     changes += [f"{name} had impossible evidence: {request.impossible}" for name in invalid]
-    return Changed(changes, tx.shifts(before))
+    return Changed(changes, tx.shifts(before), warnings=describe_misses(state.settings, recorded_misses(state)))
 
 
 def check_possible(snapshot: Snapshot, remedy: str | None) -> list[str]:

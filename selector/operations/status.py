@@ -11,16 +11,15 @@ from selector.base.times import DAY, iso
 from selector.base.validation import clean_context
 from selector.config.decay import Decay
 from selector.config.ladder import LadderSettings
-from selector.config.launch import unused_table_warnings
 from selector.config.settings import Kind, Limit, decay_warning
 from selector.config.signals import Weights
 from selector.engine.transaction import Transaction
 from selector.model.arms import Arm, Traffic
 from selector.model.availability import resting_arms, why_resting
 from selector.model.eligibility import arms_within_guardrails, broken_guardrail
+from selector.model.idle_settings import idle_setting_warnings
 from selector.model.logged import logged_costs
 from selector.model.measures import COST
-from selector.model.near_misses import published_warnings
 from selector.model.posteriors import ArmBelief, Posterior
 from selector.model.state import State
 from selector.operations.contexts import arms_in_context, context_warnings, why_no_session
@@ -160,8 +159,7 @@ def status_view(tx: Transaction, context: Context, with_contexts: bool) -> Statu
         warnings=[
             each for each in (decay_warning(settings), policy_warning(settings), _missing_costs_warning(state)) if each
         ]
-        + unused_table_warnings(settings.harnesses, state.arms)
-        + published_warnings(settings)
+        + idle_setting_warnings(state)
         + (context_warnings(state, context) if context else []),
     )
 

@@ -29,7 +29,7 @@ def runnable_arms(
     for warning in unused_table_warnings(commands.settings.harnesses, status["arms"]):
         caller.warn(warning)
     active = [arm for arm, view in status["arms"].items() if view["state"] == "active"]
-    wanted, unwanted = ([status["aliases"].get(arm, arm) for arm in arms] for arms in (only or active, exclude))
+    wanted, unwanted = (_arms_named(status, active, names) for names in (only or active, exclude))
     tried = (arm for arm in wanted if arm in active and arm not in unwanted)
     unrunnable = {arm: why for arm in tried if (why := commands.why_unrunnable(arm, id))}
     causes = listed((f"{arm}: {why}" for arm, why in unrunnable.items()), "; ")
@@ -37,7 +37,18 @@ def runnable_arms(
         raise Refused(f"no arm can be run here. {causes}. Install it, or give a command as in `selector run --help`.")
     if unrunnable:
         caller.warn(f"left out of the pick: {causes}")
-    return [arm for arm in wanted if arm not in unrunnable]
+    # If nothing is left, the bandit says why. An empty list would be read as no restriction.
+    return [arm for arm in wanted if arm not in unrunnable and arm not in unwanted] or wanted
+
+
+def _arms_named(status: Body, active: list[str], names: Sequence[str]) -> list[str]:
+    """Replace each harness and pool by its active arms, as the bandit would. An arm's own name or alias wins."""
+    pools, arms = {pool["name"]: pool["arms"] for pool in status["pools"]}, []
+    for name in (status["aliases"].get(each, each) for each in names):
+        is_group = name not in status["arms"]
+        members = [arm for arm in active if harness_of(arm) == name or arm in pools.get(name, ())] if is_group else []
+        arms += members or [name]
+    return list(dict.fromkeys(arms))
 
 
 def find_session(caller: Caller, session_id: str) -> Body | None:

@@ -49,8 +49,8 @@ def solve(
         task: The task's id; by default one is generated. The same id resumes the task, even after a kill.
         rungs: The most graded attempts, from 1 to 20. Defaults to the setting `ladder.rungs`.
         context: Key-value pairs that describe the task, such as `{"category": "code"}`.
-        only: Pick only among these arms.
-        exclude: Do not pick these arms.
+        only: Pick only among these arms, harnesses or pools.
+        exclude: Do not pick these arms, harnesses or pools.
         command: A command to run in place of each harness's own. It may contain {arm}, {harness}, {model}, {effort},
             {id}, {prompt_file} and {prompt}.
         worktree: Work in a git worktree and leave the winner on a branch, so that several threads or processes can

@@ -3,7 +3,11 @@ import re
 from contextlib import closing
 from itertools import product
 
+from selector.daemon import app
+from selector.daemon.metrics import Metrics
+from selector.daemon.worker import Worker
 from selector.operations.table import MAX_BODY, OPERATIONS
+from selector.service.root import Root
 from tests.support import ARMS, ask, connect, published, wait_until
 
 AGENT_MAY = {"select", "reward", "observe", "void", "status", "log", "explain"}
@@ -73,9 +77,14 @@ def test_a_body_that_is_cut_short_is_not_acted_on(served):
     assert ask(served.root, "GET", f"/v1/status?bandit={served.name}").json["sessions"] == 0
 
 
-def test_openapi_describes_every_route_and_its_references_resolve(served):
+def test_openapi_describes_every_route_and_its_references_resolve(served, monkeypatch):
+    monkeypatch.setattr(app, "_with_shortcuts", lambda router, endpoints: router)
     document = ask(served.root, "GET", "/openapi.json").json
-    assert set(document["paths"]) == {f"/v1/{name}" for name in OPERATIONS}
+    routes = app.build(Worker(Root(served.root, print)), None, Metrics()).routes
+    described = {(method.upper(), path) for path, methods in document["paths"].items() for method in methods}
+    assert described == {(method, route.path) for route in routes for method in route.methods - {"HEAD"}}
+    for path, schema in (("/v1/bandits", "Bandits"), ("/healthz", "Probe")):
+        assert set(ask(served.root, "GET", path).json) == set(document["components"]["schemas"][schema]["required"])
     assert set(re.findall(r'"#/components/schemas/(\w+)"', json.dumps(document))) == set(
         document["components"]["schemas"]
     )

@@ -31,7 +31,7 @@ BAD_CALLS = [
     ("select", {"id": "a\nb"}, "control character"),
     ("select", {"id": "\ud800"}, "invalid UTF-8"),
     ("select", {"count": 0}, "out of range"),
-    ("select", {"exclude": "codex"}, "no arm is called"),
+    ("select", {"exclude": "codx"}, "no arm, harness or pool is called"),
     ("select", {"context": {f"k{n}": n for n in range(17)}}, "limit is 16"),
     ("select", {"context": {"k": "v" * 257}}, "limit is 256"),
     ("select", {"context": {"": "v"}}, "key is empty"),

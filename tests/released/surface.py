@@ -34,7 +34,8 @@ def openapi():
             yield f"{name} is {route['operationId']} for {route['tags'][0]}"
             yield from (f"{name} ?{parameter['name']}" for parameter in route["parameters"])
             for part, body in (("takes", route.get("requestBody")), ("gives", route["responses"]["200"])):
-                yield from _json_facts(f"{name} {part}", body["content"]["application/json"]["schema"]) if body else ()
+                for content in body["content"].values() if body else ():
+                    yield from _json_facts(f"{name} {part}", content["schema"])
     for name, schema in whole["components"]["schemas"].items():
         for field, kind in schema.get("properties", {}).items():
             yield from _json_facts(f"{name}.{field}", kind)

@@ -25,7 +25,8 @@ def test_a_starved_arm_is_named_and_the_fix_gives_it_its_trial(auto, cause, home
 
 
 def test_an_arm_is_not_starved_while_it_rests_or_is_limited_to_other_tasks():
-    assert not shut_out(limits={ONE: {"only": {"category": "docs"}}}).findings()
+    limited = shut_out(limits={ONE: {"only": {"category": "docs"}}})
+    assert [each.check for each in limited.findings()] == ["inert-guard"]  # no session has a category
     bench = shut_out()
     bench.selector.block(ONE, until="2h")
     assert not bench.findings("starved-arm")
