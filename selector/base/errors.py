@@ -1,7 +1,10 @@
 """Every way in which a call can fail, with its exit code and its HTTP status."""
 
+import errno
 from collections.abc import Mapping
 from typing import Any
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)  # the OS errors that are a `StorageFailed` anywhere
 
 
 class SelectorError(Exception):

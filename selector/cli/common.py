@@ -38,6 +38,7 @@ class Target:
     ca: str | None = None
     timeout: float | None = None
     json: bool = False
+    done = ""  # what the command has already changed, for the message if it then fails
     _outbox_flushed = False
     _warned: frozenset[str] = frozenset()
 
@@ -85,7 +86,13 @@ class Target:
         return self._send(operation, fields, self.timeout_seconds)
 
     def change(self, operation: str, /, **fields: Any) -> Body:
-        return self.read(operation, key=new_key(), **fields)
+        reply = self.read(operation, key=new_key(), **fields)
+        if not fields.get("preview") and fields.get("apply") is not False:
+            self.did(f"Session {reply['id']} was recorded" if reply.get("id") else "The change was committed")
+        return reply
+
+    def did(self, what: str) -> None:
+        self.done = f"{what} before that, so the command need not be repeated."
 
     def holding(self) -> Held:
         return Held(self._outbox)
@@ -94,7 +101,9 @@ class Target:
         """Send a session's outcome through the outbox, where it stays if the bandit cannot be reached."""
         self._flush_outbox()
         request = ending | {"key": held.key if held else new_key()}
-        return self._outbox.post(request, lambda body: self._send("finish", body, self.timeout_seconds), keep_refused)
+        posted = self._outbox.post(request, lambda body: self._send("finish", body, self.timeout_seconds), keep_refused)
+        self.did(f"The ending of session {ending['id']} was {'recorded' if posted.receipt else 'kept in the outbox'}")
+        return posted
 
     def launch_settings(self) -> "LaunchSettings":
         from selector.runner.settings import launch_settings

@@ -54,7 +54,7 @@ def systemd_command(
 ) -> None:
     """Write systemd user units for this state folder."""
     from selector.daemon.units import units
-    from selector.store.files import replace_file, storage_errors
+    from selector.store.files import storage_errors, write_outputs
 
     folder = folder or Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "systemd/user"
     if certificate := _certificate(tls_cert, tls_key):
@@ -67,8 +67,8 @@ def systemd_command(
     )
     with storage_errors(f"write units to {folder}"):
         folder.mkdir(parents=True, exist_ok=True)
-        for name, text in texts.items():
-            replace_file(folder / name, text.encode())
+        write_outputs({folder / name: text.encode() for name, text in texts.items()})
+    target.did("The units were written")
     warnings = [_NO_VARIABLE] if os.environ.get("SELECTOR_LEDGER") else []
     for warning in warnings:
         click.echo(f"warning: {warning}", err=True)

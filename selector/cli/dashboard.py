@@ -52,9 +52,9 @@ def dashboard_command(target: Target, port: int, no_browser: bool) -> None:
 def report_command(target: Target, out: Path) -> None:
     """Write the dashboard to a single HTML file that you can share."""
     from selector.daemon.dashboard.page import standalone
-    from selector.store.files import storage_errors
+    from selector.store.files import storage_errors, write_outputs
 
-    printed = out == Path("-")
+    printed = out in (Path("-"), Path("/dev/stdout"))
     if not printed:
         with storage_errors(f"write {out}"):
             _check_destination(out)
@@ -65,7 +65,8 @@ def report_command(target: Target, out: Path) -> None:
         click.echo(html.encode(), nl=False)
         return
     with storage_errors(f"write {out}"):
-        out.write_text(html, "utf-8")
+        write_outputs({out: html.encode()})
+    target.did(f"{out} was written")
     target.show({"report": str(out), "warnings": []}, lambda _: click.echo(f"Wrote {out}. It needs no network."))
 
 

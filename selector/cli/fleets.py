@@ -58,6 +58,8 @@ def _folder(target: Target) -> Path:
 
 
 def _show(target: Target, reply: Changed) -> None:
+    if reply.changes:
+        target.did("The change was committed")
     for warning in reply.warnings:
         click.echo(f"warning: {warning}", err=True)
     target.show(reply.to_dict(), print_changes)

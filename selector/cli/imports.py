@@ -1,5 +1,6 @@
 """`selector import`: load a table of past sessions, published scores, or another tool's posteriors."""
 
+import tempfile
 from collections.abc import Callable
 from contextlib import closing
 from functools import partial
@@ -104,6 +105,7 @@ def import_command(target: Target, file: Path | None, local: bool, **given: Any)
     from selector.history.sources import source_for
     from selector.service.creation import init
     from selector.service.root import folder_of, holds_bandit
+    from selector.store.drafts import sweep
     from selector.tables.text_files import open_text_file
 
     flags = [each.opts[0] for each in import_command.params if _is_given(given.get(str(each.name)))]
@@ -116,6 +118,7 @@ def import_command(target: Target, file: Path | None, local: bool, **given: Any)
             raise Refused(f"{flag} is for a FILE, and does not go with --local; leave it out")
         import_local_logs(target, given["add_arms"], given["dry_run"])
         return
+    sweep(Path(tempfile.gettempdir()))  # an import that was killed may have left its copy of a pipe
     with open_text_file(file) as text:
         source, options = source_for(text, flags), _options(**given)
         with closing(OverTransport(target.transport())) as backend, progress_bar() as progress:
@@ -123,6 +126,8 @@ def import_command(target: Target, file: Path | None, local: bool, **given: Any)
             exists = target.address is not None or holds_bandit(folder_of(target.root, target.name))
             create = None if exists else partial(init, target.root, target.name)
             report = source.run(ImportJob(text, options, backend, create, progress)).to_dict()
+    if report.get("applied", not given["dry_run"]):
+        target.did("The import was committed")
     for warning in report["warnings"]:
         target.warn(warning)
     for finding in report.get("findings", ()):

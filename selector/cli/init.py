@@ -75,6 +75,7 @@ def init_command(
         _init_from_proposal(target, options, worth, yes)
         return
     folder = init(target.local_root("init"), target.name, _written(list(arms), options, worth))
+    target.did("The bandit was made")
     lines = [
         _worth_line(worth),
         _PERMISSIONS,
@@ -111,6 +112,7 @@ def _init_from_proposal(target: Target, options: Body, worth: float | None, yes:
     published = published_for(arms)
     credits = {name: leaderboards()[name].credit for name in published}
     folder = init(root, target.name, _written(arms, options, worth) | _given(published=published or None), credits)
+    target.did("The bandit was made")
     lines = [*_settings_lines(proposal, worth), "", *_next_steps(target, has_logs)]
     target.show(target.read("status") | _as_json(proposal), lambda status: _welcome(status, folder, lines))
 

@@ -137,17 +137,24 @@ def in_the_lab(target: Target, given: dict[str, Any]) -> Iterator[Lab]:
         lab = Lab(target, given, progress)
         yield lab
     assert lab.report
-    if target.json:
-        click.echo(json.dumps(lab.report.to_dict(), indent=2))
-    else:
-        _print_report(lab.report)
-    for warning in lab.report.warnings:
-        click.echo(f"warning: {warning}", err=True)
-    if out:
-        written = lab.report.save(out)
-        click.echo(f"wrote {', '.join(map(str, written))}", err=True)
-        if len(written) < 3:
-            click.echo("warning: a plot needs Matplotlib; install the extra, as in pip install '.[plot]'", err=True)
+    try:
+        if target.json:
+            click.echo(json.dumps(lab.report.to_dict(), indent=2))
+        else:
+            _print_report(lab.report)
+        for warning in lab.report.warnings:
+            click.echo(f"warning: {warning}", err=True)
+    finally:  # a closed pipe must not cost the results of a long run
+        if out:
+            _save(target, lab.report, out)
+
+
+def _save(target: Target, report: "Report", out: Path) -> None:
+    written = report.save(out)
+    target.did(f"The results were written to {out}")
+    click.echo(f"wrote {', '.join(map(str, written))}", err=True)
+    if len(written) < 3:
+        click.echo("warning: a plot needs Matplotlib; install the extra, as in pip install '.[plot]'", err=True)
 
 
 def _print_report(report: "Report") -> None:

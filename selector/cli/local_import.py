@@ -23,6 +23,8 @@ def import_local_logs(target: Target, add_arms: bool, dry_run: bool) -> None:
     prices, create = target.launch_settings().prices, None if exists else partial(init, target.root, target.name)
     with closing(OverTransport(target.transport())) as backend, progress_bar() as progress:
         report = import_local(LocalImport(backend, create, prices, add_arms, dry_run, progress)).to_dict()
+    if not dry_run:
+        target.did("The import was committed")
     for warning in report["warnings"]:
         target.warn(warning)
     target.show(report, partial(_print_report, target))

@@ -1,6 +1,7 @@
 """`selector mcp`: serve the bandit to an orchestrating agent."""
 
 import os
+import signal
 from functools import partial
 
 from selector.base.errors import Refused
@@ -39,4 +40,7 @@ def mcp_command(target: Target) -> None:
         raise Refused(f"{_NO_EXTRA} ({error})") from None
     if os.isatty(0):
         target.say("selector: waiting for an MCP client on stdin. `selector mcp --help` shows how to add it to one.")
+    for stop in (signal.SIGTERM, signal.SIGHUP):  # unwinding would wait for the thread that reads stdin
+        if callable(signal.getsignal(stop)):
+            signal.signal(stop, signal.SIG_DFL)
     serve_stdio(make_server(partial(ToolTarget, target)))

@@ -17,12 +17,13 @@ from selector.base.errors import Conflict, NotFound, Refused, SelectorError, Sto
 from selector.base.wording import command, counted, listed
 from selector.client.places import split_urls
 from selector.client.transport import new_key
+from selector.store.drafts import claim, sweep
 from selector.store.files import flush_to_disk, sync_folder
 
 Body = dict[str, Any]
 Send = Callable[[Body], Body]
 
-_WAITING, _REFUSED = ".json", ".refused"
+_DRAFT, _WAITING, _REFUSED = ".draft", ".json", ".refused"
 DELIVERY_TIMEOUT = 2.0  # seconds; short, so that a command does not wait twice for a daemon that is still down
 
 
@@ -88,6 +89,9 @@ class Outbox:
 
     def deliver(self, send: Send) -> Iterator[str]:
         """Send the waiting entries, oldest first, until the bandit is unreachable. Yields messages for the user."""
+        sweep(self._folder, _DRAFT)
+        with suppress(OSError):
+            self._folder.rmdir()  # if that emptied it
         for path in self._paths(_WAITING):
             with ExitStack() as held:
                 try:
@@ -133,15 +137,14 @@ class Outbox:
     @contextmanager
     def locked_entry(self, request: Body) -> Iterator[Path]:
         """Write an entry durably, and keep it locked until the block ends. It replaces one with the same key."""
-        draft = self._folder / f"{request['key']}.draft"
+        draft = self._folder / f"{request['key']}{_DRAFT}"
         self._folder.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         with os.fdopen(self._create(draft), "w") as file:
             try:
-                fcntl.flock(file, fcntl.LOCK_EX)
                 print(json.dumps(self._destination | {"request": request}), file=file, flush=True)
                 flush_to_disk(file.fileno())
                 path = draft.rename(draft.with_suffix(_WAITING))
-            except OSError:
+            except BaseException:
                 self._remove(draft)
                 raise
             sync_folder(self._folder)
@@ -149,11 +152,13 @@ class Outbox:
             yield path
 
     def _create(self, path: Path) -> int:
-        """Create the file, retrying because another process may remove the empty folder at any moment."""
+        """Create and lock the file, retrying because another process may remove it or its folder at any moment."""
         for _ in range(100):
             with suppress(FileNotFoundError, FileExistsError):
                 self._folder.mkdir(exist_ok=True, mode=0o700)
-                return os.open(path, os.O_WRONLY | os.O_CREAT, 0o600)
+                if claim(descriptor := os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), path):
+                    return descriptor
+                os.close(descriptor)
         raise OSError(f"{self._folder} is not a folder")
 
     def _remove(self, path: Path) -> None:

@@ -32,6 +32,7 @@ from selector.service.folder import no_bandit
 from selector.service.location import join
 from selector.service.lock import Lock
 from selector.service.root import Root, bandit_names
+from selector.store.files import replace_file
 
 _DRAIN_SECONDS = 20
 SERVER_OPTIONS: dict[str, Any] = {
@@ -148,7 +149,7 @@ def _daemon_lock(path: Path) -> Iterator[None]:
         raise TryLater(f"a daemon already serves {path} (pid {pid}); use that one, or stop it first")
     try:
         with suppress(OSError):
-            record.write_text(f"{os.getpid()}\n")
+            replace_file(record, f"{os.getpid()}\n".encode())
         yield
     finally:
         with suppress(OSError):

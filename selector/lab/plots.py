@@ -1,8 +1,8 @@
 """Draw the lab's plots. Matplotlib is imported only when a plot is saved."""
 
+import io
 from collections.abc import Callable, Mapping, Sequence
 from itertools import cycle, product
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,7 +18,7 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 Curves = Mapping[str, tuple[Floats, Floats]]  # by label: the x values, and the y values of each seed
 
 
-def save_plot(path: Path, title: str, draw: Callable[["Figure"], None]) -> None:
+def as_png(title: str, draw: Callable[["Figure"], None]) -> bytes:
     import matplotlib
     from matplotlib.figure import Figure
 
@@ -27,7 +27,8 @@ def save_plot(path: Path, title: str, draw: Callable[["Figure"], None]) -> None:
         figure = Figure(figsize=(9, 5), dpi=110, layout="constrained")
         figure.suptitle(title, wrap=True, fontsize=11)
         draw(figure)
-        figure.savefig(path, metadata={"Software": None})
+        figure.savefig(image := io.BytesIO(), format="png", metadata={"Software": None})
+    return image.getvalue()
 
 
 def curves(figure: "Figure", lines: Curves, x_label: str, y_label: str) -> None:

@@ -1,5 +1,6 @@
 """Define the report that every lab command returns, and save it to files."""
 
+import io
 import json
 import math
 import os
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from selector.base.errors import Refused
-from selector.store.files import storage_errors
+from selector.store.files import storage_errors, write_outputs
 from selector.tables.spreadsheets import write_csv
 
 if TYPE_CHECKING:
@@ -87,15 +88,16 @@ class Report:
         """
         table, document, plot = (Path(folder) / name for name in ("results.csv", "results.json", "plot.png"))
         rows = [_flat(row) for row in self.results]
+        write_csv(text := io.StringIO(), list({key: None for row in rows for key in row}), rows)
+        files = {table: text.getvalue().encode(), document: f"{json.dumps(self.to_dict(), indent=2)}\n".encode()}
+        if self._draw and find_spec("matplotlib"):
+            from selector.lab.plots import as_png
+
+            files[plot] = as_png(self.title, self._draw)
         with storage_errors(f"write to {folder}"):
             Path(folder).mkdir(parents=True, exist_ok=True)
-            with table.open("w", encoding="utf-8") as out:
-                write_csv(out, list({key: None for row in rows for key in row}), rows)
-            document.write_text(json.dumps(self.to_dict(), indent=2) + "\n")
-            if not (self._draw and find_spec("matplotlib")):
-                return [table, document]
-        self.save_plot(plot)
-        return [table, document, plot]
+            write_outputs(files)
+        return list(files)
 
     def save_plot(self, path: str | os.PathLike[str]) -> None:
         """Write the plot alone, replacing any existing file.
@@ -107,14 +109,14 @@ class Report:
             Refused: The report has no plot, the name has another ending, or Matplotlib is not installed.
             StorageFailed: The file cannot be written.
         """
-        from selector.lab.plots import save_plot
+        from selector.lab.plots import as_png
 
         check_plot(Path(path))
         if self._draw is None:
             raise Refused("this report has no plot; use save() for its table")
         with storage_errors(f"write to {path}"):
             Path(path).parent.mkdir(parents=True, exist_ok=True)
-            save_plot(Path(path), self.title, self._draw)
+            write_outputs({Path(path): as_png(self.title, self._draw)})
 
 
 def check_plot(path: Path) -> None:

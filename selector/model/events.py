@@ -18,6 +18,7 @@ from selector.model.findings import Finding, Silence
 from selector.model.plans import LadderPlan
 from selector.model.quotas import QuotaReport
 from selector.model.retries import Retry, TaskLessons
+from selector.model.standing import Standing
 
 VoidReason = Literal["rate-limit", "auth", "crash", "not-run", "cancelled", "bad-grade", "denied"]
 
@@ -344,6 +345,12 @@ class Retimed(EventBase, tag="retimed"):
     moment: float
 
 
+class Resumed(EventBase, tag="resumed"):
+    """The standing of a ledger that was lost goes on in this one."""
+
+    standing: Standing
+
+
 class Blocked(EventBase, tag="blocked"):
     scope: str
     until: float
@@ -384,6 +391,7 @@ Event = (
     | Summarised
     | Logged
     | Retimed
+    | Resumed
 )
 OF_A_SESSION = (Selected, Finished, Signalled, EndEvent, Staged, Logged)
 INDEXED = (*OF_A_SESSION, Attempted)

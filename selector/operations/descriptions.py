@@ -29,6 +29,7 @@ from selector.model.events import (
     Rebuilt,
     Reset,
     Restored,
+    Resumed,
     Retimed,
     Selected,
     SessionStatus,
@@ -138,6 +139,8 @@ def summarise(event: Event) -> str:
             return f"reset {listed(event.arms)}"
         case Restored():
             return f"took over the evidence of {listed(event.arms)} from {event.origin}"
+        case Resumed():
+            return "took over the spend, blocks, pool use, silences and orders of bandit.json"
         case Retimed():
             return f"dated {counted(event.events, 'event')} back from {iso(event.latest)} to {iso(event.moment)}"
         case ImportBegan():

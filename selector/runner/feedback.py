@@ -8,7 +8,7 @@ from selector.base.text import decode
 from selector.runner.prompts import Prompt
 from selector.runner.session import Result
 from selector.runner.transcripts import CHECK_OUTPUT, find_transcript
-from selector.store.files import storage_errors
+from selector.store.files import replace_file, storage_errors
 
 _TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f]")
 
@@ -20,7 +20,7 @@ def keep_failure(result: Result) -> None:
         ending = f" Its output ended with:\n\n{output}" if output else " It printed nothing."
         with suppress(OSError):
             text = f"The check {result.failed_check.what}.{ending}\n"
-            result.transcript.with_suffix(CHECK_OUTPUT).write_text(text, encoding="utf-8")
+            replace_file(result.transcript.with_suffix(CHECK_OUTPUT), text.encode())
 
 
 def with_feedback(prompt: Prompt, transcripts: Path, session_id: str, was_undone: bool) -> Prompt | None:

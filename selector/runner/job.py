@@ -1,6 +1,5 @@
 """What a run is asked to do, and the checks on it that come before anything is picked."""
 
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,6 +17,7 @@ from selector.runner.processes import Sink
 from selector.runner.prompts import Prompt
 from selector.runner.session import Runner
 from selector.runner.transcripts import prune, transcript_folder
+from selector.store.drafts import scratch_folder
 
 
 class JobTools(NamedTuple):
@@ -44,8 +44,8 @@ class RunJob:
         placeholders(self.words)
         grader = None if self.grader is None else Grader.validated(self.grader, self.grader_limit)
         checks = Checks.validated(self.checks, self.grader_limit) if self.checks else None
-        with tempfile.TemporaryDirectory(prefix="selector-") as scratch:
-            yield JobTools(self._prompt(Path(scratch)), checks, grader)
+        with scratch_folder() as scratch:
+            yield JobTools(self._prompt(scratch), checks, grader)
 
     def commands(self, caller: Caller, tools: JobTools, status: Body) -> Commands:
         if tools.checks:

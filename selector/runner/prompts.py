@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from selector.base.errors import Refused
+from selector.base.errors import NO_ROOM, Refused, StorageFailed
 from selector.base.text import decode
 from selector.base.validation import quoted
 from selector.store.files import storage_errors
@@ -48,6 +48,8 @@ class Prompt:
             with path.open("rb") as file:
                 start = file.read(2**16)
         except OSError as error:
+            if error.errno in NO_ROOM:
+                raise StorageFailed(f"cannot copy the prompt to $TMPDIR: {error.strerror}. Free some space.") from None
             raise Refused(f"cannot read the prompt file {quoted(given)}: {error.strerror}; check its path") from None
         if not start.strip():
             raise Refused(f"the prompt file {quoted(given)} is empty; write the task into it")

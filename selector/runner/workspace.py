@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
@@ -16,6 +15,7 @@ from selector.runner.generated import is_generated_file
 from selector.runner.git.program import git
 from selector.runner.git.repository import is_in_repository
 from selector.runner.process_table import files_being_written
+from selector.store.drafts import scratch_folder
 
 _MAX_FILES = 50_000  # the most files that are compared outside a git repository
 _SUBMODULE = b"160000"
@@ -96,8 +96,8 @@ def _digests(top: Path) -> Iterator[tuple[str, bytes]]:
 
     git does the hashing, using a copy of its index, so it reads only the files whose timestamps have changed.
     """
-    with tempfile.TemporaryDirectory(prefix="selector-") as scratch:
-        index = Path(scratch) / "index"
+    with scratch_folder() as scratch:
+        index = scratch / "index"
         with suppress(FileNotFoundError):
             shutil.copy2(top / os.fsdecode(git(top, "rev-parse", "--git-path", "index").removesuffix(b"\n")), index)
         dirty = git(top, "ls-files", "-z", "--modified", "--others", "--exclude-standard", index=index).split(b"\0")

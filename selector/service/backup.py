@@ -1,22 +1,23 @@
 """Copies bandits into a new state folder while they are in use. This needs neither the lock nor a daemon."""
 
-import shutil
-import tempfile
-from contextlib import closing
+import sqlite3
+from contextlib import closing, suppress
 from pathlib import Path
 
 from selector.base import layout
-from selector.base.errors import Refused
+from selector.base.errors import Refused, StorageFailed
 from selector.operations.status import arm_views
 from selector.service.bandit import Bandit
 from selector.service.copies import back_up
 from selector.service.folder import no_bandit, no_ledger
 from selector.service.location import check_not_shared, join, locate
-from selector.service.recovery import check_agreement
+from selector.service.recovery import check_agreement, check_not_restoring
 from selector.service.root import bandit_names, existing_folder, folder_of
 from selector.store import bandit_json, settings_file
+from selector.store.drafts import draft_folder
 from selector.store.files import replace_file, storage_errors, sync_folder
-from selector.store.sqlite import SqliteLedger
+from selector.store.sqlite import SqliteLedger, mark_as_copy
+from selector.store.stale_wal import check_wal
 
 
 def backup(root: Path, bandit: str | None, destination: Path) -> dict[str, int]:
@@ -32,22 +33,28 @@ def backup(root: Path, bandit: str | None, destination: Path) -> dict[str, int]:
         if root.resolve() in destination.resolve().parents:
             raise Refused(f"{destination} is inside the state folder, where it would be a bandit; name another place")
         destination.parent.mkdir(parents=True, exist_ok=True)
-        draft = Path(tempfile.mkdtemp(prefix=f".{destination.name}.", dir=destination.parent))
-        try:
+        with draft_folder(destination) as draft:
             events = {name or ".": _copy(name, existing_folder(root, name), folder_of(draft, name)) for name in names}
+            for name in names:
+                if (ledger := folder_of(draft, name) / layout.LEDGER).exists():
+                    mark_as_copy(ledger)
             draft.rename(destination)
-        finally:
-            shutil.rmtree(draft, ignore_errors=True)
         sync_folder(destination.parent)
     return events
 
 
 def _copy(name: str | None, source: Path, target: Path) -> int:
+    check_not_restoring(source)
     target.mkdir(exist_ok=True)
     if (address := locate(source, name)) and not (source / layout.LEDGER).exists():
         return back_up(address, name, source, target)
     check_not_shared(source)
-    events = _copy_history(source, target)
+    try:
+        events = _copy_history(source, target)
+    except StorageFailed:
+        with suppress(sqlite3.Error):
+            check_wal(source / layout.LEDGER, stands_still=True)  # it may be the cause, and no writer gets past it
+        raise
     # Read the settings last: a file older than the ledger would undo later changes once the copy is used.
     if (settings := settings_file.read(source / layout.SETTINGS)) is not None:
         replace_file(target / layout.SETTINGS, settings)

@@ -14,6 +14,7 @@ from selector.service.location import join, only_names_ledger
 from selector.service.root import folder_of, holds_bandit
 from selector.service.shared_settings import LocalCopy
 from selector.store import settings_file
+from selector.store.drafts import draft_folder
 from selector.store.files import replace_file, storage_errors
 from selector.store.score_lines import with_comments
 
@@ -41,14 +42,12 @@ def init(root: Path, bandit: str | None, written: Written, credits: Mapping[str,
             return folder
         root.mkdir(parents=True, exist_ok=True, mode=0o700)
         folder.mkdir(exist_ok=True)
-        draft = folder / f".{layout.SETTINGS}.{os.getpid()}"
-        replace_file(draft, content)
-        try:
-            os.link(draft, folder / layout.SETTINGS)  # atomic, and never overwrites an existing file
-        except FileExistsError:
-            raise _taken(folder) from None
-        finally:
-            draft.unlink()
+        with draft_folder(folder / layout.SETTINGS) as draft:
+            replace_file(draft / layout.SETTINGS, content)
+            try:
+                os.link(draft / layout.SETTINGS, folder / layout.SETTINGS)  # atomic, and never overwrites a file
+            except FileExistsError:
+                raise _taken(folder) from None
     return folder
 
 

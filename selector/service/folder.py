@@ -18,7 +18,7 @@ from selector.service.bandit import Bandit, Listener, Result, at_ledger_time
 from selector.service.hooks import Notice
 from selector.service.inspection import ledger_mismatch
 from selector.service.location import check_not_shared
-from selector.service.recovery import check_agreement, recover
+from selector.service.recovery import check_agreement, check_not_restoring, recover
 from selector.service.settings_sync import SettingsSync
 from selector.service.wrong_clock import clock_ahead, clock_warning, take_time_back
 from selector.store import bandit_json, sqlite
@@ -133,6 +133,7 @@ class Folder:
         return SqliteLedger(self._ledger_path, read_only=True)
 
     def _recover(self, request: Recover) -> Reply:
+        check_not_restoring(self.path)
         check_not_shared(self.path)
         if request.source != "clock":
             return recover(self.path, request.source)
@@ -182,15 +183,18 @@ class Folder:
         found = signature(self._ledger_path)
         if self._bandit and (found and found[0]) != self._inode:
             # Commits to a deleted or replaced file would be lost. Save the posteriors, then look again.
-            self._published = -1  # bandit.json may have been deleted too
-            self.publish()
+            if found is None or signature(self._json_path) in (None, self._json_seen):  # unless a restore replaced both
+                self._published = -1  # bandit.json may have been deleted too
+                self.publish()
             self.close()
         if self._bandit is None:
+            check_not_restoring(self.path)
             check_not_shared(self.path)
             if found is None:
                 self._create_ledger()
             self._inode = self._ledger_path.stat().st_ino
-            self._bandit = Bandit(SqliteLedger(self._ledger_path), listener=self._listener)
+            self._bandit = Bandit(ledger := SqliteLedger(self._ledger_path), listener=self._listener)
+            self._pending_warnings += [ledger.warning] if ledger.warning else []
         self._check_json(self._bandit)
         return self._bandit
 

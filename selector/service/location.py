@@ -35,6 +35,7 @@ class Marker(msgspec.Struct, frozen=True):
     place: str = "PostgreSQL"
     agreed: str = ""  # the digest of the shared settings when selector.toml last matched them
     seen: tuple[int, str] | None = None  # the newest event before the connection was lost; bandit.json may lack it
+    origin: str = ""  # the database's `origin` when this replica last used it
 
 
 def read_marker(folder: Path) -> Marker:
@@ -117,9 +118,17 @@ def check_not_shared(folder: Path) -> None:
         return
     if _in_settings(folder) or from_environment():
         raise moved(folder)
+    again = " If a `selector migrate` was cut short, run it again." * (folder / layout.LEDGER).exists()
     raise StorageFailed(
         f"the ledger of {folder} is in {read_marker(folder).place}, and this process was not given its URL."
-        f' Set ${VARIABLE}, or put ledger = "URL" at the top of {layout.SETTINGS}.'
+        f' Set ${VARIABLE}, or put ledger = "URL" at the top of {layout.SETTINGS}.{again}'
+    )
+
+
+def half_moved(folder: Path) -> StorageFailed:
+    return StorageFailed(
+        f"a move between {folder} and {read_marker(folder).place} was cut short. Nothing is lost; to finish it, run"
+        " `selector migrate` again, with the same --to and URL."
     )
 
 

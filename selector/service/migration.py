@@ -30,12 +30,13 @@ from selector.service.location import (
     write_marker,
 )
 from selector.service.lock import Lock
-from selector.service.recovery import check_agreement
+from selector.service.recovery import check_agreement, check_not_restoring
 from selector.service.root import bandit_names, existing_folder
 from selector.service.shared_settings import LocalCopy, digest
 from selector.store import bandit_json, settings_file, sqlite
 from selector.store.address import Address
-from selector.store.files import replace_file, storage_errors, sync_folder, unused_name
+from selector.store.drafts import draft_folder
+from selector.store.files import replace_file, storage_errors, sync_folder
 from selector.store.sqlite import SqliteLedger
 
 if TYPE_CHECKING:
@@ -55,9 +56,10 @@ def migrate(root: Path, bandit: str | None, destination: str, progress: Progress
     if not folders:
         raise no_bandit(root)
     reply = Changed([])
-    with _exclusive_lock(root, timeout), storage_errors(f"migrate {root}"):
+    with exclusive_lock(root, timeout, "migrate"), storage_errors(f"migrate {root}"):
         for name, folder in folders.items():
             try:
+                check_not_restoring(folder)
                 if destination == "sqlite":
                     changes = _to_sqlite(folder, name, progress)
                 else:
@@ -72,14 +74,15 @@ def migrate(root: Path, bandit: str | None, destination: str, progress: Progress
 
 
 @contextmanager
-def _exclusive_lock(root: Path, timeout: float) -> Iterator[None]:
+def exclusive_lock(root: Path, timeout: float, action: str) -> Iterator[None]:
     lock = Lock(root / layout.LOCK)
     if not lock.try_acquire(within=min(timeout, _LOCK_WAIT)):
-        raise TryLater(f"a daemon or another command is using {root}; stop it, then migrate")
+        raise TryLater(f"a daemon or another command is using {root}; stop it, then {action}")
     try:
         yield
     finally:
         lock.release()
+        lock.close()
 
 
 def _to_postgres(folder: Path, name: str | None, given: Address | None, progress: Progress) -> list[str]:
@@ -161,36 +164,42 @@ def _same_bandit(source: SqliteLedger, target: "PostgresLedger") -> bool:
 
 
 def _to_sqlite(folder: Path, name: str | None, progress: Progress) -> list[str]:
-    path, draft = folder / layout.LEDGER, folder / f".{layout.LEDGER}.migrating"
+    path, host = folder / layout.LEDGER, socket.gethostname()
     if (address := locate(folder, name)) is None:
         check_not_shared(folder)
         return []
     if path.exists() and not (folder / layout.SHARED).exists():
         return _drop_url(folder)
-    copy, why = LocalCopy(folder), f"it was moved to {path} on {socket.gethostname()}; call a daemon there"
+    # The other replicas are sent to the new ledger only once it is there.
+    leaving = f"it is on its way to {folder} on {host}; if that was cut short, run `selector migrate --to sqlite` there"
+    gone = f"it was moved to {path} on {host}; call a daemon there"
+    copy = LocalCopy(folder)
     copy.written()  # a file that cannot be rewritten stops the move before it starts
-    with closing(connect(address, name)) as source:
+    with closing(connect(address, name)) as source, draft_folder(path) as draft:
         with source.transaction(even_if_sealed=True):
-            if (earlier := source.sealed()) != why:
+            if (earlier := source.sealed()) not in (leaving, gone):
                 source.check_unsealed()
             if not last_seq(source):
                 raise Refused(f"{address} does not hold the bandit of {folder}; check {address.source}")
             check_history(folder, source)
-            source.seal(why)
+            source.seal(leaving)
         try:
-            state = download(source, draft, progress)
+            state = download(source, draft / path.name, progress)
+            (folder / layout.SHARED).touch()  # until it goes, nothing opens ledger.db, and a repeat starts again
         except BaseException:
-            draft.unlink(missing_ok=True)
             if earlier is None:
                 with suppress(SelectorError):
                     source.seal(None)
             raise
-    changes = [f"moved {counted(state.seq, 'event')} to {path}, and verified them", f"closed the ledger at {address}"]
-    changes += [_set_aside(path, "replaced")] if path.exists() else []
-    for stray in sqlite.companions(path):  # SQLite would apply an old ledger.db's leftover files to this one
-        stray.unlink(missing_ok=True)
-    changes += copy.replace(state.written)  # keeps the URL, so that a retry can find the database
-    draft.rename(path)
+        changes = [f"moved {counted(state.seq, 'event')} to {path}, and verified them"]
+        changes.append(f"closed the ledger at {address}")
+        changes += [_set_aside(path, "replaced")] if path.exists() else []
+        for stray in sqlite.companions(path):  # SQLite would apply an old ledger.db's leftover files to this one
+            stray.unlink(missing_ok=True)
+        changes += copy.replace(state.written)  # keeps the URL, so that a retry can find the database
+        (draft / path.name).rename(path)
+        sync_folder(folder)
+        source.seal(gone)
     (folder / layout.SHARED).unlink(missing_ok=True)
     sync_folder(folder)
     return changes + _drop_url(folder)
@@ -205,9 +214,4 @@ def _drop_url(folder: Path) -> list[str]:
 
 
 def _set_aside(path: Path, label: str) -> str:
-    kept = unused_name(path, label)
-    for old, new in zip((path, *sqlite.companions(path)), (kept, *sqlite.companions(kept)), strict=True):
-        with suppress(FileNotFoundError):
-            old.rename(new)
-    sync_folder(path.parent)
-    return f"set {path.name} aside as {kept.name}"
+    return f"set {path.name} aside as {sqlite.set_aside(path, label)[path].name}"

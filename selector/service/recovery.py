@@ -1,27 +1,48 @@
 """Detects when bandit.json and the ledger disagree, and repairs them once the user has chosen which to trust."""
 
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, suppress
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
 from selector.base import layout
 from selector.base.errors import Refused, StorageFailed
 from selector.base.times import iso
-from selector.base.wording import counted
+from selector.base.wording import command, counted
 from selector.config.settings import Written
+from selector.engine.apply.standing import standing_of
 from selector.engine.transaction import Transaction
-from selector.model.events import Restored
+from selector.model.events import Restored, Resumed
 from selector.model.state import State
 from selector.operations.messages import Changed
 from selector.operations.rebuild import replay
 from selector.operations.settings import configure
 from selector.service.bandit import Bandit
+from selector.service.losses import beyond, lost_grades
+from selector.service.settings_sync import SettingsSync
 from selector.store import bandit_json, settings_file, sqlite
 from selector.store.bandit_json import BanditFile
+from selector.store.drafts import draft_folder
 from selector.store.files import replace_file, sync_folder, unused_name
 from selector.store.sqlite import LedgerDamaged, SqliteLedger
+from selector.store.stale_wal import ForeignWal
+
+_STANDING = "spend that budgets count, blocks, breakers, pool use, silences, orders and logged costs"
+
+
+class LedgerBehind(StorageFailed):
+    """The ledger is this bandit's, and lacks an event that bandit.json saw."""
+
+
+def check_not_restoring(folder: Path) -> None:
+    with suppress(FileNotFoundError):
+        found = (folder / layout.RESTORING).read_bytes()
+        backup = "DIR"
+        with suppress(msgspec.MsgspecError, KeyError):
+            backup = msgspec.json.decode(found, type=dict[str, Any])["backup"]
+        raise StorageFailed(f"a restore of {folder} was cut short; finish it with `{command('restore', backup)}`")
 
 
 def agrees(content: BanditFile, tx: Transaction) -> bool:
@@ -34,7 +55,7 @@ def agrees(content: BanditFile, tx: Transaction) -> bool:
 
 def check_agreement(folder: Path, content: BanditFile, tx: Transaction) -> None:
     if not agrees(content, tx):
-        raise StorageFailed(
+        raise (LedgerBehind if content.last_event.ledger == tx.state.ledger else StorageFailed)(
             f"in {folder}, the ledger is older than bandit.json, or is another bandit's: it holds"
             f" {tx.state.sessions:,} graded sessions up to {iso(tx.state.at)}, and bandit.json"
             f" {content.sessions:,} up to {content.updated}. Choose with `selector recover --from json` (keeps the"
@@ -44,6 +65,19 @@ def check_agreement(folder: Path, content: BanditFile, tx: Transaction) -> None:
 
 def recover(folder: Path, source: Literal["json", "ledger"]) -> Changed:
     """Trust one of the two files, and keep the other under a new name."""
+    try:
+        return _recover(folder, source)
+    except ForeignWal:
+        changes = _renamings(sqlite.set_aside(folder / layout.LEDGER, "replaced", keep_ledger=True))
+        changes.append("lost: the events that only the -wal of the other copy had")
+    return Changed(changes + _recover(folder, source).changes)
+
+
+def _renamings(moved: dict[Path, Path]) -> list[str]:
+    return [f"set {old.name} aside as {new.name}" for old, new in moved.items()]
+
+
+def _recover(folder: Path, source: Literal["json", "ledger"]) -> Changed:
     try:
         content = bandit_json.read(folder / layout.POSTERIORS)
     except bandit_json.Unsound:
@@ -79,41 +113,58 @@ def from_ledger(folder: Path, content: BanditFile, state: State) -> Changed:
     path = folder / layout.POSTERIORS
     kept = path.rename(unused_name(path, "replaced"))
     changes = [f"kept the ledger, which ends at {iso(state.at)}", f"set bandit.json aside as {kept.name}"]
-    for name, view in content.arms.items():
-        missing = view.rewards - (state.arms[name].evidence.grades if name in state.arms else 0)
-        if missing > 0:
-            changes.append(f"lost: {counted(missing, 'grade')} of {name} that only bandit.json had")
-    return Changed(changes)
+    grades = lost_grades({name: view.rewards for name, view in content.arms.items()}, state)
+    changes += [f"lost: {each} that only bandit.json had" for each in grades]
+    if content.standing is None:
+        return Changed([*changes, f"lost: any later {_STANDING}"])
+    return Changed(changes + [f"lost: {each}" for each in beyond(content.standing, state)])
 
 
 def _from_json(folder: Path, content: BanditFile) -> Changed:
-    path, draft = folder / layout.LEDGER, folder / f".{layout.LEDGER}.recovered"
-    written = _settings_of(content)
-    sqlite.create(draft)
-    with closing(SqliteLedger(draft)) as ledger, Bandit(ledger).transaction() as tx:
-        configure(tx, written | {"aliases": {}, "limits": {}})
-        arms = bandit_json.arms_of(content)
-        for arm in arms.values():
-            arm.fade(content.decay.per_second * max(tx.now - content.last_event.at, 0.0), "time")
-        tx.emit(Restored(arms=arms, sessions=content.sessions, origin="bandit.json"))
-        configure(tx, written)
+    path, posteriors = folder / layout.LEDGER, folder / layout.POSTERIORS
     changes = [f"kept the posteriors of bandit.json, as of {content.updated}, in a new ledger"]
-    kept = unused_name(path, "replaced")
-    for old, new in zip((path, *sqlite.companions(path)), (kept, *sqlite.companions(kept)), strict=True):
-        if old.exists():
-            changes.append(f"set {old.name} aside as {old.rename(new).name}")
-    draft.rename(path)
-    posteriors = folder / layout.POSTERIORS
+    with draft_folder(path) as draft:
+        sqlite.create(draft / path.name)
+        with closing(SqliteLedger(draft / path.name)) as ledger, Bandit(ledger).transaction() as tx:
+            _begin_from(content, tx, folder / layout.SETTINGS)
+        if not (folder / layout.SETTINGS).exists():
+            replace_file(folder / layout.SETTINGS, settings_file.render(tx.state.written))
+            changes.append(
+                f"lost: {layout.SETTINGS}. The new one has only the arms, policy, decay, aliases and limits, so write"
+                " any budget, pool or guardrail again"
+            )
+        changes += _renamings(sqlite.set_aside(path, "replaced"))
+        (draft / path.name).rename(path)
     changes.append(f"set bandit.json aside as {posteriors.rename(unused_name(posteriors, 'replaced')).name}")
-    if not (folder / layout.SETTINGS).exists():
-        replace_file(folder / layout.SETTINGS, settings_file.render(written))
     sync_folder(folder)
-    changes.append(
-        f"lost: the log and the ids of {counted(content.sessions, 'graded session')}, which cannot be amended now"
-    )
+    return Changed(changes + list(_account(content, tx.state)))
+
+
+def _begin_from(content: BanditFile, tx: Transaction, settings: Path) -> None:
+    written = _settings_of(content)
+    configure(tx, written | {"aliases": {}, "limits": {}})
+    arms = bandit_json.arms_of(content)
+    for arm in arms.values():
+        arm.fade(content.decay.per_second * max(tx.now - content.last_event.at, 0.0), "time")
+    tx.emit(Restored(arms=arms, sessions=content.sessions, origin="bandit.json"))
+    configure(tx, written)
+    SettingsSync(settings).pull(tx)  # first, because the use of a pool that the settings lack is dropped
+    if content.standing:
+        tx.emit(Resumed(standing=content.standing))
+
+
+def _account(content: BanditFile, state: State) -> Iterator[str]:
+    if content.standing is None:
+        yield f"lost: the {_STANDING}, which an earlier release left out of bandit.json. Budgets start again from $0"
+    else:
+        yield from (f"kept {each}" for each in beyond(standing_of(state)))
+        yield from (f"lost: {each}, which the settings do not allow for" for each in beyond(content.standing, state))
+    yield f"lost: the log and the ids of {counted(content.sessions, 'graded session')}, which cannot be amended now"
     if content.pending:
-        changes.append(f"lost: {counted(content.pending, 'pending decision')}; post the grades with `selector observe`")
-    return Changed(changes)
+        yield f"lost: {counted(content.pending, 'pending decision')}; post the grades with `selector observe`"
+    yield "lost: tasks, which start again at their first rung, and which grades were retries"
+    yield "lost: request keys and the ids of imported and logged sessions; sending or importing one again counts twice"
+    yield "lost: detected drops, open findings, timelines, and the hourly traffic by which a budget is paced"
 
 
 def _settings_of(content: BanditFile) -> Written:

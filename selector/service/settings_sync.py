@@ -29,6 +29,8 @@ class SettingsSync:
         if self._checked == (content, tx.state.written):
             return []
         warnings, self.problem = [], None
+        with suppress(OSError):
+            self._backup.unlink()  # left by a command that was killed
         try:
             if content is None:
                 raise Refused(f"{self._path} is missing; any `selector arms add` writes it again")

@@ -1,5 +1,6 @@
 """One replica's folder for a bandit in PostgreSQL. It holds a bandit.json and a copy of the settings."""
 
+import socket
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -14,8 +15,8 @@ from selector.operations.recover import Recover
 from selector.service.bandit import Bandit, Listener, Result
 from selector.service.folder import Folder
 from selector.service.hooks import Notice
-from selector.service.location import VARIABLE, connect, locate, moved, read_marker, write_marker
-from selector.service.recovery import agrees, from_ledger
+from selector.service.location import VARIABLE, connect, half_moved, locate, moved, read_marker, write_marker
+from selector.service.recovery import LedgerBehind, agrees, from_ledger
 from selector.service.shared_settings import SharedSettings
 from selector.store import bandit_json
 from selector.store.address import Address
@@ -43,11 +44,13 @@ class SharedFolder(Folder):
         self.address, self._name = address, name
         self._settings = SharedSettings(path, name, address)
         self._ledger: PostgresLedger | None = None
+        self._origin = ""
         self._in_doubt: list[Notice] = []
         self._last_working: PostgresLedger | None = None  # the last connection on which a call succeeded
 
     def warnings(self) -> list[str]:
-        return super().warnings() + ([_CLOCK_AHEAD] if self._clock_is_ahead() else [])
+        loss = self._ledger and self._ledger.reported_loss
+        return super().warnings() + ([_CLOCK_AHEAD] if self._clock_is_ahead() else []) + ([loss] if loss else [])
 
     def publish(self) -> str | None:
         try:
@@ -80,12 +83,12 @@ class SharedFolder(Folder):
         try:
             results = super()._commit(requests, is_read)
         except Sealed:
-            self._last_working = (
-                None  # a migration is verified anyway, and a later release may encode events differently
-            )
+            self._forget_database()
             raise
-        except StorageFailed:
+        except StorageFailed as error:
             self._keep_last_seen()
+            if isinstance(error, LedgerRolledBack | LedgerBehind):
+                self._report_loss()
             raise
         except Unreachable:
             self._keep_last_seen()
@@ -101,7 +104,40 @@ class SharedFolder(Folder):
             self._last_working = self._ledger
             self._save_seen(None)
         self._announce_committed_audits()
+        with suppress(Unreachable):  # the commit stands, and the next call looks again
+            self._check_origin()
         return results
+
+    def _forget_database(self) -> None:
+        """A migration is verified anyway, and may write the events anew, or in a later release's encoding."""
+        self._last_working, self._origin = None, ""
+        if (marker := read_marker(self.path)).origin:
+            with suppress(OSError):
+                write_marker(self.path, msgspec.structs.replace(marker, origin=""))
+
+    def _report_loss(self) -> None:
+        with suppress(StorageFailed, Unreachable):
+            if self._ledger:
+                self._ledger.report_loss(
+                    f"the ledger went back in time: it lacks events that the replica in {self.path} on"
+                    f" {socket.gethostname()} saw committed. Bring back the newer database, or accept the loss with"
+                    " `selector recover --from ledger` there, which says what is lost."
+                )
+
+    def _check_origin(self) -> None:
+        """Warn once if the database is another copy than before. It may lack events that this replica never saw."""
+        if not self._ledger or (origin := self._ledger.origin()) in ("", self._origin):
+            return
+        self._origin = origin
+        if (marker := read_marker(self.path)).origin != origin:
+            if marker.origin:
+                self._pending_warnings.append(
+                    f"the ledger at {self.address} was restored or copied, or a standby took over, since this replica"
+                    " last used it. It has all that this replica saw, but may have gone back in time: call each other"
+                    " replica, since one that saw a lost event says so."
+                )
+            with suppress(OSError):
+                write_marker(self.path, msgspec.structs.replace(marker, origin=origin))
 
     def _keep_last_seen(self) -> None:
         """Record the newest event seen. bandit.json may lack the latest grades, which a standby may lack too."""
@@ -127,7 +163,9 @@ class SharedFolder(Folder):
         if address not in (None, self.address) or (has_own and address is None):
             raise moved(self.path)
         if has_own:
-            raise two_ledgers(self.path, self.address)
+            raise (
+                half_moved(self.path) if (self.path / layout.SHARED).exists() else two_ledgers(self.path, self.address)
+            )
         if self._bandit is None:
             self._ledger = None
             self._ledger = self._reader()
@@ -172,6 +210,7 @@ class SharedFolder(Folder):
                 if not (changes and content and content.last_event.seq >= last):
                     changes.append(f"lost: the latest events, up to number {last:,}, which no file lists")
                 write_marker(self.path, msgspec.structs.replace(marker, seen=None))
+            ledger.report_loss(None)  # any replica that has yet to accept the loss reports it again
         nothing = "there is nothing to recover: the ledger holds all that bandit.json does"
         return Changed(changes, warnings=[] if changes else [nothing])
 
@@ -185,5 +224,6 @@ class SharedFolder(Folder):
 def two_ledgers(folder: Path, address: Address) -> StorageFailed:
     return StorageFailed(
         f"{folder} has a ledger of its own, and {address.source} names another, {address}. Move it there with"
-        f" `selector migrate --to postgres`, or remove {address.source}."
+        f" `selector migrate --to postgres`, or remove {address.source}. If a `selector migrate` was cut short, run"
+        " it again."
     )

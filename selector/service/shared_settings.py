@@ -3,7 +3,6 @@
 An unedited file follows the ledger. An edited file has no effect until it is pushed.
 """
 
-import shutil
 from contextlib import closing, suppress
 from hashlib import sha256
 from pathlib import Path
@@ -65,8 +64,9 @@ class LocalCopy:
         content, changes = self.render_with(shared), []
         edited = digest(self.written()) != read_marker(self.path.parent).agreed
         if edited and shared_part(self.written()) and self.differences(shared):
-            kept = shutil.copy(self.path, unused_name(self.path, "replaced"))
-            changes.append(f"kept the edited {layout.SETTINGS} as {Path(kept).name}")
+            kept = unused_name(self.path, "replaced")
+            replace_file(kept, self.path.read_bytes(), self.path.stat().st_mode & 0o777)
+            changes.append(f"kept the edited {layout.SETTINGS} as {kept.name}")
         replace_file(self.path, content)
         return changes
 
@@ -119,7 +119,9 @@ class SharedSettings(SettingsSync):
             with suppress(OSError):  # for example, if the file is mounted read-only
                 replace_file(copy.path, copy.render_with(shared))
                 differing = []
-        if (fresh := Marker(self._place, marker.agreed if differing else digest(shared))) != marker:
+        if (
+            fresh := Marker(self._place, marker.agreed if differing else digest(shared), origin=marker.origin)
+        ) != marker:
             write_marker(self._folder, fresh)
         if differing:
             settings = (*(("--bandit", self._name) if self._name else ()), "settings")

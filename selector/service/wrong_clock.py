@@ -16,6 +16,7 @@ from selector.model.findings import Finding
 from selector.operations.messages import Changed
 from selector.operations.rebuild import replay
 from selector.service.bandit import Bandit
+from selector.store.drafts import draft_folder
 from selector.store.files import unused_name
 from selector.store.sqlite import SqliteLedger
 
@@ -74,11 +75,9 @@ def take_time_back(folder: Path) -> Changed:
 
 def _copy_aside(ledger: SqliteLedger, path: Path) -> Path:
     kept = unused_name(path, "replaced")
-    try:
-        ledger.copy_to(kept)
-    except BaseException:
-        kept.unlink(missing_ok=True)
-        raise
+    with draft_folder(kept) as draft:
+        ledger.copy_to(draft / kept.name)
+        (draft / kept.name).rename(kept)
     return kept
 
 

@@ -13,9 +13,11 @@ from selector.base.text import decode
 from selector.base.times import iso
 from selector.config.decay import Decay
 from selector.config.settings import Kind, Limit
+from selector.engine.apply.standing import standing_of
 from selector.model.arms import Arm
 from selector.model.evidence import Evidence
 from selector.model.measures import COST, Measure
+from selector.model.standing import Standing
 from selector.model.state import State
 from selector.operations.status import ArmView, ContextView
 from selector.store.files import replace_file
@@ -41,6 +43,7 @@ class BanditFile(Struct, kw_only=True):
     aliases: dict[str, str]
     limits: dict[str, Limit]
     last_event: LastEvent
+    standing: Standing | None = None  # None in a file of an earlier release
 
 
 class Unsound(Exception):
@@ -60,6 +63,7 @@ def write(path: Path, state: State, arms: dict[str, ArmView]) -> None:
         aliases=settings.aliases,
         limits=settings.limits,
         last_event=LastEvent(state.ledger, state.seq, state.at),
+        standing=standing_of(state),
     )
     body = msgspec.to_builtins(content)
     body["checksum"] = _checksum(body)

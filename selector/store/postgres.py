@@ -21,6 +21,7 @@ _PAGE = 500
 _LARGEST = 2**63 - 1
 _CLOCK_SLACK = 60.0  # seconds that this machine's clock may be ahead of the server's
 _DIGEST = "encode(sha256(convert_to(body, 'UTF8')), 'hex')"
+_LOSS = " lost events"  # ends the name of the row that reports a loss. It is sealed, and no bandit has such a name
 
 Mark = tuple[int, str]  # an event's number, and the digest of its body
 
@@ -52,6 +53,9 @@ class PostgresLedger:
         self._began = math.inf, 0.0  # the last transaction's start, by the server's clock and by our monotonic one
         self.clock_is_ahead = False
         self.seen: Mark | None = None
+        self.reported_loss: str | None = None  # what another replica found to be missing, as of the last transaction
+        self._first_row = ""  # the table that holds event 1, and the transaction that wrote it
+        self._timeline: str | None = None
         self.in_doubt = False  # a commit was sent, and no answer came
 
     @contextmanager
@@ -62,12 +66,16 @@ class PostgresLedger:
             f"{self._db.begin('ISOLATION LEVEL READ COMMITTED')} SELECT pg_advisory_xact_lock({self._lock('write')});"
             f" SELECT seq, {_DIGEST}, (SELECT sealed FROM selector_bandits WHERE bandit = {self._name}),"
             f" date_part('epoch', clock_timestamp()), (SELECT {_DIGEST} FROM selector_events"
-            f" WHERE bandit = {self._name} AND seq = {seen_seq:d})"
+            f" WHERE bandit = {self._name} AND seq = {seen_seq:d}),"
+            f" ({self._first_row_query()}),"
+            f" (SELECT sealed FROM selector_bandits WHERE bandit = {self._name} || '{_LOSS}')"
             f" FROM (SELECT) AS always LEFT JOIN (SELECT seq, body FROM selector_events WHERE bandit = {self._name}"
             " ORDER BY seq DESC LIMIT 1) AS head ON true"
         )
         try:
-            head, digest, sealed, now, found = self._db.rows(begin, prepare=False)[0]
+            head, digest, sealed, now, found, self._first_row, self.reported_loss = self._db.rows(begin, prepare=False)[
+                0
+            ]
             self._began, self.clock_is_ahead = (now, time.monotonic()), time.time() > now + _CLOCK_SLACK
             if sealed and not even_if_sealed:
                 raise self._closed(sealed)
@@ -187,6 +195,27 @@ class PostgresLedger:
         """Reject every writer with this reason, or accept writers again if it is None."""
         self._set(sealed=why)
 
+    def origin(self) -> str:
+        """Identify this copy of the ledger as of the last transaction, or return "" if it has no events.
+
+        Loading a dump writes the rows anew. A promotion or a recovery to a point in time begins a new timeline.
+        """
+        if self._timeline is None:
+            self._timeline = ""
+            with suppress(StorageFailed):  # some hosted services do not offer it
+                self._timeline = self._db.rows("SELECT left(pg_walfile_name(pg_current_wal_lsn()), 8)")[0][0]
+        if not self._first_row:  # that transaction began before there was an event
+            self._first_row = self._db.rows(f"SELECT ({self._first_row_query()})")[0][0]
+        return f"{self._timeline}/{self._first_row}" if self._first_row else ""
+
+    def report_loss(self, what: str | None) -> None:
+        """Leave word for the replicas that saw none of the lost events, or with None take it away."""
+        if what is None:
+            self._db.rows("DELETE FROM selector_bandits WHERE bandit = %s", self._bandit + _LOSS)
+        else:
+            query = "INSERT INTO selector_bandits (bandit, sealed) VALUES (%s, %s) ON CONFLICT DO NOTHING"
+            self._db.rows(query, self._bandit + _LOSS, what)
+
     def discard(self) -> None:
         """Delete this bandit's rows. Use this only for a copy that was never in use."""
         for table in ("events", "receipts", "bandits"):
@@ -224,6 +253,9 @@ class PostgresLedger:
         if self._head is None:
             self.check(self.seen)
             self.seen = max(filter(None, (self.seen, mark)), default=None)
+
+    def _first_row_query(self) -> str:
+        return f"SELECT tableoid || '/' || xmin FROM selector_events WHERE bandit = {self._name} AND seq = 1"
 
     def _mark_at(self, seq: int) -> Mark | None:
         query = f"SELECT seq, {_DIGEST} FROM selector_events WHERE bandit = %s AND seq = %s::bigint"

@@ -11,9 +11,11 @@ import msgspec
 from selector.base.errors import StorageFailed
 from selector.model.events import INDEXED, Event, index_key, type_of
 from selector.model.state import State
-from selector.store.files import storage_errors, sync_folder
+from selector.store.drafts import draft_folder
+from selector.store.files import storage_errors, sync_folder, unused_name
 from selector.store.ledger import StoredReply
 from selector.store.snapshots import SNAPSHOT_EVERY, SNAPSHOT_SHAPE, packed, unpacked
+from selector.store.stale_wal import COPY, DAMAGE, check_wal
 
 FORMAT = 2
 _PAGE = 500
@@ -28,7 +30,6 @@ CREATE TABLE snapshot (one INTEGER PRIMARY KEY, shape INTEGER NOT NULL, crc INTE
 PRAGMA user_version = {FORMAT};
 """
 _FULL_FLUSH = "PRAGMA fullfsync = ON"  # without it, a commit on macOS may still be in the drive's cache
-_DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")
 
 _encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder(Event).decode
@@ -40,14 +41,31 @@ class LedgerDamaged(StorageFailed):
 
 def create(path: Path) -> None:
     """Create an empty ledger atomically, so that a file without tables always means damage."""
-    draft = path.with_name(f".{path.name}.new")
-    with storage_errors(f"create {path}"), _TranslateErrors(path):
-        for stale in (draft, *companions(draft), *companions(path)):
+    with storage_errors(f"create {path}"), _TranslateErrors(path), draft_folder(path) as draft:
+        for stale in companions(path):
             stale.unlink(missing_ok=True)
-        with closing(sqlite3.connect(draft)) as connection:
+        with closing(sqlite3.connect(draft / path.name)) as connection:
             connection.executescript(f"{_FULL_FLUSH}; BEGIN; {_SCHEMA} COMMIT; PRAGMA journal_mode = WAL;")
-        draft.rename(path)
+        (draft / path.name).rename(path)
         sync_folder(path.parent)
+
+
+def mark_as_copy(path: Path) -> None:
+    """Mark a closed ledger as one that has no -wal. The mark stays until the ledger is next opened for writing."""
+    with _TranslateErrors(path), closing(sqlite3.connect(path)) as connection:
+        connection.executescript(f"{_FULL_FLUSH}; PRAGMA journal_mode = DELETE; PRAGMA application_id = {COPY};")
+
+
+def set_aside(path: Path, label: str, keep_ledger: bool = False) -> dict[Path, Path]:
+    """Rename a ledger's files, or only its companions, so that they stay together. Return the new names."""
+    kept = unused_name(path, label)
+    pairs = list(zip((path, *companions(path)), (kept, *companions(kept)), strict=True))[keep_ledger:]
+    moved = {}
+    for old, new in pairs:
+        with suppress(FileNotFoundError):
+            moved[old] = old.rename(new)
+    sync_folder(path.parent)
+    return moved
 
 
 def companions(path: Path) -> list[Path]:
@@ -66,7 +84,7 @@ class _TranslateErrors:
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         if error is None or not isinstance(error, sqlite3.Error | msgspec.MsgspecError | UnicodeDecodeError):
             return
-        if getattr(error, "sqlite_errorname", "SQLITE_CORRUPT").startswith(_DAMAGE):
+        if getattr(error, "sqlite_errorname", "SQLITE_CORRUPT").startswith(DAMAGE):
             raise _damaged(self._path, str(error)) from error
         raise StorageFailed(
             f"cannot use {self._path}: {error}. Nothing that was acknowledged is lost."
@@ -76,8 +94,8 @@ class _TranslateErrors:
 
 def _damaged(path: Path, how: str) -> LedgerDamaged:
     return LedgerDamaged(
-        f"{path} is damaged ({how}). Put a backup in its place, or keep the posteriors of bandit.json with"
-        " `selector recover --from json`."
+        f"{path} is damaged ({how}). Bring back a backup with `selector restore DIR`, or keep the posteriors of"
+        " bandit.json with `selector recover --from json`."
     )
 
 
@@ -88,11 +106,15 @@ class SqliteLedger:
         self._path, self._snapshot_seq = path, 0
         address = f"{path.absolute().as_uri()}?mode={'ro' if read_only else 'rw'}"
         with _TranslateErrors(path):
+            self.warning = check_wal(path, stands_still=not read_only)
             self._db = sqlite3.connect(address, uri=True, isolation_level=None, check_same_thread=False, timeout=10)
         try:
             self._check_format()
             self._rows("PRAGMA synchronous = FULL")
             self._rows(_FULL_FLUSH)
+            if not read_only and self._rows("PRAGMA journal_mode")[0][0] != "wal":
+                self._rows("PRAGMA application_id = 0")  # first, so that a marked copy never has a -wal of its own
+                self._rows("PRAGMA journal_mode = WAL")
         except StorageFailed:
             self.close()
             raise
@@ -180,9 +202,9 @@ class SqliteLedger:
             self._rows("REPLACE INTO snapshot VALUES (1, ?, ?, ?)", SNAPSHOT_SHAPE, *packed(state))
             self._snapshot_seq = state.seq
 
-    def verify(self) -> None:
-        """Check the integrity of every page in the file."""
-        if (verdict := self._rows("PRAGMA quick_check(1)")[0][0]) != "ok":
+    def verify(self, indexes: bool = False) -> None:
+        """Check the integrity of every page in the file, and with `indexes` that those match their tables."""
+        if (verdict := self._rows(f"PRAGMA {'integrity' if indexes else 'quick'}_check(1)")[0][0]) != "ok":
             raise _damaged(self._path, " ".join(verdict.split()))
 
     def receipts(self) -> Iterator[tuple[str, StoredReply]]:

@@ -1,5 +1,6 @@
 """Reads a text file as a stream of lines, whatever its compression, encoding and line endings."""
 
+import fcntl
 import gzip
 import io
 import logging
@@ -8,12 +9,13 @@ import shutil
 import tempfile
 import zlib
 from collections.abc import Callable, Generator, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from selector.base.errors import Refused
+from selector.base import layout
+from selector.base.errors import NO_ROOM, Refused, StorageFailed
 from selector.base.text import STRAY_BYTES, sniff_encoding
 from selector.tables.other_formats import GZIP_MAGIC, binary_format
 
@@ -128,11 +130,15 @@ def open_text_file(path: str | Path) -> Iterator[TextFile]:
                 name = str(path.resolve())
             if not (path.is_file() or path.is_dir()):
                 with path.open("rb") as pipe:
-                    copy = stack.enter_context(tempfile.NamedTemporaryFile(prefix="selector-"))
+                    copy = stack.enter_context(tempfile.NamedTemporaryFile(prefix="selector-", suffix=layout.DRAFT))
+                    with suppress(OSError):
+                        fcntl.flock(copy, fcntl.LOCK_EX)  # so that only after a kill is it swept away
                     shutil.copyfileobj(pipe, copy)
                 copy.flush()
                 path = Path(copy.name)
         except OSError as error:
+            if error.errno in NO_ROOM:
+                raise StorageFailed(f"cannot copy {name} to $TMPDIR: {error.strerror}. Free some space.") from None
             raise _unreadable(name, error) from None
         file = TextFile(name, path, part)
         yield file

@@ -90,8 +90,8 @@ def tour(folder):
 
 
 def test_the_tour_has_every_command():
-    need_a_server = {"serve", "dashboard", "demo", "migrate", "settings", "mcp"}
-    assert {line.split()[0] for line, _ in TOUR} | need_a_server == set(group.list_commands(None))
+    apart = {"serve", "dashboard", "demo", "migrate", "settings", "mcp", "restore"}
+    assert {line.split()[0] for line, _ in TOUR} | apart == set(group.list_commands(None))
 
 
 def test_help_leads_with_the_everyday_commands_and_names_the_rest(cli):

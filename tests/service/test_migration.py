@@ -1,6 +1,5 @@
 import json
 import shutil
-from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
@@ -87,7 +86,7 @@ def test_a_move_that_is_cut_short_loses_no_grade_and_can_be_repeated(state, data
 
     def failing(real):
         def rename(path, new):
-            if path.name != ".bandit.json.tmp" and next(renames) == step:
+            if not path.name.startswith(".bandit.json") and next(renames) == step:
                 raise KeyboardInterrupt
             return real(path, new)
 
@@ -97,10 +96,13 @@ def test_a_move_that_is_cut_short_loses_no_grade_and_can_be_repeated(state, data
         patch.setattr(Path, "rename", failing(Path.rename))
         patch.setattr(Path, "replace", failing(Path.replace))
         migration.migrate(state, None, destination, lambda *_: None)
-    acknowledged = 1
+    acknowledged, refusals = 1, []
     for folder in (state, replica("other")):
-        with suppress(StorageFailed, ValueError):
+        try:
             acknowledged += bool(Selector.open(folder, timeout=0).observe(ARMS[0], 1))
+        except (StorageFailed, ValueError) as error:
+            refusals.append(str(error))
+    assert (state / "ledger.db").exists() or not any("ledger.db" in refusal for refusal in refusals)
     cli("migrate", "--to", destination)
     ran = cli("status", "--json")
     assert (ran.json["sessions"], ran.err, (state / "ledger.db").exists()) == (acknowledged, "", back)

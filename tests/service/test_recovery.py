@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from selector import Selector, StorageFailed
-from tests.support import ARMS, published, wait_until
+from tests.support import ARMS, REPO, published, wait_until
 
 A, B, C = ARMS
 
@@ -131,3 +131,39 @@ def test_a_ledger_deleted_under_the_daemon_is_recovered_through_it(served, cli):
     cli("recover", "--from", "json")
     cli("observe", B, 1)
     wait_until(lambda: (served.folder / "bandit.json").exists() and published(served.folder)["sessions"] == 2, "both")
+
+
+@pytest.fixture
+def restrained(state, cli):
+    with (state / "selector.toml").open("a") as settings:
+        settings.write(f'[budget]\ndaily = 10\n[pools.plan]\nmembers = ["{A}"]\nsessions = 5\n')
+    cli("observe", A, 1, "--cost", 12)
+    cli("arms", "block", B, "--for", "2h")
+    cli("explore", C, "--sessions", 4)
+    cli("silence", "clock-ahead", "--reason", "known", "--until", "1d")
+    return published(state)["standing"]
+
+
+def test_recovering_from_json_keeps_what_restrains_the_bandit(state, restrained, cli):
+    (state / "ledger.db").unlink()
+    said = cli("recover", "--from", "json").out
+    for kept in ("$12.00 of spend", f"the block on {B}", "the latest use of the pool plan", "the silence", "the order"):
+        assert f"kept {kept}" in said
+    assert published(state)["standing"] == restrained
+    assert "budget" in cli("select", status=75).err
+    cli("rebuild", "--apply")
+    assert published(state)["standing"] == restrained
+
+
+def test_recovering_without_the_settings_names_the_pool_that_goes(state, restrained, cli):
+    (state / "ledger.db").unlink()
+    (state / "selector.toml").unlink()
+    said = cli("recover", "--from", "json").out
+    assert "lost: the latest use of the pool plan" in said
+    assert "any budget, pool or guardrail" in said
+
+
+def test_a_bandit_json_of_an_earlier_release_names_what_it_lacks(home, cli):
+    home.mkdir()
+    shutil.copy(REPO / "tests/fixtures/format-1/bandit.json", home)
+    assert "lost: the spend that budgets count, blocks" in cli("recover", "--from", "json").out

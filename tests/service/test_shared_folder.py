@@ -206,3 +206,28 @@ def test_one_fast_clock_does_not_move_the_fleets_time(live, replica, monkeypatch
     assert live.run([Observe(1.0, ARMS[:1])])[0].warnings == []
     status = Selector.open(replica("other")).status()
     assert (status.pending, status.sessions, status.warnings) == (1, 3, [])
+
+
+def test_a_replica_that_saw_none_of_the_lost_events_hears_of_them(pair, database, cli):
+    with Selector.open(pair[1]) as unaware:
+        assert unaware.status().warnings == []
+        cli("--state", pair[0], "observe", ARMS[0], 1)
+        database.execute("DELETE FROM selector_events WHERE seq > 1")
+        cli("--state", pair[0], "status", status=74)
+        assert str(pair[0]) in unaware.status().warnings[0]
+        assert "went back in time" in cli("--state", pair[1], "status").err
+        cli("--state", pair[0], "recover", "--from", "ledger")
+        assert unaware.status().warnings == []
+
+
+def test_a_replica_notices_that_a_dump_was_loaded_whether_or_not_it_stayed_connected(pair, database, cli):
+    with Selector.open(pair[1]) as connected:
+        connected.status()
+        database.execute(
+            "CREATE TEMP TABLE dump AS TABLE selector_events; TRUNCATE selector_events;"
+            " INSERT INTO selector_events TABLE dump"
+        )
+        assert "may have gone back in time" in connected.status().warnings[0]
+        assert connected.status().warnings == []
+    assert "may have gone back in time" in cli("--state", pair[0], "status").err
+    assert cli("--state", pair[0], "status").err == ""

@@ -3,7 +3,6 @@
 import math
 import subprocess
 import sys
-import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -17,6 +16,7 @@ from selector.client.selector import Selector
 from selector.client.transport import attempts
 from selector.config.settings import Written
 from selector.service.creation import init
+from selector.store.drafts import scratch_folder
 
 BANNER = "Demo: every session here is simulated, and the harnesses and models are made up."
 ARRIVAL, REGRESSION, SETTLED = 400, 800, 1400  # tasks
@@ -28,6 +28,13 @@ _CATEGORIES = {"code": 0.0, "docs": -0.8, "debugging": 0.8}
 _TASK_SPREAD = 1.2  # a task that one arm fails is likely to be hard for the next one too
 _NEW, _REGRESSING, _FALL = "sim-next", "sim-medium", 3.5
 _WORTH = 10.0  # dollars for a solved task
+# The command line, stopping once its stdin closes. That way the demo's daemon does not outlive a demo that is killed.
+_UNTIL_ORPHANED = """
+import os, signal, threading
+from selector.cli.main import main
+threading.Thread(target=lambda: (os.read(0, 1), os.kill(os.getpid(), signal.SIGTERM)), daemon=True).start()
+main()
+"""
 
 
 def play(selector: Selector, number: int, rng: Random) -> None:
@@ -69,11 +76,13 @@ def settings() -> Written:
 @contextmanager
 def running() -> Iterator[Path]:
     """Yield a temporary state folder whose daemon receives simulated sessions. Everything is removed afterwards."""
-    with tempfile.TemporaryDirectory(prefix="selector-demo-") as folder:
-        root, stop = init(Path(folder), None, settings()), threading.Event()
-        command = [sys.executable, "-P", "-m", "selector", "--state", folder, "serve"]
+    with scratch_folder("selector-demo") as folder:
+        root, stop = init(folder, None, settings()), threading.Event()
+        command = [sys.executable, "-P", "-c", _UNTIL_ORPHANED, "--state", str(folder), "serve"]
         # The daemon gets its own process session, so that Ctrl-C stops the simulation first.
-        daemon = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, start_new_session=True)
+        daemon = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, start_new_session=True
+        )
         feeder = threading.Thread(target=_feed, args=(root, stop), daemon=True)
         try:
             if not any((root / layout.SOCKET).exists() for _ in attempts(30)):
@@ -86,6 +95,8 @@ def running() -> Iterator[Path]:
                 feeder.join()
             daemon.terminate()
             daemon.wait()
+            assert daemon.stdin
+            daemon.stdin.close()
 
 
 def _feed(root: Path, stop: threading.Event) -> None:

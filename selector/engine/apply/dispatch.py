@@ -5,7 +5,7 @@ from typing import assert_never
 
 from selector.base.names import context_key
 from selector.config.decay import WIPE, Decay
-from selector.engine.apply import imports, outcomes, spending, usage
+from selector.engine.apply import imports, outcomes, spending, standing, usage
 from selector.model.arms import Arm, CrashCounts, Loss
 from selector.model.batches import StagedImport
 from selector.model.events import (
@@ -31,6 +31,7 @@ from selector.model.events import (
     Rebuilt,
     Reset,
     Restored,
+    Resumed,
     Retimed,
     Selected,
     SessionStatus,
@@ -96,6 +97,8 @@ def apply(state: State, event: Event) -> None:
                 state.arms[name].runs = CrashCounts()
         case Restored():
             _restore(state, event)
+        case Resumed():
+            standing.resume(state, event.standing)
         case ImportBegan():
             state.stage = StagedImport(event.seq, event.at)
         case Staged():

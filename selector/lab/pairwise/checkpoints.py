@@ -1,17 +1,17 @@
 """Save and restore a ranking run. A checkpoint holds only the outcomes that the run has already used."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal
 
 import msgspec
-from filelock import FileLock, Timeout
 
 from selector.base.errors import Conflict, Refused, TryLater
 from selector.lab.pairwise.panel import Pair, digest
 from selector.lab.pairwise.run import RankingRun
 from selector.lab.pairwise.tables import FilePath
+from selector.service.lock import Lock
 from selector.store.files import replace_file, storage_errors
 
 
@@ -41,7 +41,7 @@ def resumed(run: RankingRun, identity: str, place: FilePath | None) -> Iterator[
     if place is None:
         yield lambda: None
         return
-    path, lock = Path(place), FileLock(f"{place}.lock")
+    path, lock = Path(place), Lock(lock_file := Path(f"{place}.lock"))
     manifest = _Manifest(run.manifest.panel, run.manifest.pairs)
     start = _Saved(1, identity, run.plan.strategy, run.plan.seed, digest(run.warm.round(9).tolist()), manifest, [], "")
 
@@ -51,11 +51,9 @@ def resumed(run: RankingRun, identity: str, place: FilePath | None) -> Iterator[
         with storage_errors(f"write {path}"):
             replace_file(path, msgspec.json.encode(saved) + b"\n")
 
-    with storage_errors(f"use {path}"):
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            raise TryLater(f"another run is using {path}; wait for it, or name another file") from None
+    # The second try checks that the file is still there, since a run that was just ending removes it.
+    if not (lock.try_acquire() and lock.try_acquire()):
+        raise TryLater(f"another run is using {path}; wait for it, or name another file")
     try:
         for pair, won in _judged(path, start):
             run.record(pair, won)
@@ -65,7 +63,9 @@ def resumed(run: RankingRun, identity: str, place: FilePath | None) -> Iterator[
         finally:
             save()
     finally:
-        lock.release()
+        with suppress(OSError):
+            lock_file.unlink()
+        lock.close()
 
 
 def _judged(path: Path, wanted: _Saved) -> list[tuple[int, bool]]:

@@ -3,7 +3,6 @@
 import os
 import stat
 import subprocess
-import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ from typing import NamedTuple
 
 from selector.base.errors import StorageFailed
 from selector.runner.git.program import COMMAND, git, joined, split
+from selector.store.drafts import scratch_folder
 
 _SETTLED_NS = 2 * 10**9  # a newer file could change again without a change in its times, on a coarse clock
 _DRAFT = ".selector-draft"
@@ -56,7 +56,7 @@ class BlobStore:
     def _hash(self, files: Mapping[Path, os.stat_result]) -> dict[Path, str]:
         if not files:
             return {}
-        with tempfile.TemporaryDirectory(prefix="selector-") as scratch:
+        with scratch_folder() as scratch:
             sources = []
             for number, (path, status) in enumerate(files.items()):
                 if is_link := stat.S_ISLNK(status.st_mode):  # git would follow it

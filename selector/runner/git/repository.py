@@ -1,7 +1,6 @@
 """Finds the repository of a folder, and what git tracks and ignores there."""
 
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import NamedTuple
 
 from selector.base.errors import Refused
 from selector.runner.git.program import git, split, text_of
+from selector.store.drafts import scratch_folder
 
 SUBMODULE = "160000"
 
@@ -50,8 +50,8 @@ class Repository(NamedTuple):
 @contextmanager
 def spare_index() -> Iterator[Path]:
     """Yield the path of an index that starts empty, so that the user's own is never written."""
-    with tempfile.TemporaryDirectory(prefix="selector-") as scratch:
-        yield Path(scratch) / "index"
+    with scratch_folder() as scratch:
+        yield scratch / "index"
 
 
 def is_in_repository(folder: Path) -> bool:
