@@ -4,7 +4,7 @@ import os
 import signal
 from functools import partial
 
-from selector.base.errors import Refused
+from selector.base.errors import NO_ROOM, Refused, StorageFailed
 from selector.cli.common import Target, command
 
 _NO_EXTRA = (
@@ -43,4 +43,14 @@ def mcp_command(target: Target) -> None:
     for stop in (signal.SIGTERM, signal.SIGHUP):  # unwinding would wait for the thread that reads stdin
         if callable(signal.getsignal(stop)):
             signal.signal(stop, signal.SIG_DFL)
-    serve_stdio(make_server(partial(ToolTarget, target)))
+    try:
+        serve_stdio(make_server(partial(ToolTarget, target)))
+    except ExceptionGroup as group:  # the SDK writes to its own copy of stdout, in a task group
+        cause: Exception = group
+        while isinstance(cause, ExceptionGroup):
+            cause = cause.exceptions[0]
+        if isinstance(cause, OSError) and cause.errno in NO_ROOM:
+            message = f"cannot write to stdout: {cause.strerror}. The last call may have been committed."
+            raise StorageFailed(message) from None
+        if not isinstance(cause, BrokenPipeError):
+            raise

@@ -61,3 +61,11 @@ def test_sigterm_removes_what_a_command_was_writing(state, tmp_path):
         wait_until(lambda: list(tmp_path.glob("*.selector-tmp")), "it copies the pipe")
         process.terminate()
         assert (process.wait(), list(tmp_path.iterdir())) == (-signal.SIGTERM, [])
+
+
+@pytest.mark.long
+def test_the_mcp_server_names_a_full_stdout_too(state, full):
+    pytest.importorskip("mcp")
+    ping = '{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n'
+    ran = subprocess.run([*SELECTOR, "mcp"], input=ping, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (ran.returncode, "Traceback" in ran.stderr) == (74, False), ran.stderr
