@@ -9,16 +9,23 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
+from rigs.processes import ARMS
 from selector.base import layout
 from selector.engine.apply.dispatch import apply
-from selector.model.events import Event, Graded
+from selector.model.events import Event, Graded, Selected, Signalled
 from selector.model.state import State
 from selector.service.bandit import Bandit
 from selector.store.sqlite import SqliteLedger
 
 RATE = 0.999
+SIGNALS = ("tests", "review")
+SETTINGS: dict[str, Any] = {
+    "arms": ARMS,
+    "decay": {"scope": "per-arm", "rate": RATE},
+    "grade": dict.fromkeys(SIGNALS, 1),
+}
 
 
 class Grade(NamedTuple):
@@ -76,6 +83,9 @@ def check(top: Path) -> Verdict:
     counts, distinct = Counter(grade.value for grade in held), set(held)
     lost = [f"lost: {grade}" for grade in told.acknowledged if grade not in distinct]
     doubled = [f"doubled: {value} is in the ledger {count} times" for value, count in counts.items() if count > 1]
+    rungs = Counter((event.task, event.rung) for event in events if isinstance(event, Selected) and event.task)
+    signals = Counter((event.id, len(event.signals)) for event in events if isinstance(event, Signalled))
+    doubled += [f"doubled: rung or signal {key}" for key, count in (rungs + signals).items() if count > 1]
     faults = [*lost, *doubled, *(f"never sent: {value}" for value in counts.keys() - told.sent)]
     faults += _posterior_faults(state / layout.POSTERIORS, held)
     faults += [f"a file was found damaged, and set aside: {path.name}" for path in state.glob("*set-aside*")]
@@ -86,6 +96,8 @@ def check(top: Path) -> Verdict:
     unanswered = told.sent - {grade.value for grade in told.acknowledged}
     figures = {
         "grades acknowledged": len(told.acknowledged),
+        "attempts at tasks": rungs.total(),
+        "signals": signals.total(),
         "lost": len(lost),
         "doubled": len(doubled),
         "calls cut off by the death of their caller": len(unanswered),
@@ -106,7 +118,8 @@ def _replay(events: list[Event]) -> State:
 def _posterior_faults(path: Path, held: list[Grade]) -> Iterator[str]:
     """The decay rule is worked out afresh here, so that the engine is not its own witness."""
     for arm, shown in json.loads(path.read_text())["arms"].items():
-        values = [grade.value for grade in held if grade.arm == arm]
+        # An amended grade keeps the place of the first.
+        values = list({grade.session: grade.value for grade in held if grade.arm == arm}.values())
         successes = failures = 0.0
         for value in values:
             successes, failures = RATE * successes + value, RATE * failures + 1 - value

@@ -12,16 +12,17 @@ import signal
 import sys
 import time
 from collections import Counter
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack, nullcontext, suppress
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 from random import Random
+from statistics import fmean
 from typing import NamedTuple
 
-from rigs.crash_check import RATE, Journal, check, read_journals
+from rigs.crash_check import SETTINGS, SIGNALS, Journal, check, read_journals
 from rigs.processes import ARMS, daemon, positive, progress, scratch, wait_until
-from selector import Selector
+from selector import Selector, TaskSettled
 from selector.service.creation import init
 
 WARM_UP = 50  # grades that a round waits for, so that its kills fall under load
@@ -43,17 +44,35 @@ PLANS = (
 
 
 def one_session(selector: Selector, rng: Random, journal: Journal) -> None:
-    """Half of the grades are observations with no id, which only their request key keeps from counting twice."""
+    """Some of the grades are observations with no id, which only their request key keeps from counting twice."""
     grade, context = rng.random(), {"category": rng.choice(("code", "docs", "triage"))}
-    arm = rng.choice(ARMS)
+    arm, kind = rng.choice(ARMS), rng.choice(("observed", "observed", "picked", "task"))
+    if kind == "task":
+        _one_task(selector, rng, journal, context)
+        return
     journal.sending(grade)
-    if rng.random() < 0.5:
+    if kind == "observed":
         session = selector.observe(arm, grade, context=context).id
     else:
         decision = selector.select(context)
         session, arm = decision.id, decision.arm
         selector.reward(session, grade)
     journal.acknowledged(grade, session, arm)
+
+
+def _one_task(selector: Selector, rng: Random, journal: Journal, context: dict[str, str]) -> None:
+    """Each attempt is graded by one signal, and then amended by a second."""
+    task = f"task-{rng.getrandbits(64):x}"
+    with suppress(TaskSettled):
+        while True:
+            decision, values = selector.select(context, task=task), []
+            for name in SIGNALS:
+                values.append(
+                    2 * rng.randrange(5 * 10**11) / 10**12
+                )  # so that their mean has 12 decimals, as the bandit keeps
+                journal.sending(grade := round(fmean(values), 12))
+                selector.reward(decision.id, signals={name: values[-1]})
+                journal.acknowledged(grade, decision.id, decision.arm)
 
 
 def call_until_stopped(state: Path, path: Path, seed: int, stay_open: bool, stop: "Connection[None, None]") -> None:
@@ -107,7 +126,7 @@ def play_round(top: Path, number: int, plan: Plan, callers: int, rng: Random, st
 
 def crash_test(top: Path, rounds: int, callers: int, seed: int) -> list[str]:
     (top / "journals").mkdir(parents=True)
-    state = init(top / "state", None, {"arms": ARMS, "decay": {"scope": "per-arm", "rate": RATE}})
+    state = init(top / "state", None, SETTINGS)
     PROCESSES.set_forkserver_preload(["selector.client.selector", "selector.client.direct"])
     began = time.monotonic()
     with daemon(state):

@@ -20,11 +20,11 @@ from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
-from rigs.crash_check import RATE, Journal, Verdict, check, read_journals
+from rigs.crash_check import SETTINGS, Journal, Verdict, check, read_journals
 from rigs.crash_test import one_session
 from rigs.fleet import TOKEN, Replica, fleet
 from rigs.postgres import Relay, Server, relay, server, url_of
-from rigs.processes import ARMS, positive, progress, scratch, wait_until
+from rigs.processes import positive, progress, scratch, wait_until
 from selector import Selector
 from selector.base import layout
 from selector.model.events import Audited, Graded, Selected
@@ -103,7 +103,7 @@ def fleet_test(top: Path, rounds: int, callers: int, grades: int, seed: int) -> 
     (top / "journals").mkdir(parents=True)
     rng, stop, played = Random(seed), threading.Event(), Counter[str]()
     journals = [top / f"journals/{n}" for n in range(callers)]
-    settings = {"arms": ARMS, "decay": {"scope": "per-arm", "rate": RATE}, "audit": {"schedule": f"{AUDIT_EVERY}s"}}
+    settings = SETTINGS | {"audit": {"schedule": f"{AUDIT_EVERY}s"}}
     with ExitStack() as stack:
         database = stack.enter_context(server())
         name, links = database.new_database(), [stack.enter_context(relay(database)) for _ in range(3)]
@@ -132,7 +132,8 @@ def fleet_test(top: Path, rounds: int, callers: int, grades: int, seed: int) -> 
             faults = list(_disagreements(replicas))
         backup(replicas[0].state, None, top / "state")
     verdict = check(top)
-    figures = {name: verdict.figures[name] for name in ("grades acknowledged", "lost", "doubled", "events replayed")}
+    shown = "grades acknowledged", "attempts at tasks", "signals", "lost", "doubled", "events replayed"
+    figures = {name: verdict.figures[name] for name in shown}
     picks = _judge_picks_and_audits(top)
     figures = {**played, **figures, **picks.figures, "ms for the slowest session": round(1000 * slowest)}
     return Verdict(figures, faults + verdict.faults + picks.faults)
