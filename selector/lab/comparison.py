@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from selector.base.errors import Refused
 from selector.history.progress import Progress
 from selector.lab.logs import silent
+from selector.lab.plugins import loaded_files, run_with_files
 
 K = TypeVar("K", bound=Hashable)
 T = TypeVar("T")
@@ -57,6 +59,7 @@ class Runs:
 
         work = [(key, seed) for key in trials for seed in range(self.seed, self.seed + self.seeds)]
         results: dict[K, list[T]] = {key: [] for key in trials}
+        run = partial(delayed(run_with_files), loaded_files())
         with Parallel(n_jobs=self.jobs) as parallel:
             workers = effective_n_jobs(self.jobs)
             size = 1 if workers == 1 else 4 * workers  # in chunks, because not every backend can stream results
@@ -64,7 +67,7 @@ class Runs:
                 self.progress("Running", start / len(work))
                 chunk = work[start : start + size]
                 for (key, _), result in zip(
-                    chunk, parallel(delayed(trials[key])(seed) for key, seed in chunk), strict=True
+                    chunk, parallel(run(trials[key], seed) for key, seed in chunk), strict=True
                 ):
                     results[key].append(result)
         return results

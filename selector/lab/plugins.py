@@ -2,15 +2,15 @@
 
 import importlib
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
-from importlib.util import module_from_spec, spec_from_file_location
 from inspect import signature
 from pathlib import Path
 from traceback import walk_tb
 from types import FrameType, ModuleType
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from selector.base.errors import Refused
 from selector.base.validation import quoted
@@ -18,7 +18,14 @@ from selector.base.validation import quoted
 T = TypeVar("T")
 
 
+class PluginFile(NamedTuple):
+    path: Path
+    code: bytes
+
+
 _loaded: set[str] = set()  # the names of the user's modules
+_files: dict[str, PluginFile] = {}  # the files that this process has read, by the name that the user gave
+_received: ContextVar[Mapping[str, PluginFile]] = ContextVar("received")  # those of the caller, during a run
 
 
 def load_class(where: str, base: type[T], needs: Sequence[str] = (), takes: Sequence[str] | None = None) -> type[T]:
@@ -28,7 +35,7 @@ def load_class(where: str, base: type[T], needs: Sequence[str] = (), takes: Sequ
     """
     source, _, name = where.rpartition(":")
     try:
-        module = _from_file(Path(source).resolve()) if source.endswith(".py") else importlib.import_module(source)
+        module = _module_of(_file_named(source)) if source.endswith(".py") else importlib.import_module(source)
     except Exception as error:
         raise Refused(f"cannot load {quoted(source)} ({type(error).__name__}: {error}); give FILE.py:CLASS") from None
     found = getattr(module, name, None)
@@ -46,6 +53,20 @@ def load_class(where: str, base: type[T], needs: Sequence[str] = (), takes: Sequ
             raise Refused(f"{where} needs an __init__({', '.join(['self', *takes])}); correct its signature") from None
     _loaded.add(module.__name__)
     return found
+
+
+def loaded_files() -> dict[str, PluginFile]:
+    """Return the files that `load_class` has read, to be sent to workers."""
+    return dict(_files)
+
+
+def run_with_files(files: Mapping[str, PluginFile], trial: Callable[[int], T], seed: int) -> T:
+    """Run a trial in which FILE.py means the caller's file. A worker may lack it, or have another of that name."""
+    token = _received.set(files)
+    try:
+        return trial(seed)
+    finally:
+        _received.reset(token)
 
 
 def labelled(named: str | type[T] | Iterable[str | type[T]]) -> dict[str, str | type[T]]:
@@ -78,11 +99,18 @@ def _is_loaded(frame: FrameType) -> bool:
     return frame.f_globals.get("__name__") in _loaded
 
 
+def _file_named(name: str) -> PluginFile:
+    if received := _received.get({}).get(name):
+        return received
+    path = Path(name).resolve()
+    _files[name] = file = PluginFile(path, path.read_bytes())
+    return file
+
+
 @cache
-def _from_file(path: Path) -> ModuleType:
-    spec = spec_from_file_location(f"_selector_plugin_{path.stem}", path)
-    assert spec
-    assert spec.loader
-    sys.modules[spec.name] = module = module_from_spec(spec)
-    spec.loader.exec_module(module)
+def _module_of(file: PluginFile) -> ModuleType:
+    module = ModuleType(f"_selector_plugin_{file.path.stem}")
+    module.__file__ = str(file.path)
+    sys.modules[module.__name__] = module
+    exec(compile(file.code, file.path, "exec"), vars(module))
     return module
