@@ -26,6 +26,7 @@ from joblib import Parallel, delayed
 
 from benchmarks.regret_peers import DEFAULT, PLAYERS, THOMPSON, Player, missing_packages
 from benchmarks.regret_worlds import RECIPES, DataError, Floats, Results, World, draw_world, read_results
+from selector import __version__
 
 SEEDS = 25
 RESAMPLES = 5000
@@ -200,7 +201,8 @@ def run(options: argparse.Namespace) -> str:
     for package, reason in skipped.items():
         print(f"Skipping {package}: {reason}. Install it with: pip install -e '.[bench]'", file=sys.stderr)
     players = [name for name, entry in PLAYERS.items() if entry.package not in skipped]
-    versions = {PLAYERS[player].package: version(PLAYERS[player].package) for player in players}
+    packages = [PLAYERS[player].package for player in players]
+    versions = {package: __version__ if package == "selector" else version(package) for package in packages}
     seeds = range(options.first_seed, options.first_seed + options.seeds)
 
     regrets = measure(tables, lengths, seeds, players, options.jobs)

@@ -31,6 +31,7 @@ def main(needs: str, wanted: str) -> None:
     if not needed <= current or not (VENV / "bin/selector").exists():
         for stamp in set(stamps) - current:
             stamp.unlink(missing_ok=True)
+        remove_old_name()
         install(".[dev]" if needs == "dev" else ".")
     # Under PYTHONDONTWRITEBYTECODE every call would compile its modules afresh. A file that does not compile
     # is left for its import to report.
@@ -58,6 +59,13 @@ def make_venv() -> None:
     shutil.rmtree(VENV, ignore_errors=True)
     step(f"Making {VENV}", [python, "-I", "-m", "venv", VENV], "On Debian and Ubuntu, install python3-venv.")
     MADE_AT.write_text(str(VENV.resolve()))
+
+
+def remove_old_name() -> None:
+    """The distribution was once named `selector`. It owns the same command, so it must go before the install."""
+    if any(VENV.glob("lib/*/site-packages/selector-*.dist-info")):
+        command: list[str | Path] = [PYTHON, "-I", "-m", "pip", "uninstall", "--yes", "selector"]
+        step("Removing the package's old name", command, f"Delete {VENV}.")
 
 
 def install(project: str) -> None:

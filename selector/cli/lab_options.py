@@ -154,7 +154,9 @@ def _save(target: Target, report: "Report", out: Path) -> None:
     target.did(f"The results were written to {out}")
     click.echo(f"wrote {', '.join(map(str, written))}", err=True)
     if len(written) < 3:
-        click.echo("warning: a plot needs Matplotlib; install the extra, as in pip install '.[plot]'", err=True)
+        from selector.lab.reports import matplotlib_hint
+
+        click.echo(f"warning: {matplotlib_hint()}", err=True)
 
 
 def _print_report(report: "Report") -> None:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from selector.base.errors import Refused
 from selector.store.files import storage_errors, write_outputs
+from selector.store.installation import install_command
 from selector.tables.spreadsheets import write_csv
 
 if TYPE_CHECKING:
@@ -123,7 +124,11 @@ def check_plot(path: Path) -> None:
     if path.suffix.lower() != ".png":
         raise Refused(f"the plot is a PNG, but {path} does not end in .png; rename it")
     if not find_spec("matplotlib"):
-        raise Refused("a plot needs Matplotlib; install the extra, as in pip install '.[plot]'")
+        raise Refused(matplotlib_hint())
+
+
+def matplotlib_hint() -> str:
+    return f"a plot needs Matplotlib; run: {install_command('matplotlib')}"
 
 
 def _plain(value: Any) -> Any:

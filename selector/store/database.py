@@ -14,15 +14,13 @@ from typing import Any
 
 from selector.base.errors import StorageFailed, Unreachable
 from selector.store.address import Address, malformed
+from selector.store.installation import install_command
 
 try:
     import psycopg
     from psycopg.conninfo import conninfo_to_dict
 except ImportError:
-    raise StorageFailed(
-        "a PostgreSQL ledger needs psycopg; install selector with its extra `postgres`, or run:"
-        " pip install 'psycopg[binary]'"
-    ) from None
+    raise StorageFailed(f"a PostgreSQL ledger needs psycopg; run: {install_command('psycopg[binary]')}") from None
 
 FORMAT = 2
 

@@ -20,10 +20,10 @@ BACKEND = f"""
 import os, zipfile
 
 def build_editable(folder, config_settings=None, metadata_directory=None):
-    name, info = "selector-0-py3-none-any.whl", "selector-0.dist-info/"
+    name, info = "agent_selector-0-py3-none-any.whl", "agent_selector-0.dist-info/"
     with zipfile.ZipFile(os.path.join(folder, name), "w") as wheel:
         wheel.writestr("selector.pth", os.getcwd() + "\\n" + {sysconfig.get_path("purelib")!r})
-        wheel.writestr(info + "METADATA", "Metadata-Version: 2.1\\nName: selector\\nVersion: 0\\n")
+        wheel.writestr(info + "METADATA", "Metadata-Version: 2.1\\nName: agent-selector\\nVersion: 0\\n")
         wheel.writestr(info + "WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\nTag: py3-none-any\\n")
         wheel.writestr(info + "entry_points.txt", "[console_scripts]\\nselector = selector.cli.main:main\\n")
         wheel.writestr(info + "RECORD", "")
