@@ -121,7 +121,7 @@ def check_that_workers_do_the_work() -> None:
 
 def check_that_an_error_names_its_line() -> None:
     try:
-        lab.simulate([0.7, 0.4], ["own.py:Broken"], rounds=20)
+        lab.simulate([0.7, 0.4], ["own.py:Broken"], rounds=20, runs=lab.Runs(seeds=1))
     except Refused as error:
         if str(error).startswith("the policy") and str(error).endswith("own.py:11"):
             return

@@ -48,8 +48,11 @@ def venv_works() -> bool:
     """One that was made by hand is kept. One that has moved is not, as its commands name the old place."""
     if not PYTHON.exists() or (MADE_AT.exists() and not holds(MADE_AT, str(VENV.resolve()))):
         return False
-    probe = "import pip, sys; sys.exit(sys.version_info < (3, 11))"
-    return subprocess.run([PYTHON, "-I", "-c", probe], capture_output=True, check=False).returncode == 0
+    return succeeds("import pip, sys; sys.exit(sys.version_info < (3, 11))")
+
+
+def succeeds(code: str) -> bool:
+    return subprocess.run([PYTHON, "-I", "-c", code], capture_output=True, check=False).returncode == 0
 
 
 def make_venv() -> None:
@@ -69,7 +72,11 @@ def remove_old_name() -> None:
 
 
 def install(project: str) -> None:
-    arguments = ["install", "--disable-pip-version-check", "--no-input", "-c", "constraints.txt", "-e", project]
+    arguments = ["install", "--disable-pip-version-check", "--no-input", "-e", project]
+    if succeeds("import sys; sys.exit(sys.version_info >= (3, 15))"):
+        arguments += ["-c", "constraints.txt"]
+    else:  # pip would compile the pinned NumPy
+        print("This Python is newer than the pins in constraints.txt, so they are not used.", file=sys.stderr)
     step("Installing packages", [PYTHON, "-I", "-m", "pip", *arguments], "Check that pip can reach its index.")
 
 

@@ -66,9 +66,8 @@ class Runs:
             for start in range(0, len(work), size):
                 self.progress("Running", start / len(work))
                 chunk = work[start : start + size]
-                for (key, _), result in zip(
-                    chunk, parallel(run(trials[key], seed) for key, seed in chunk), strict=True
-                ):
+                done = parallel(run(trials[key], seed) for key, seed in chunk)
+                for (key, _), result in zip(chunk, done, strict=True):
                     results[key].append(result)
         return results
 
