@@ -7,11 +7,6 @@ from functools import partial
 from selector.base.errors import NO_ROOM, Refused, StorageFailed
 from selector.cli.common import Target, command
 
-_NO_EXTRA = (
-    "`selector mcp` needs version 2 of the MCP SDK, which comes with agent-selector[mcp]. Add it with `pipx inject"
-    " agent-selector 'mcp>=2'`, or `uv tool install --with 'mcp>=2' SOURCE`, with selector's wheel or git URL as SOURCE"
-)
-
 
 class ToolTarget(Target):
     """The target of one tool call. Like a new command, it delivers the outbox first. What it says goes to the model."""
@@ -37,7 +32,10 @@ def mcp_command(target: Target) -> None:
     try:
         from selector.integrations.mcp import make_server, serve_stdio
     except ImportError as error:
-        raise Refused(f"{_NO_EXTRA} ({error})") from None
+        from selector.store.installation import install_command
+
+        fix = install_command("mcp>=2")
+        raise Refused(f"`selector mcp` needs version 2 of the MCP SDK ({error}); run: {fix}") from None
     if os.isatty(0):
         target.say("selector: waiting for an MCP client on stdin. `selector mcp --help` shows how to add it to one.")
     for stop in (signal.SIGTERM, signal.SIGHUP):  # unwinding would wait for the thread that reads stdin

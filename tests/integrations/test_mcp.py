@@ -15,6 +15,7 @@ from rigs import model_stub
 from selector.cli.common import Target
 from selector.cli.mcp import ToolTarget
 from selector.service.creation import init
+from selector.store.installation import install_command
 from tests.support import ARMS, REPO, SELECTOR
 
 A, B, C = ARMS
@@ -213,7 +214,7 @@ def test_without_the_extra_it_says_how_to_add_it(cli, monkeypatch):
     monkeypatch.delitem(sys.modules, "selector.integrations.mcp", raising=False)
     monkeypatch.setitem(sys.modules, "mcp", None)
     ran = cli("mcp", status=2)
-    assert (ran.out, "agent-selector[mcp]" in ran.err, "pipx inject" in ran.err) == ("", True, True)
+    assert (ran.out, f"run: {install_command('mcp>=2')}" in ran.err) == ("", True)
 
 
 @pytest.mark.long
