@@ -2,9 +2,10 @@
 
 import asyncio
 import contextvars
+import os
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial, wraps
+from functools import cache, partial, wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from selector.client.selector import Selector
@@ -12,13 +13,19 @@ from selector.client.selector import Selector
 P = ParamSpec("P")
 R = TypeVar("R")
 
-# Not the loop's default pool: calls that wait for a busy bandit would hold up the program's other work, such as DNS.
-_WORKERS = ThreadPoolExecutor(32, thread_name_prefix="selector")
+
+@cache
+def _workers() -> ThreadPoolExecutor:
+    """Not the loop's default pool: calls that wait for a busy bandit would hold up other work, such as DNS."""
+    return ThreadPoolExecutor(32, thread_name_prefix="selector")
+
+
+os.register_at_fork(after_in_child=_workers.cache_clear)  # a child would wait for threads that it does not have
 
 
 async def _on_worker(call: Callable[[], R]) -> R:
     """Shielded, so that a cancelled task does not drop a grade that is still waiting for a worker."""
-    return await asyncio.shield(asyncio.wrap_future(_WORKERS.submit(contextvars.copy_context().run, call)))
+    return await asyncio.shield(asyncio.wrap_future(_workers().submit(contextvars.copy_context().run, call)))
 
 
 def _awaitable(

@@ -1,9 +1,11 @@
 """Runs a call in this process, under the state folder's lock, when no daemon is running."""
 
+import os
 import threading
 import time
 from contextlib import suppress
 from pathlib import Path
+from weakref import WeakSet
 
 import msgspec
 
@@ -27,6 +29,7 @@ class Direct:
         self._thread_lock = threading.Lock()
         self._published_at = -PUBLISH_EVERY
         self._publish_timer: threading.Timer | None = None  # set while a write of bandit.json is delayed
+        _FORKS.watch(self)
 
     def try_call(self, name: str, body: bytes, stay_open: bool) -> bytes | None:
         operation = OPERATIONS[name]
@@ -71,6 +74,17 @@ class Direct:
             self._root.close()
             self._root.lock.close()
 
+    def pause(self) -> None:
+        """Wait for any call under way, close the files, and hold later calls until `resume`."""
+        self._thread_lock.acquire()
+        self._root.close()
+        self._root.lock.close()
+
+    def resume(self, is_child: bool) -> None:
+        if is_child:
+            self._publish_timer = None  # its thread stayed in the parent
+        self._thread_lock.release()
+
     def _publish(self, folder: Folder, may_wait: bool) -> str | None:
         """Write bandit.json, now or after a short delay, and return a warning if that fails.
 
@@ -103,3 +117,36 @@ class Direct:
                     self._publish(folder, may_wait=False)
                 finally:
                     self._root.lock.release()
+
+
+class _ForkGuard:
+    """Keeps a forked child from inheriting an open ledger or lock file. Both sides open their own at the next call.
+
+    SQLite's locks do not pass to a child, so the parent would delete the -wal that the child still commits to. The
+    folder's lock does pass, and would outlive a parent that was killed.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._watched = threading.Lock(), WeakSet[Direct]()
+        self._paused: list[Direct] = []
+
+    def watch(self, direct: Direct) -> None:
+        with self._lock:
+            self._watched.add(direct)
+
+    def before(self) -> None:
+        self._lock.acquire()
+        for direct in list(self._watched):
+            self._paused.append(direct)
+            direct.pause()
+
+    def after(self, is_child: bool) -> None:
+        while self._paused:
+            self._paused.pop().resume(is_child)
+        self._lock.release()
+
+
+_FORKS = _ForkGuard()
+os.register_at_fork(
+    before=_FORKS.before, after_in_parent=lambda: _FORKS.after(False), after_in_child=lambda: _FORKS.after(True)
+)
