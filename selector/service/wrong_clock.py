@@ -9,9 +9,8 @@ from selector.base import layout
 from selector.base.errors import Refused
 from selector.base.times import iso
 from selector.base.wording import command, counted
-from selector.config.decay import Decay
-from selector.engine.retiming import dated_back
-from selector.model.events import Configured, Expired, Rebuilt, Retimed
+from selector.engine.retiming import Retimer
+from selector.model.events import Expired, Rebuilt, Retimed
 from selector.model.findings import Finding
 from selector.operations.messages import Changed
 from selector.operations.rebuild import replay
@@ -83,15 +82,14 @@ def _copy_aside(ledger: SqliteLedger, path: Path) -> Path:
 
 def _rewrite(ledger: SqliteLedger, after: int, moment: float) -> tuple[int, int]:
     """Date back the events above `after`. Return how many there are, and how many of them are expiries."""
-    settings = next(ledger.latest(after + 1, (Configured,)), None)
-    decay = settings.settings.decay if isinstance(settings, Configured) else Decay("none")
+    retimer = Retimer(replay(islice(ledger.events(), after)), moment)
     events = expired = 0
     for event in ledger.events(after):
-        decay = event.settings.decay if isinstance(event, Configured) else decay
-        event = dated_back(event, moment, decay.per_second)
-        if isinstance(event, Rebuilt):  # it holds arms that were worked out at the wrong time
-            state = replay(islice(ledger.events(), event.seq - 1), event.rule)
-            event.arms, event.merges = state.arms, state.merges
-        ledger.rewrite(event)
+        dated = retimer.dated_back(event)
+        if isinstance(dated, Rebuilt):  # it holds arms that were worked out at the wrong time
+            state = replay(islice(ledger.events(), dated.seq - 1), dated.rule)
+            dated.arms, dated.merges = state.arms, state.merges
+        ledger.rewrite(dated)
+        retimer.advance(event, dated)
         events, expired = events + 1, expired + isinstance(event, Expired)
     return events, expired

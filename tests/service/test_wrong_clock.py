@@ -111,3 +111,49 @@ def test_a_clock_that_is_plainly_behind_is_not_trusted(state, ahead):
     with ahead(-50 * YEAR), pytest.raises(Refused, match="cannot be right"):
         Selector.open(state).recover("clock")
     assert events(state) == before
+
+
+@pytest.mark.parametrize(
+    ("begins", "first", "then"), [("ahead", "time", "time"), ("before", "none", "time"), ("before", "time", "none")]
+)
+def test_grades_keep_their_weight_whenever_the_bandit_and_its_time_decay_began(
+    cli, home, ahead, tmp_path, begins, first, then
+):
+    (tmp_path / "past.csv").write_text(f"id,arm,grade\npast,{A},0.8\n")
+
+    def history(name, jump):
+        with ahead(jump * (begins == "ahead")):
+            init(home, name, {"arms": ARMS, "decay": RULES[first]})
+            (selector := Selector.open(home, bandit=name)).select(id="early", only=A)
+        with ahead(jump):
+            selector.observe(B, 0.3, id="first")
+            selector.set_decay(**{"scope": "none"} if then == "none" else RULES[then])
+            selector.add_arms("x:y")
+            cli("--bandit", name, "import", tmp_path / "past.csv")
+            selector.reward("early", 0.9)
+            selector.observe("x:y", 1, id="new")
+            selector.reward("past", 0.6, amend=True)
+        selector.recover("clock")
+        yield [value for view in selector.status().arms.values() for value in (view.alpha, view.beta)]
+        for session in ("first", "early", "new", "past"):
+            selector.reward(session, 0.1, amend=True)
+        yield [value for view in selector.status().arms.values() for value in (view.alpha, view.beta)]
+
+    for right, wrong in zip(list(history("right", 0)), history("wrong", YEAR), strict=True):
+        assert wrong == pytest.approx(right, 1e-4)
+
+
+def test_the_spend_and_the_blocks_that_a_new_ledger_took_over_come_back_too(home, ahead):
+    init(home, None, {"arms": ARMS, "budget": {"daily": 10}})
+    selector = Selector.open(home)
+    with ahead(YEAR):
+        selector.observe(A, 1, cost=4)
+        selector.block(A, "2h")
+        (home / "ledger.db").unlink()
+        selector.recover("json")
+    selector.recover("clock")
+    assert selector.status().budgets[0].spent == 4
+    with pytest.raises(TryLater):
+        selector.select(only=A)
+    with ahead(DAY):
+        assert selector.select(only=A).arm == A
