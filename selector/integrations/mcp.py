@@ -65,6 +65,7 @@ _Context = Annotated[
 class SelectArguments(Request):
     """Pick the arm (harness, model and effort) for one session. It launches nothing: run exactly that arm yourself,
     then end the session with reward or void. Call it only when you are about to run, since each call opens a session.
+    If the reply has a "cap", stop the session once it has cost that many dollars.
 
     To escalate, give a task id, and call again with the same id after each reward or void. Start each attempt from
     the same state of the work. When the reply has "settled": true, there is no arm: stop, and see "solved".
@@ -141,7 +142,7 @@ def _select(bandit: ToolCaller, fields: Body) -> Body:
         decision = bandit.change("select", **fields | {"only": fields.get("only") or None})
     except TaskSettled as end:
         return {"settled": True, "solved": end.reason == "solved", "reason": end.reason, "why": str(end)}
-    reply = _some(decision, "id", "arm", "harness", "model", "effort", "task", "rung")
+    reply = _some(decision, "id", "arm", "harness", "model", "effort", "task", "rung", "cap")
     return reply | ({"settled": False, "plan": decision["plan"]["text"]} if decision.get("plan") else {})
 
 
@@ -181,11 +182,17 @@ def _status(bandit: ToolCaller, fields: Body) -> Body:
         bandit.notes.append(f"only the {MAX_ARMS_SHOWN} likeliest of {len(active):,} arms are shown")
     reply = _some(status, "stopped", "sessions", "pending") | {
         "arms": {name: _arm_in_brief(arm) for name, arm in active[:MAX_ARMS_SHOWN]},
-        "budgets": [_some(budget, "period", "limit", "spent", "resets") for budget in status["budgets"]],
+        "budgets": [_budget_in_brief(budget) for budget in status["budgets"]],
         "ladders": [_some(each, "context") | {"plan": each["plan"]["text"]} for each in status.get("ladders", ())],
         "signals": status.get("grade"),
     }
     return _some(reply, *reply)
+
+
+def _budget_in_brief(budget: Body) -> Body:
+    return _some(
+        budget | {"reserved": budget.get("reserved") or None}, "period", "limit", "spent", "reserved", "resets"
+    )
 
 
 def _arm_in_brief(arm: Body) -> Body:

@@ -229,3 +229,11 @@ def test_stdout_has_only_the_protocol_and_the_end_of_stdin_ends_the_server(state
             replies.append(json.loads(server.stdout.readline()))
         assert (server.communicate(timeout=30)[0], server.returncode) == ("", 0)
     assert "cost_weight" in replies[1]["result"]["structuredContent"]["warnings"][0]
+
+
+def test_the_agent_is_told_its_cap_and_what_is_reserved(home, connect):
+    init(home, None, {"arms": ARMS, "budget": {"daily": 8, "session": 5}})
+    agent = connect()
+    assert agent("select")["cap"] == 5
+    assert agent("status")["budgets"][0]["reserved"] == 5
+    assert "no room for a session of $5.00" in agent.error("select")
