@@ -191,7 +191,7 @@ def _spending(state: State, costs: dict[str, float], start: float, end: float) -
     days = [day for number, day in state.days.items() if start <= number * DAY < end]
     typical = sum(costs.values()) / len(costs)
     unpriced = (each for day in days for each in day.unpriced.items() if not state.settings.is_prepaid(each[0]))
-    unknown = sum(costs.get(arm, typical) * count for arm, count in unpriced)
+    unknown = sum((costs.get(arm, typical) * count for arm, count in unpriced), 0.0)
     spent = sum(day.spent for day in days)
     if state.settings.has_prepaid_pools:
         spent -= sum(cost for day in days for arm, cost in day.spent_by.items() if state.settings.is_prepaid(arm))
