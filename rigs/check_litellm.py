@@ -17,8 +17,8 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from rigs.check_install import run
 from rigs.check_presets import INSIDE, enter_namespace, environment
+from rigs.installers import run
 from rigs.litellm_proxy import APIS, FREE, GPT, KEY, NO_ARM, OTHER, SONNET, UNPRICED, Bench
 from rigs.processes import REPO, daemon, scratch
 from selector.client.transport import LocalTransport
