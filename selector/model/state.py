@@ -27,6 +27,7 @@ class Pending(Struct, array_like=True):
     number: int  # its position among all picks
     priced: bool = False  # its cost has been reported
     cap: float | None = None
+    so_far: float | None = None  # the cost of its parts, if it is reported in parts, and so may cost more
 
 
 class State(Struct):

@@ -10,7 +10,7 @@ from selector.base.records import Record
 from selector.base.times import DAY, iso
 from selector.engine.transaction import Transaction
 from selector.model.measures import COST
-from selector.model.state import State
+from selector.model.state import Pending, State
 from selector.policies.base import Floats
 from selector.policies.costs.by_arm import cost_beliefs
 from selector.selection.pick import Pick
@@ -74,9 +74,14 @@ def session_cap(state: State, arms: list[str]) -> float | None:
 
 def _reserved(state: State, period: Period, cap: float) -> float:
     """Return the dollars held back for the sessions that are running, or that ended and reported no cost."""
-    running = (each for each in state.pending.values() if each.at >= period.start and not each.priced)
+    running = (each for each in state.pending.values() if each.at >= period.start and _may_cost_more(each))
     ended = _spending(state, dict.fromkeys(state.arms, cap), period.start, period.end)[1]
-    return ended + sum(each.cap or session_cap(state, each.arms) or 0.0 for each in running)
+    left = ((each.cap or session_cap(state, each.arms) or 0.0) - (each.so_far or 0.0) for each in running)
+    return ended + sum(max(each, 0.0) for each in left)
+
+
+def _may_cost_more(session: Pending) -> bool:
+    return not session.priced or session.so_far is not None
 
 
 def keep_affordable_arms(pick: Pick) -> None:
@@ -107,10 +112,10 @@ def _spent_error(state: State, view: BudgetView) -> TryLater:
             f"{budget} is spent: ${view.spent:,.2f} reported, and ${view.expected:,.2f} expected of sessions that have"
             f" reported none. {fix}"
         ).until(view.resets)
-    may_free_up = view.spent + cap <= view.limit and any(not each.priced for each in state.pending.values())
+    may_free_up = view.spent + cap <= view.limit and any(map(_may_cost_more, state.pending.values()))
     return TryLater(
         f"{budget} has no room for a session of ${cap:,.2f}: ${view.spent:,.2f} is spent, and ${view.reserved:,.2f} is"
-        f" reserved for sessions that have reported no cost. {'One that ends may make room. ' * may_free_up}{fix}"
+        f" reserved for sessions whose cost is not yet known. {'One that ends may make room. ' * may_free_up}{fix}"
     ).until(None if may_free_up else view.resets)
 
 

@@ -7,7 +7,7 @@ import msgspec
 from selector.model.state import State
 
 SNAPSHOT_EVERY = 200  # events
-SNAPSHOT_SHAPE = 15  # raise it whenever State changes: an old snapshot is then ignored, and the events are replayed
+SNAPSHOT_SHAPE = 16  # raise it whenever State changes: an old snapshot is then ignored, and the events are replayed
 
 
 def packed(state: State) -> tuple[int, bytes]:

@@ -6,6 +6,9 @@ from pathlib import Path
 import pytest
 
 from selector import Refused, TryLater
+from selector.client.backends import call
+from selector.operations.endings import Receipt
+from selector.operations.finish import Finish
 from tests.bandits import DAY, A, B, bandit
 from tests.runner.stubs import ends, hanging, replay
 
@@ -81,3 +84,15 @@ def test_a_harness_is_not_told_a_cap_that_it_would_count_at_other_prices(capped,
 
 def test_a_cap_that_could_not_be_watched_is_warned_of(capped, run):
     assert any("could not be held to its cap" in each for each in run("--reader", "plain", "--", "true")["warnings"])
+
+
+def test_a_session_that_is_reported_in_parts_keeps_the_rest_of_its_reservation_until_it_ends():
+    selector = bandit(budget={"daily": 5, "session": 3})
+    session = selector.select().id
+    call(selector._backend, Finish(id=session, cost=1.0, add=True), Receipt)
+    budget = selector.status().budgets[0]
+    assert (budget.spent, budget.reserved) == (1, 2)
+    with pytest.raises(TryLater, match="may make room"):
+        selector.select()
+    selector.reward(session, 1)
+    selector.select()

@@ -46,7 +46,7 @@ def note_report(state: State, event: Finished) -> None:
     earlier, pending = event.earlier.get(COST), state.pending.get(event.id)
     has_expired = not pending and event.was in ("", SessionStatus.EXPIRED)
     if pending:
-        pending.priced = event.cost is not None
+        pending.priced, pending.so_far = event.cost is not None, event.cost if event.was else None
     for cost, sign in ((earlier, -1), (event.cost, 1)) if earlier != event.cost else ():
         if cost is not None or has_expired:
             _spend(state, event.began, event.picked, cost, sign)
