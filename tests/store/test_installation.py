@@ -27,7 +27,9 @@ def test_the_hint_reaches_the_environment_that_holds_selector(marker, has_pip, c
 
 def test_nothing_tells_a_user_to_install_selector_from_the_package_index():
     """`selector` there is an unrelated project, and anyone could take `agent-selector`."""
-    by_name = re.compile(r"""\binstall (?:-\S+ )*['"]?(?:agent-)?selector(?:\[[\w,]+\])?(?![\w\[/-]| @)""")
+    command = r"\b(?:pip3?|pipx|uv tool) install "
+    by_name = re.compile(command + r"""(?:-\S+ )*['"]?(?:agent-)?selector(?:\[[\w,]+\])?(?![\w\[/-]| @)""")
+    assert by_name.search("pip install -U 'selector[postgres]'")
     suffixes = ("*.md", "*.py", "*.sh", "*.yml", "*.service")
     listed = subprocess.run(["git", "ls-files", *suffixes], cwd=REPO, capture_output=True, text=True)
     if listed.returncode:
