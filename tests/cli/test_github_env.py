@@ -30,6 +30,7 @@ def test_a_decision_is_one_plain_line_a_variable(home, cli):
         "SELECTOR_EFFORT=high",
         "SELECTOR_TASK=x='$y'",
         "SELECTOR_RUNG=1",
+        "SELECTOR_CAP=",
     ]
 
 

@@ -2,6 +2,7 @@ import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from filelock import FileLock, Timeout
 
 from selector import Selector, TryLater
 from selector.client.direct import Direct
@@ -33,6 +34,18 @@ def test_a_lock_that_stays_held_is_try_later(state, cli):
     cli("select", "--timeout", 0, status=75)
     lock.release()
     assert cli("status", "--json").json["pending"] == 0
+
+
+def test_the_lock_and_that_of_the_first_release_exclude_each_other_even_after_its_file_was_replaced(state):
+    older, lock = FileLock(state / "selector.lock", blocking=False), Lock(state / "selector.lock")
+    for _ in range(2):
+        assert lock.try_acquire()
+        with pytest.raises(Timeout):
+            older.acquire()
+        lock.release()
+        (state / "selector.lock").unlink()
+        with older:
+            assert not lock.try_acquire()
 
 
 def test_an_open_block_holds_no_lock_between_calls_and_sees_what_others_did(state, cli):

@@ -78,11 +78,11 @@ def test_a_table_that_matches_nothing_draws_a_warning(configure, cli):
         assert re.findall(r"matches no arm.*did you mean '(.*)'", ran.err) == ["claude-code", CODEX]
 
 
-def test_the_readmes_arms_are_models_that_the_preset_check_launches():
+def test_the_tutorials_arms_are_models_that_the_preset_check_launches():
     from rigs.preset_cases import PROGRAMS
 
     launched = {f"{harness}:{program.model}" for harness, program in PROGRAMS.items()} | {"gptme:openai/gpt-5.4"}
-    arms = re.findall(r"--arm ([^\s@]+)", (REPO / "README.md").read_text())
+    arms = re.findall(r"--arm ([^\s@]+)", (REPO / "docs/tutorial.md").read_text())
     assert arms
     assert set(arms) <= launched
 
