@@ -49,20 +49,20 @@ class _OutboxCollector:
 def scheduled(worker: Worker) -> Iterator[None]:
     """Run the periodic jobs, even with no calls: expire sessions, deliver the outbox, reload settings and audit."""
 
-    def maintain() -> None:
-        worker.maintain()
-        # Sent only once the writer has answered, so that a stuck writer stops the pings and gets restarted.
-        if watchdog:
+    def ping(interval: float) -> None:
+        # A writer that is stuck stops the pings, and so gets restarted. One that is only busy does not.
+        if worker.has_progressed(within=interval / 2):
             systemd.notify("WATCHDOG=1")
 
     def find_new_bandits() -> None:
         with suppress(SelectorError):  # `maintain` reports a database that is down
             join(worker.root.path)
 
-    watchdog = systemd.watchdog_seconds()
     # By default APScheduler skips a job that is a second late.
     scheduler = BackgroundScheduler(timezone=UTC, job_defaults={"misfire_grace_time": None, "coalesce": True})
-    scheduler.add_job(maintain, "interval", seconds=min(MAINTAIN_EVERY, watchdog / 3) if watchdog else MAINTAIN_EVERY)
+    scheduler.add_job(worker.maintain, "interval", seconds=MAINTAIN_EVERY)
+    if watchdog := systemd.watchdog_seconds():
+        scheduler.add_job(ping, "interval", [watchdog], seconds=min(MAINTAIN_EVERY, watchdog / 4))
     scheduler.add_job(Auditor(worker).run_due, "interval", seconds=MAINTAIN_EVERY, next_run_time=datetime.now(UTC))
     scheduler.add_job(
         _OutboxCollector(worker).collect, "interval", seconds=MAINTAIN_EVERY, next_run_time=datetime.now(UTC)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Protocol
 
+from selector.base import heartbeat
 from selector.base.errors import SelectorError
 from selector.daemon.logs import log
 from selector.daemon.read_pool import Readers
@@ -17,7 +18,7 @@ from selector.operations.table import OPERATION_OF
 from selector.service.folder import PUBLISH_EVERY
 from selector.service.root import Root, bandit_names
 
-STUCK_AFTER = 300.0  # seconds; a rebuild of some millions of events takes less
+STUCK_AFTER = 300.0  # seconds without progress
 _LARGEST_BATCH = 256
 
 
@@ -75,14 +76,22 @@ class Worker:
 
     @property
     def overdue(self) -> bool:
-        """Whether the writer has died, or has been stuck on one job for longer than any job should take."""
-        return not self._thread.is_alive() or time.monotonic() - self._seen_at > STUCK_AFTER
+        return not self.has_progressed(STUCK_AFTER)
+
+    def has_progressed(self, within: float) -> bool:
+        """Whether, in these last seconds, the writer was idle, began a job or got further with a long one."""
+        return self._thread.is_alive() and time.monotonic() - self._seen_at <= within
+
+    def _note_progress(self) -> None:
+        self._seen_at = time.monotonic()
 
     def _work(self) -> None:
+        heartbeat.watch(self._note_progress)
         while True:
-            self._seen_at = time.monotonic()
+            self._note_progress()
             jobs = self._waiting()
             for _, batch in groupby(filter(None, jobs), _Job.batch):
+                self._note_progress()
                 self._run(list(batch))
             if None in jobs or time.monotonic() - self._published_at >= PUBLISH_EVERY:
                 self._publish()

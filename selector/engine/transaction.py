@@ -26,6 +26,10 @@ class History(Protocol):
         """Return one session's events, oldest first, or those of a task under its `task_key`."""
         ...
 
+    def sessions(self, session_ids: Sequence[str], after: int) -> Sequence[Event]:
+        """Return the events of these distinct sessions that are numbered above `after`, oldest first."""
+        ...
+
     def events(self, after: int = 0) -> Iterator[Event]:
         """Yield the events numbered above `after`, oldest first."""
         ...

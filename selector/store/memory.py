@@ -44,6 +44,10 @@ class MemoryLedger:
     def session(self, session_id: str) -> Sequence[Event]:
         return self._sessions.get(session_id, [])
 
+    def sessions(self, session_ids: Sequence[str], after: int) -> Sequence[Event]:
+        events = (event for each in session_ids for event in self.session(each) if event.seq > after)
+        return sorted(events, key=lambda event: event.seq)
+
     def events(self, after: int = 0) -> Iterator[Event]:
         return iter(self._events[after:])
 

@@ -9,6 +9,7 @@ from hashlib import sha256
 import msgspec
 
 from selector.base.errors import StorageFailed, Unreachable
+from selector.base.heartbeat import beat, beating
 from selector.model.events import INDEXED, Event, index_key, type_of
 from selector.model.state import State
 from selector.store.address import Address
@@ -114,7 +115,7 @@ class PostgresLedger:
         if not events:
             return
         self._db.mark_format()
-        rows = [_row(event) for event in events]
+        rows = [_row(event) for event in beating(events)]
         values: Sequence[object]
         if len(rows) == 1:  # the usual case, for which arrays cost more than they save
             query, values = "VALUES (%s, %s, %s, %s, %s)", rows[0]
@@ -131,6 +132,11 @@ class PostgresLedger:
         # The || stops the planner from using the primary key, which would scan the whole bandit if it looks small.
         query = "SELECT body FROM selector_events WHERE session = %s AND bandit || '' = %s ORDER BY seq"
         return self._decoded(self._db.rows(query, session_id, self._bandit))
+
+    def sessions(self, session_ids: Sequence[str], after: int) -> Sequence[Event]:
+        which = "session = ANY(%s::text[]) AND bandit || '' = %s AND seq + 0 > %s::bigint"  # as above
+        query = f"SELECT body FROM selector_events WHERE {which} ORDER BY seq"
+        return self._decoded(self._db.rows(query, list(session_ids), self._bandit, after))
 
     def events(self, after: int = 0) -> Iterator[Event]:
         while after != self._head:
@@ -266,6 +272,7 @@ class PostgresLedger:
         return self._db.rows(query, self._bandit, *values)
 
     def _decoded(self, rows: list[tuple[str]]) -> list[Event]:
+        beat()
         try:
             return [_decode(body) for (body,) in rows]
         except msgspec.MsgspecError as error:

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from selector.base.errors import StorageFailed
+from selector.base.heartbeat import beat, beating
 from selector.model.events import INDEXED, Event, index_key, type_of
 from selector.model.state import State
 from selector.store.drafts import draft_folder
@@ -131,6 +132,7 @@ class SqliteLedger:
             return self._db.execute(query, values).fetchall()
 
     def _events(self, query: str, *values: object) -> list[Event]:
+        beat()
         with _TranslateErrors(self._path):
             return [_decode(body) for (body,) in self._db.execute(f"SELECT body FROM events {query}", values)]
 
@@ -147,7 +149,7 @@ class SqliteLedger:
             raise
 
     def append(self, events: Sequence[Event]) -> None:
-        rows = [(event.seq, type_of(event), index_key(event), _encode(event).decode()) for event in events]
+        rows = ((event.seq, type_of(event), index_key(event), _encode(event).decode()) for event in beating(events))
         if self._format < FORMAT:
             # Format 2 only extends the events. The version number keeps an older release from misreading them.
             self._check_format()
@@ -163,6 +165,14 @@ class SqliteLedger:
 
     def session(self, session_id: str) -> Sequence[Event]:
         return self._events("WHERE session = ? ORDER BY seq", session_id)
+
+    def sessions(self, session_ids: Sequence[str], after: int) -> Sequence[Event]:
+        events: list[Event] = []
+        for start in range(0, len(session_ids), _PAGE):
+            ids = session_ids[start : start + _PAGE]
+            # The + keeps SQLite to the sessions' index, where it might otherwise walk every later event.
+            events += self._events(f"WHERE session IN ({', '.join('?' * len(ids))}) AND +seq > ?", *ids, after)
+        return sorted(events, key=lambda event: event.seq)
 
     def events(self, after: int = 0) -> Iterator[Event]:
         # Page by page, so that no cursor stays open and holds back a checkpoint.

@@ -77,6 +77,13 @@ def test_a_session_is_found_by_its_exact_id(ledger):
     assert [*ledger.session("S1"), *ledger.session("s%")] == []
 
 
+def test_many_sessions_are_found_at_once_after_any_event(ledger):
+    events = fill(ledger, 30)
+    ids = ["s2", *(f"none{n}" for n in range(600)), "s1"]
+    assert list(ledger.sessions(ids, 8)) == [events[seq - 1] for seq in (9, 16, 22, 23, 29)]
+    assert list(ledger.sessions([], 0)) == []
+
+
 def test_a_transaction_sees_its_own_writes_and_an_error_takes_them_all_back(ledger):
     events, extra = fill(ledger, 3), Expired(seq=4, id="s1")
 
