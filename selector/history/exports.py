@@ -2,6 +2,8 @@
 
 import tempfile
 from collections.abc import Iterable, Iterator
+from itertools import islice
+from operator import attrgetter
 from typing import Any, TextIO
 
 import msgspec
@@ -9,11 +11,14 @@ import msgspec
 from selector.client.backends import Backend, call
 from selector.history.progress import Progress
 from selector.operations.exports import ExportSessions, SessionRow, SessionRows
-from selector.tables.spreadsheets import write_csv
+from selector.tables.spreadsheets import cells, header
 
 _EXPORT_PAGE = 5000  # events
+_SPOOLED_TOGETHER = 500  # rows
 
 _NESTED = ("context", "metrics", "signals")
+_FIXED = [name for name in SessionRow.__struct_fields__ if name not in _NESTED]
+_fixed_values = attrgetter(*_FIXED)
 
 
 def session_rows(backend: Backend, progress: Progress) -> Iterator[SessionRow]:
@@ -30,22 +35,24 @@ def session_rows(backend: Backend, progress: Progress) -> Iterator[SessionRow]:
 
 def write_sessions(out: TextIO, sessions: Iterable[SessionRow], form: str) -> None:
     """Write the sessions as csv or jsonl, with a column such as context.category for each context key and metric."""
-    rows = map(_flat, sessions)
     if form == "jsonl":
-        out.writelines(msgspec.json.encode(row).decode() + "\n" for row in rows)
+        for session in sessions:
+            row = dict(zip(_FIXED, _fixed_values(session), strict=True)) | _nested_values(session)
+            out.write(msgspec.json.encode(row).decode() + "\n")
         return
-    fixed = [name for name in SessionRow.__struct_fields__ if name not in _NESTED]
     keys: set[str] = set()
     with tempfile.TemporaryFile() as spool:  # the header needs every key, which is known only after the last row
-        for row in rows:
-            keys.update(row)
-            spool.write(msgspec.json.encode(row) + b"\n")
+        rows, sizes = ((cells(_fixed_values(each)), _nested_values(each)) for each in sessions), []
+        while batch := list(islice(rows, _SPOOLED_TOGETHER)):
+            keys.update(*(nested for _, nested in batch))
+            sizes.append(spool.write(msgspec.msgpack.encode(batch)))
         spool.seek(0)
-        write_csv(out, fixed + sorted(keys.difference(fixed)), map(msgspec.json.decode, spool))
+        columns, comma = sorted(keys), "," if keys else ""
+        out.write(header(_FIXED + columns) + "\n")
+        for size in sizes:
+            batch = msgspec.msgpack.decode(spool.read(size))
+            out.write("".join([f"{line}{comma}{cells(map(nested.get, columns))}\n" for line, nested in batch]))
 
 
-def _flat(session: SessionRow) -> dict[str, Any]:
-    row = msgspec.structs.asdict(session)
-    for name in _NESTED:
-        row |= {f"{name}.{key}": value for key, value in row.pop(name).items()}
-    return row
+def _nested_values(session: SessionRow) -> dict[str, Any]:
+    return {f"{name}.{key}": value for name in _NESTED for key, value in getattr(session, name).items()}

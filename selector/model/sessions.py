@@ -94,6 +94,8 @@ def fold(session_id: str, events: Iterable[Event]) -> Session:
 
 def grades_of(state: State, outcome: Outcome) -> dict[str, float]:
     """Return a session's grades by current arm name. Arms that have since been merged get the mean of their grades."""
+    if not state.merges and len(outcome.credits) == 1:
+        return {outcome.credits[0].arm: outcome.credits[0].grade}
     grades: dict[str, list[float]] = {}
     for credit in outcome.credits:
         grades.setdefault(state.follow(credit.arm, credit.place.seq)[0], []).append(credit.grade)

@@ -1,15 +1,17 @@
 """Exports the ledger as a table, with a row for each arm of each session and all corrections applied."""
 
-from collections.abc import Iterator
-from itertools import islice, takewhile
+from datetime import UTC, datetime
+from itertools import islice
+
+import msgspec
 
 from selector.base.errors import Refused
 from selector.base.names import Context, split_arm
 from selector.base.records import Record
-from selector.base.times import iso
 from selector.engine.transaction import Transaction
 from selector.model.events import EndEvent, Event, Selected, SessionStatus, begins_session, session_of
-from selector.model.sessions import grades_of, names_of
+from selector.model.sessions import grades_of, names_of, picked_arms
+from selector.model.state import State
 from selector.operations.imports import MAX_CHUNK
 from selector.operations.messages import Reply, Request
 
@@ -60,30 +62,46 @@ class SessionRows(Reply):
 def export_sessions(tx: Transaction, request: ExportSessions) -> SessionRows:
     last = tx.state.seq
     after = min(request.after + request.limit, last)
-    events = tx.counted(islice(tx.history.events(request.after), max(after - request.after, 0)))
-    return SessionRows([row for start in events if begins_session(start) for row in _rows(tx, start)], after, last)
+    page = tx.counted(islice(tx.history.events(request.after), max(after - request.after, 0)))
+    sessions: list[tuple[str, list[Event]]] = []
+    unfinished: dict[str, list[list[Event]]] = {}  # by id, the sessions that its next event belongs to
+    for event in page:
+        if session_id := session_of(event):
+            _continue(unfinished, session_id, event)
+            if begins_session(event):
+                sessions.append((session_id, events := [event]))
+                unfinished.setdefault(session_id, []).append(events)
+    for event in tx.counted(tx.history.sessions(list(unfinished), after)):
+        _continue(unfinished, session_of(event) or "", event)
+    return SessionRows([row for session in sessions for row in _rows(tx, *session)], after, last)
 
 
-def _rows(tx: Transaction, start: Event) -> Iterator[SessionRow]:
-    """Yield the rows of the session that `start` began. An id selected again after a void has rows for each pick."""
-    session_id = session_of(start) or ""
-    state, later = tx.state, (event for event in tx.events_of(session_id) if event.seq > start.seq)
-    events = [start, *takewhile(lambda event: not isinstance(event, Selected), later)]
-    session = tx.folded(session_id, events)
+def _continue(unfinished: dict[str, list[list[Event]]], session_id: str, event: Event) -> None:
+    """Add an event to its session. An id that is selected again after a void has rows for each pick."""
+    if type(event) is Selected:
+        unfinished.pop(session_id, None)
+    else:
+        for events in unfinished.get(session_id, ()):
+            events.append(event)
+
+
+def _rows(tx: Transaction, session_id: str, events: list[Event]) -> list[SessionRow]:
+    state, session = tx.state, tx.folded(session_id, events)
     decision, outcome, known = session.decision, session.outcome, session.figures
     grades = grades_of(state, outcome) if outcome and session.status is SessionStatus.GRADED else {}
-    probabilities: dict[str, float] = {}
-    for name, probability in decision.probabilities.items() if decision else ():
-        arm = state.follow(name, start.seq)[0]
-        probabilities[arm] = probabilities.get(arm, 0.0) + probability
-    picks = [state.follow(name, start.seq)[0] for name in decision.arms] if decision else []
-    ends = [event.at for event in events if isinstance(event, EndEvent) and event.earlier_status.awaits_grade]
-    for arm in names_of(state, session):
-        yield SessionRow(
+    probabilities, picks = _probabilities(state, decision) if decision else {}, picked_arms(state, session)
+    rows, ended = [], None
+    for event in events[1:]:
+        if isinstance(event, EndEvent) and event.earlier_status.awaits_grade:
+            ended = event.at
+    for arm in grades or names_of(state, session):
+        harness, model = split_arm(arm)
+        row = SessionRow(
             session_id,
-            iso(session.began),
+            _iso(session.began),
             arm,
-            *split_arm(arm),
+            harness,
+            model,
             standing=session.stored_status,
             grade=grades.get(arm),
             cost=known.cost if known else None,
@@ -92,7 +110,7 @@ def _rows(tx: Transaction, start: Event) -> Iterator[SessionRow]:
             picked=arm if arm in picks else next(iter(picks), None),
             policy=decision.policy if decision else None,
             forced=decision.forced is not None if decision else None,
-            ended=iso(ends[-1]) if ends else None,
+            ended=None if ended is None else _iso(ended),
             context=dict(session.context),
             metrics=dict(known.metrics) if known else {},
             probabilities=probabilities or None,
@@ -101,3 +119,21 @@ def _rows(tx: Transaction, start: Event) -> Iterator[SessionRow]:
             rung=(decision.rung if decision else outcome.rung if outcome else 0) or None,
             signals=dict(session.signals.signals) if session.signals else {},
         )
+        rows.append(row)
+    return rows
+
+
+def _iso(seconds: float) -> str:
+    """Give what `times.iso` does in a third of the time. That module cannot use msgspec, which is slow to import."""
+    return msgspec.json.encode(datetime.fromtimestamp(seconds, UTC))[1:20].decode() + "Z"
+
+
+def _probabilities(state: State, decision: Selected) -> dict[str, float]:
+    """Return a pick's probabilities by current arm name. Those of arms that have since been merged add up."""
+    if not state.merges or state.merges[-1].seq < decision.seq:
+        return dict(decision.probabilities)
+    probabilities: dict[str, float] = {}
+    for name, probability in decision.probabilities.items():
+        arm = state.follow(name, decision.seq)[0]
+        probabilities[arm] = probabilities.get(arm, 0.0) + probability
+    return probabilities
