@@ -15,6 +15,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 
 from selector import SelectorError
 from selector.engine.apply.dispatch import apply
+from selector.engine.apply.posteriors_only import apply_to_posteriors
 from selector.model.events import session_of
 from selector.model.findings import Finding
 from selector.model.snapshots import ArmSnapshot, Cell, Snapshot
@@ -149,6 +150,11 @@ def assert_same_views(cached, fresh):
     assert cached == fresh
 
 
+def checked_by_the_audit(state):
+    arms = {name: (held.prior, held.evidence) for name, held in state.arms.items()}
+    return arms, state.pending, state.breakers, state.seq
+
+
 class Interrupted(Exception):
     pass
 
@@ -259,15 +265,17 @@ class Machine(RuleBasedStateMachine):
 
     @invariant()
     def live_restarted_and_rebuilt_are_equal(self):
-        restarted, rebuilt = self.open(read_only=True), State()
+        restarted, rebuilt, audited = self.open(read_only=True), State(), State()
         with closing(restarted.ledger) as ledger:
             for event in ledger.events():
                 apply(rebuilt, event)
+                apply_to_posteriors(audited, event)
             states = self.live.view().state, restarted.view().state, rebuilt
             assert_same_views(arm_views(self.live.view()), arm_views(restarted.view()))
             if (snapshot := ledger.snapshot()) and snapshot.seq < rebuilt.seq:
                 self.seen["a snapshot and a tail"] += 1
         assert states[0] == states[1] == states[2]
+        assert checked_by_the_audit(audited) == checked_by_the_audit(rebuilt)
         assert list(states[0].pending) == list(states[1].pending) == list(states[2].pending)
 
     @invariant()

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from itertools import takewhile
+from itertools import islice
 
 from selector.base.wording import command
-from selector.engine.apply.dispatch import apply
+from selector.engine.apply.posteriors_only import apply_to_posteriors
 from selector.model.events import Rebuilt
 from selector.model.findings import Finding
 from selector.model.state import State
@@ -22,9 +22,9 @@ def ledger_mismatch(ledger: DurableLedger, served: State, published: BanditFile 
     findings: list[Finding] = []
     try:
         ledger.verify()
-        for event in takewhile(lambda event: event.seq <= served.seq, ledger.events()):
-            apply(replayed, event)
-            if isinstance(event, Rebuilt):
+        for event in islice(ledger.events(), served.seq):
+            apply_to_posteriors(replayed, event)
+            if type(event) is Rebuilt:
                 findings.clear()  # a daemon's bandit.json may be a moment behind the rebuild
             if published and event.seq == published.last_event.seq:
                 shown = {name: (view.alpha, view.beta, view.rewards) for name, view in published.arms.items()}
