@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from hashlib import blake2b
 from random import Random
 
@@ -20,6 +20,7 @@ from selector.operations.select import Select
 from selector.operations.table import OPERATION_OF, only_reads
 from selector.policies.base import SelectionPolicy
 from selector.store.ledger import Ledger, StoredReply
+from selector.store.snapshots import SNAPSHOT_EVERY
 
 Clock = Callable[[], float]
 Listener = Callable[[Sequence[Event]], None]
@@ -36,12 +37,14 @@ class Bandit:
         self._state: State | None = None
         self._policies: dict[str, SelectionPolicy] = {}
         self._appended = 0
+        self._lacks_snapshot = False
 
     def view(self) -> Transaction:
         """Return a transaction for reading, with every committed event applied."""
         if (cached := self._state) is None:
             self._policies.clear()
         state, self._state = cached or self.ledger.snapshot() or State(), None
+        self._lacks_snapshot |= not state.seq
         for event in self.ledger.events(after=state.seq):
             if cached and type(event) is Retimed:
                 return self.view()
@@ -65,6 +68,15 @@ class Bandit:
             raise
         if tx.events and self._listener:
             self._listener(tx.events)
+        if self._lacks_snapshot:
+            self._lacks_snapshot = False
+            self._keep_replay(tx)
+
+    def _keep_replay(self, tx: Transaction) -> None:
+        """Save a state that took a whole replay, as after an upgrade, or every read would repeat it until a write."""
+        if not tx.events and tx.state.seq >= SNAPSHOT_EVERY:
+            with suppress(SelectorError), self.ledger.transaction():  # a read still works on a full disk
+                self.ledger.offer_snapshot(tx.state)
 
     def run(self, requests: Sequence[Request]) -> list[Result]:
         with self.transaction() as tx:

@@ -4,6 +4,8 @@ from contextlib import closing
 
 import pytest
 
+from selector import Selector
+from selector.service import bandit
 from selector.store import sqlite
 from tests.support import ARMS, published, wait_until
 
@@ -67,3 +69,37 @@ def test_a_ledger_that_cannot_be_replayed_is_found_and_the_fix_keeps_the_posteri
     edit(state, statement)
     assert "cannot be replayed" in fix(cli)["message"]
     assert alpha(cli) == pytest.approx(before)
+
+
+@pytest.mark.parametrize(
+    ("kind", "field", "value"),
+    [
+        ("selected", "$.arms[0]", "nobody"),
+        ("selected", "$.id", "another"),
+        ("selected", "$.probabilities", "none"),
+        ("graded", "$.picked[0]", "nobody"),
+        ("graded", "$.id", "another"),
+        ("graded", "$.outcome.credits[0][0]", "nobody"),
+        ("graded", "$.outcome.credits[0][1]", 0.75),
+        ("graded", "$.outcome.credits[0][2][1]", -1.0),
+    ],
+)
+def test_an_edit_of_a_pick_or_its_grade_is_found(state, monkeypatch, kind, field, value):
+    monkeypatch.setattr(sqlite, "SNAPSHOT_EVERY", 1)
+    with Selector.open(state) as selector:
+        for name in ("s1", "s2"):
+            selector.reward(selector.select(id=name).id, 0.25)
+    edit(
+        state, f"UPDATE events SET body = json_set(body, '{field}', {value!r}) WHERE session = 's1' AND type = '{kind}'"
+    )
+    assert "ledger-mismatch" in [finding.check for finding in Selector.open(state).audit().findings]
+
+
+def test_a_read_keeps_the_replay_that_an_upgrade_needed(state, cli, monkeypatch):
+    for module in (sqlite, bandit):
+        monkeypatch.setattr(module, "SNAPSHOT_EVERY", 3)
+    fill(cli)
+    edit(state, "UPDATE snapshot SET shape = 1")
+    cli("export", "--format", "csv")
+    with closing(sqlite.SqliteLedger(state / "ledger.db")) as ledger:
+        assert ledger.snapshot().seq == next(ledger.latest()).seq
