@@ -12,6 +12,7 @@ import msgspec
 from selector.base.errors import from_problem
 from selector.daemon import read_process
 from selector.daemon.logs import log
+from selector.operations.drafts import Draft, attach
 from selector.operations.messages import Request
 from selector.operations.table import OPERATION_OF
 from selector.service.root import Root
@@ -72,6 +73,10 @@ class Readers:
             problem = msgspec.json.decode(line.removeprefix(read_process.FAILED))
             raise from_problem(problem)
         return line[:-1]
+
+    def draft(self, bandit: str | None, request: Request) -> None:
+        """Do the long part of a change, and attach it to the request for the writer."""
+        attach(request, msgspec.json.decode(self.read(bandit, request), type=Draft))
 
     def close(self) -> None:
         while self._idle:

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterable
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from selector.base.wording import counted
 from selector.config.decay import Decay
@@ -13,6 +13,7 @@ from selector.model.events import Configured, Event, Rebuilt
 from selector.model.posteriors import Shift
 from selector.model.state import State
 from selector.operations.decay import RuleChange, chosen_decay, write_decay
+from selector.operations.drafts import Draft, draft_of, drafted, trial
 from selector.operations.messages import Reply
 
 
@@ -24,14 +25,22 @@ class Replayed(Reply):
     not_replayed: dict[str, str]
 
 
-class Rebuild(RuleChange):
+class Rebuild(RuleChange, dict=True):
     """Replay the ledger as if this decay rule had always applied. Nothing changes unless `apply` is set."""
 
     apply: bool = False
 
 
-def replay(events: Iterable[Event], rule: Decay | None = None) -> State:
-    state = State(rebuilt=(sys.maxsize, rule) if rule else None)
+class _Replay(Struct):
+    """The work of a draft."""
+
+    rule: Decay | None
+    state: State
+
+
+def replay(events: Iterable[Event], rule: Decay | None = None, state: State | None = None) -> State:
+    """Replay a ledger from its start, or continue from the `state` of an earlier replay under the same rule."""
+    state = state or State(rebuilt=(sys.maxsize, rule) if rule else None)
     for event in events:
         if rule and isinstance(event, Configured):
             event = structs.replace(event, settings=structs.replace(event.settings, decay=rule))
@@ -43,11 +52,12 @@ def replay(events: Iterable[Event], rule: Decay | None = None) -> State:
 def rebuild(tx: Transaction, request: Rebuild) -> Replayed:
     """Recompute the arms. Resets, merges, amendments and one-off decay are replayed in order; past picks are kept."""
     former = tx.state.settings.decay
-    rule = chosen_decay(tx.state.settings, request) if request.names_rule else None
+    tx, rule = tx if request.apply else trial(tx), _rule_of(tx, request)
     before = tx.posteriors(sorted(tx.state.arms))
-    replayed = replay(tx.history.events(), rule)
+    found = drafted(tx, request, _Replay)
+    start, after_seq = (found[0].state, found[1]) if found and found[0].rule == rule else (None, 0)
+    replayed = replay(tx.history.events(after_seq), rule, start)
     pass_time(replayed, tx.now)
-    tx = tx if request.apply else tx.dry_run()
     warnings = write_decay(tx, rule).warnings if rule and rule != former else []
     tx.emit(Rebuilt(rule=rule, arms=replayed.arms, merges=replayed.merges, rounds=replayed.rounds))
     after = tx.posteriors(before)
@@ -63,3 +73,12 @@ def rebuild(tx: Transaction, request: Rebuild) -> Replayed:
         },
         warnings=warnings,
     )
+
+
+def draft_rebuild(tx: Transaction, request: Rebuild) -> Draft:
+    rule = _rule_of(tx, request)
+    return draft_of(tx, _Replay(rule, replay(trial(tx).history.events(), rule)))
+
+
+def _rule_of(tx: Transaction, request: Rebuild) -> Decay | None:
+    return chosen_decay(tx.state.settings, request) if request.names_rule else None

@@ -9,7 +9,7 @@ import msgspec
 from selector.base.errors import Refused, TooLarge
 from selector.base.validation import quoted, suggest
 from selector.engine.transaction import Transaction
-from selector.operations.amend import amend
+from selector.operations.amend import amend, draft_amend
 from selector.operations.arms import add_arms, alias_arm, limit_arm, reset_arms, restore_arms, retire_arms
 from selector.operations.audit import audit, record_audit, reports, silence
 from selector.operations.decay import apply_decay, set_decay
@@ -26,7 +26,7 @@ from selector.operations.messages import Change, Changed, Reply, Request
 from selector.operations.overview import overview
 from selector.operations.plateau import plateau
 from selector.operations.published import set_published
-from selector.operations.rebuild import rebuild
+from selector.operations.rebuild import draft_rebuild, rebuild
 from selector.operations.recover import Recover
 from selector.operations.rests import block, unblock
 from selector.operations.select import select
@@ -50,10 +50,15 @@ class Operation:
     admin: bool = False  # needs the admin token
     edits_settings: bool = False
     long: bool = False  # a read that may scan the whole ledger, and so must not block the writer
+    draft: Handler | None = None  # for a change that scans the ledger, the part that is done away from the writer
 
     @property
     def reads_only(self) -> bool:
         return self.handler is not None and not issubclass(self.request, Change)
+
+    def is_long_read(self, request: Request) -> bool:
+        """Whether the request is answered away from the writer."""
+        return self.long or (self.draft is not None and only_reads(request))
 
     def check_size(self, size: int) -> None:
         limit = MAX_ADMIN_BODY if self.admin else MAX_BODY
@@ -93,9 +98,9 @@ def _literal_choices(kind: object) -> list[str]:
     return [kind] if isinstance(kind, str) else [word for part in get_args(kind) for word in _literal_choices(part)]
 
 
-def _define(name: str, handler: Handler, **traits: bool) -> Operation:
+def _define(name: str, handler: Handler, draft: Handler | None = None, **traits: bool) -> Operation:
     types = get_type_hints(handler)
-    return Operation(name, types["request"], types["return"], handler, **traits)
+    return Operation(name, types["request"], types["return"], handler, draft=draft, **traits)
 
 
 OPERATIONS = {
@@ -128,8 +133,8 @@ OPERATIONS = {
         _define("import/ungraded", import_ungraded, admin=True),
         _define("import/prior", set_priors, admin=True, edits_settings=True),
         _define("import/published", set_published, admin=True, edits_settings=True),
-        _define("rebuild", rebuild, admin=True, edits_settings=True),
-        _define("amend", amend, admin=True),
+        _define("rebuild", rebuild, draft_rebuild, admin=True, edits_settings=True),
+        _define("amend", amend, draft_amend, admin=True),
         _define("arms/add", add_arms, admin=True, edits_settings=True),
         _define("arms/retire", retire_arms, admin=True, edits_settings=True),
         _define("arms/restore", restore_arms, admin=True, edits_settings=True),
