@@ -10,6 +10,7 @@ from weakref import WeakSet
 import msgspec
 
 from selector.base.errors import SelectorError
+from selector.operations.drafts import attach
 from selector.operations.finish import Finish
 from selector.operations.grades import Reward, Void
 from selector.operations.messages import Reply, Request
@@ -20,6 +21,7 @@ from selector.service.hooks import Notice, deliver
 from selector.service.root import Root
 
 _ENDINGS = (Reward, Void, Finish)
+_DRAFT_WAITS = 10.0  # seconds to wait for the lock with a finished draft, rather than lose it
 
 
 class Direct:
@@ -41,23 +43,40 @@ class Direct:
     ) -> Reply | None:
         """Run a call and return its reply, or None if another process holds the lock.
 
-        Long reads and hooks run after the lock is released.
+        Long reads, drafts and hooks run while the lock is released.
         """
+        is_long = operation.is_long_read(request)
+        if is_long or operation.draft is None:
+            return self._try(operation, request, stay_open, is_first_try, is_long)
+        if (draft := self._try(operation, request, stay_open, is_first_try, is_long=True)) is None:
+            return None
+        attach(request, draft)
+        return self._try(operation, request, stay_open, is_first_try, is_long=False, within=_DRAFT_WAITS)
+
+    def _try(
+        self,
+        operation: Operation,
+        request: Request,
+        stay_open: bool,
+        is_first_try: bool,
+        is_long: bool,
+        within: float = 0.0,
+    ) -> Reply | None:
         with self._thread_lock:
             folder = self._root.folder(self._bandit)
-            if not self._root.lock.try_acquire():
+            if not self._root.lock.try_acquire(within):
                 return None
             if is_first_try and folder.address is None and isinstance(request, _ENDINGS):
                 request.key = None  # this cannot be sent again, so the ledger need not keep its reply
             try:
                 try:
-                    results = folder.run([] if operation.long else [request], is_read=operation.long)
+                    results = folder.run([] if is_long else [request], is_read=is_long)
                     unpublished = self._publish(folder, may_wait=stay_open and not operation.admin)
-                    if not (stay_open or operation.long):
+                    if not (stay_open or is_long):
                         folder.close()  # closing runs a checkpoint, which is best done under the lock
                 finally:
                     self._root.lock.release()
-                reply = folder.read_isolated(request) if operation.long else unwrap(results[0])
+                reply = self._read(folder, request) if is_long else unwrap(results[0])
             finally:
                 if not stay_open:
                     folder.close()
@@ -67,6 +86,14 @@ class Direct:
             reply.warnings.append(unpublished)
         reply.warnings += [failure for notice in notices for failure in deliver(notice)]
         return reply
+
+    def _read(self, folder: Folder, request: Request) -> Reply:
+        """Let this process's other threads go on during a long read."""
+        self._thread_lock.release()
+        try:
+            return folder.read_isolated(request)
+        finally:
+            self._thread_lock.acquire()
 
     def close(self) -> None:
         self._publish_delayed()

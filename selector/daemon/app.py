@@ -56,10 +56,13 @@ def build(worker: Worker, tokens: BearerTokens | None, metrics: Metrics) -> ASGI
             bandit, request = await _parse(http, operation)
             began = time.perf_counter()
             try:
-                if operation.long:
+                if operation.is_long_read(request):
                     await asyncio.wrap_future(worker.submit(bandit, None))
                     reply = await asyncio.to_thread(worker.readers.read, bandit, request)
                     return Response(reply, media_type="application/json")
+                if operation.draft:
+                    await asyncio.wrap_future(worker.submit(bandit, None))
+                    await asyncio.to_thread(worker.readers.draft, bandit, request)
                 if operation.admin:
                     return _json(await asyncio.wrap_future(worker.submit(bandit, request)))
                 return _json(await handover.call(bandit, request))

@@ -9,8 +9,9 @@ from selector.base.errors import NotFound, Refused, SelectorError, StorageFailed
 from selector.engine.transaction import Transaction
 from selector.model.events import Audited, Summarised
 from selector.operations.audit import Audit
+from selector.operations.drafts import Draft
 from selector.operations.endings import as_of_now
-from selector.operations.messages import Reply, Request
+from selector.operations.messages import Change, Reply, Request
 from selector.operations.recover import Recover
 from selector.operations.status import Status, arm_views
 from selector.operations.table import OPERATION_OF, only_reads
@@ -104,8 +105,9 @@ class Folder:
         return self._unpublished
 
     def read_isolated(self, request: Request) -> Reply:
-        """Answer a long read with a separate connection and state. Safe to call from any thread."""
-        handler = OPERATION_OF[type(request)].handler
+        """Answer a long read, or draft a change, on a separate connection and state. Safe to call from any thread."""
+        operation = OPERATION_OF[type(request)]
+        handler = operation.handler if only_reads(request) else operation.draft
         assert handler
         published = None
         if isinstance(request, Audit):  # read first, so that the ledger is sure to hold its last event
@@ -113,6 +115,8 @@ class Folder:
                 published = bandit_json.read(self._json_path)
         with closing(self._reader()) as ledger:
             tx = Bandit(ledger).view()
+            if isinstance(request, Change) and handler is operation.draft and ledger.receipt(request.key or ""):
+                return Draft()  # a retry, which the writer answers with the first reply
             tx.inspect_storage = lambda: clock_ahead(tx.state.at) + ledger_mismatch(ledger, tx.state, published)
             reply = handler(as_of_now(tx), request)
         reply.warnings += [*self.warnings(), *(mount_warnings(self.path) if isinstance(request, Audit) else ())]
