@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -22,7 +22,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from benchmarks.speed_ledgers import MEDIUM, SMALL, Shelf, World
-from benchmarks.speed_rows import Pair, Row
+from benchmarks.speed_rows import Pair, Row, timed
 from rigs.processes import SELECTOR, daemon, own_environment, wait_until
 from selector import Selector
 from selector.base import layout
@@ -132,8 +132,35 @@ def p99(selector: Selector, world: World, work: Callable[[], object] | None = No
     return quantiles(waits, n=100)[-1] * 1e3
 
 
+def longest(selector: Selector, world: World, work: Callable[[], object]) -> float:
+    """The longest that a call of one caller waits while `work` is done once, in milliseconds."""
+    waits = [0.0]
+    with ThreadPoolExecutor(1) as pool:
+        busy = pool.submit(work)
+        while not busy.done():
+            began = time.perf_counter()
+            world.play(selector)
+            waits.append(time.perf_counter() - began)
+            time.sleep(PAUSE)
+        busy.result()
+    return max(waits) * 1e3
+
+
 def reading(operation: str, state: Path) -> Callable[[], object]:
     return partial(LocalTransport(state, None).send, operation, b"{}")
+
+
+@contextmanager
+def waits_behind(command: str, shelf: Shelf, served: bool = True) -> Iterator[Pair]:
+    """The longest wait during a command, against the time that the command takes. {grade} is new at each turn."""
+    with shelf.copy(MEDIUM) as state, daemon(state) if served else nullcontext(), Selector.open(state) as selector:
+        world = World()
+
+        def work() -> None:
+            words = [*SELECTOR, "--state", str(state), *command.format(grade=world.rng.random()).split()]
+            subprocess.run(words, capture_output=True, env=own_environment(), check=True)
+
+        yield Pair(partial(longest, selector, world, work), timed(work))
 
 
 def importing(state: Path) -> Callable[[], object]:
@@ -162,4 +189,21 @@ ROWS = [
     Row("p99-audit", "the idle p99", partial(waits_during, partial(reading, "audit")), 5, repeats=3),
     Row("p99-import", "the idle p99", partial(waits_during, importing), 5, repeats=3),
     Row("p99-dashboard", "the idle p99", partial(waits_during, partial(reading, "overview")), 5, repeats=3),
+    *(
+        Row(
+            f"wait-{name}{'' if served else '-direct'}",
+            "the command",
+            partial(waits_behind, command, served=served),
+            share,
+            repeats=1,
+        )
+        for name, command, share in (
+            ("amend-preview", "amend --since 60d --grade {grade}", 0.1),
+            ("amend", "amend --since 1d --grade {grade} --apply", None),
+            ("amend-all", "amend --since 60d --grade {grade} --apply", None),
+            ("rebuild-preview", "rebuild", 0.1),
+            ("rebuild", "rebuild --apply", 0.2),
+        )
+        for served in (True, False)
+    ),
 ]
