@@ -62,7 +62,7 @@ class Amended(Reply):
     arms: dict[str, Shift]
 
 
-class _Plan(Struct):
+class _AmendDraft(Struct):
     """The work of a draft: the sessions to correct, each with what that comes to, or None if the writer must say."""
 
     now: float  # what a time such as 3d is counted from
@@ -93,8 +93,8 @@ def amend(tx: Transaction, request: Amend) -> Amended:
 
 def draft_amend(tx: Transaction, request: Amend) -> Draft:
     """Find the sessions and work out their events, which leaves the writer only to apply and store them."""
-    run, plan = trial(tx), _Plan(tx.now)
-    for session_id, step in _steps(run, request, _Plan(tx.now), 0):
+    run, plan = trial(tx), _AmendDraft(tx.now)
+    for session_id, step in _steps(run, request, _AmendDraft(tx.now), 0):
         if _take_step(run, request, step) == "unchanged":
             plan.sessions[session_id] = "unchanged"
             continue
@@ -106,20 +106,22 @@ def draft_amend(tx: Transaction, request: Amend) -> Draft:
     return draft_of(tx, plan)
 
 
-def _current_plan(tx: Transaction, request: Amend) -> tuple[_Plan, int]:
+def _current_plan(tx: Transaction, request: Amend) -> tuple[_AmendDraft, int]:
     """Return what still holds of the request's draft, and the last event that it covers."""
-    if not (found := drafted(tx, request, _Plan)):
-        return _Plan(tx.now), 0
+    if not (found := drafted(tx, request, _AmendDraft)):
+        return _AmendDraft(tx.now), 0
     plan, seq = found
     for event in tx.history.events(seq):
         if isinstance(event, Configured | Imported):  # arms may have merged, or earlier sessions begun to count
-            return _Plan(tx.now), 0
+            return _AmendDraft(tx.now), 0
         if (session_id := session_of(event)) and session_id in plan.sessions:
             plan.sessions[session_id] = None
     return plan, seq
 
 
-def _steps(tx: Transaction, request: Amend, plan: _Plan, after: int) -> Iterable[tuple[str, Settled | Correction]]:
+def _steps(
+    tx: Transaction, request: Amend, plan: _AmendDraft, after: int
+) -> Iterable[tuple[str, Settled | Correction]]:
     if request.grades is None:
         return _steps_by_filter(tx, _filter_of(tx.state, request, plan.now), request.grade, plan, after)
     # A list, so that an unknown id refuses the request before anything is emitted.
@@ -153,7 +155,7 @@ def _correction_by_id(tx: Transaction, session_id: str, grade: float | None) -> 
 
 
 def _steps_by_filter(
-    tx: Transaction, wanted: _Filter, new_grade: float | None, plan: _Plan, after: int
+    tx: Transaction, wanted: _Filter, new_grade: float | None, plan: _AmendDraft, after: int
 ) -> Iterator[tuple[str, Settled | Correction]]:
     state, (arms, since, until) = tx.state, wanted
     candidates = plan.sessions | {

@@ -31,7 +31,7 @@ class Rebuild(RuleChange, dict=True):
     apply: bool = False
 
 
-class _Replay(Struct):
+class _RebuildDraft(Struct):
     """The work of a draft."""
 
     rule: Decay | None
@@ -54,7 +54,7 @@ def rebuild(tx: Transaction, request: Rebuild) -> Replayed:
     former = tx.state.settings.decay
     tx, rule = tx if request.apply else trial(tx), _rule_of(tx, request)
     before = tx.posteriors(sorted(tx.state.arms))
-    found = drafted(tx, request, _Replay)
+    found = drafted(tx, request, _RebuildDraft)
     start, after_seq = (found[0].state, found[1]) if found and found[0].rule == rule else (None, 0)
     replayed = replay(tx.history.events(after_seq), rule, start)
     pass_time(replayed, tx.now)
@@ -77,7 +77,7 @@ def rebuild(tx: Transaction, request: Rebuild) -> Replayed:
 
 def draft_rebuild(tx: Transaction, request: Rebuild) -> Draft:
     rule = _rule_of(tx, request)
-    return draft_of(tx, _Replay(rule, replay(trial(tx).history.events(), rule)))
+    return draft_of(tx, _RebuildDraft(rule, replay(trial(tx).history.events(), rule)))
 
 
 def _rule_of(tx: Transaction, request: Rebuild) -> Decay | None:
