@@ -1,7 +1,9 @@
 """The table of operations, from which the HTTP routes, the OpenAPI document and direct calls are all generated."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cache, partial
+from importlib import import_module
 from typing import Any, get_args, get_type_hints
 
 import msgspec
@@ -9,31 +11,8 @@ import msgspec
 from selector.base.errors import Refused, TooLarge
 from selector.base.validation import quoted, suggest
 from selector.engine.transaction import Transaction
-from selector.operations.amend import amend, draft_amend
-from selector.operations.arms import add_arms, alias_arm, limit_arm, reset_arms, restore_arms, retire_arms
-from selector.operations.audit import audit, record_audit, reports, silence
-from selector.operations.decay import apply_decay, set_decay
-from selector.operations.explain import explain
-from selector.operations.explore import explore
-from selector.operations.exports import export_sessions
-from selector.operations.finish import finish
-from selector.operations.grades import observe, reward, void
-from selector.operations.imports import activate_history, set_priors, stage_history
-from selector.operations.launched import find_launched
-from selector.operations.local_sessions import import_ungraded
-from selector.operations.log import log
 from selector.operations.messages import Change, Changed, Reply, Request
-from selector.operations.overview import overview
-from selector.operations.plateau import plateau
-from selector.operations.published import set_published
-from selector.operations.rebuild import draft_rebuild, rebuild
 from selector.operations.recover import Recover
-from selector.operations.rests import block, unblock
-from selector.operations.select import select
-from selector.operations.snapshots import export_snapshot, import_snapshot
-from selector.operations.status import status
-from selector.operations.summary.handlers import record_summary, summary
-from selector.operations.ungraded import ungraded
 
 Handler = Callable[[Transaction, Any], Reply]
 
@@ -98,57 +77,83 @@ def _literal_choices(kind: object) -> list[str]:
     return [kind] if isinstance(kind, str) else [word for part in get_args(kind) for word in _literal_choices(part)]
 
 
-def _define(name: str, handler: Handler, draft: Handler | None = None, **traits: bool) -> Operation:
-    types = get_type_hints(handler)
-    return Operation(name, types["request"], types["return"], handler, draft=draft, **traits)
+def _define(module: str, handler: str, name: str, draft: str = "", **traits: bool) -> Operation:
+    functions = vars(import_module(f"selector.operations.{module}"))
+    types = get_type_hints(functions[handler])
+    return Operation(name, types["request"], types["return"], functions[handler], draft=functions.get(draft), **traits)
 
 
-OPERATIONS = {
-    operation.name: operation
-    for operation in (
-        _define("select", select),
-        _define("reward", reward),
-        _define("observe", observe),
-        _define("void", void),
-        _define("finish", finish),
-        _define("status", status),
-        _define("log", log, long=True),
-        _define("explain", explain),
-        _define("plateau", plateau, long=True),
-        _define("audit", audit, long=True),
-        _define("summary", summary, long=True),
-        _define("overview", overview, long=True),
-        _define("ungraded", ungraded, long=True),
-        _define("audit/reports", reports),
-        _define("export", export_snapshot),
-        _define("export/sessions", export_sessions, long=True),
-        _define("audit/record", record_audit, admin=True),
-        _define("summary/record", record_summary, admin=True),
-        _define("silence", silence, admin=True),
-        _define("explore", explore, admin=True),
-        _define("import", import_snapshot, admin=True, edits_settings=True),
-        _define("import/stage", stage_history, admin=True),
-        _define("import/activate", activate_history, admin=True, edits_settings=True),
-        _define("import/launched", find_launched, admin=True, long=True),
-        _define("import/ungraded", import_ungraded, admin=True),
-        _define("import/prior", set_priors, admin=True, edits_settings=True),
-        _define("import/published", set_published, admin=True, edits_settings=True),
-        _define("rebuild", rebuild, draft_rebuild, admin=True, edits_settings=True),
-        _define("amend", amend, draft_amend, admin=True),
-        _define("arms/add", add_arms, admin=True, edits_settings=True),
-        _define("arms/retire", retire_arms, admin=True, edits_settings=True),
-        _define("arms/restore", restore_arms, admin=True, edits_settings=True),
-        _define("arms/alias", alias_arm, admin=True, edits_settings=True),
-        _define("arms/limit", limit_arm, admin=True, edits_settings=True),
-        _define("arms/reset", reset_arms, admin=True),
-        _define("arms/block", block, admin=True),
-        _define("arms/unblock", unblock, admin=True),
-        _define("decay/set", set_decay, admin=True, edits_settings=True),
-        _define("decay/apply", apply_decay, admin=True),
-        Operation("recover", Recover, Changed, None, admin=True),
-    )
+# Each operation's file and handler. They are named and not imported, because importing them all would make a `select`
+# with no daemon a tenth slower.
+_DEFINITIONS: dict[str, Callable[[str], Operation]] = {
+    "select": partial(_define, "select", "select"),
+    "reward": partial(_define, "grades", "reward"),
+    "observe": partial(_define, "grades", "observe"),
+    "void": partial(_define, "grades", "void"),
+    "finish": partial(_define, "finish", "finish"),
+    "status": partial(_define, "status", "status"),
+    "log": partial(_define, "log", "log", long=True),
+    "explain": partial(_define, "explain", "explain"),
+    "plateau": partial(_define, "plateau", "plateau", long=True),
+    "audit": partial(_define, "audit", "audit", long=True),
+    "summary": partial(_define, "summary.handlers", "summary", long=True),
+    "overview": partial(_define, "overview", "overview", long=True),
+    "ungraded": partial(_define, "ungraded", "ungraded", long=True),
+    "audit/reports": partial(_define, "audit", "reports"),
+    "export": partial(_define, "snapshots", "export_snapshot"),
+    "export/sessions": partial(_define, "exports", "export_sessions", long=True),
+    "audit/record": partial(_define, "audit", "record_audit", admin=True),
+    "summary/record": partial(_define, "summary.handlers", "record_summary", admin=True),
+    "silence": partial(_define, "audit", "silence", admin=True),
+    "explore": partial(_define, "explore", "explore", admin=True),
+    "import": partial(_define, "snapshots", "import_snapshot", admin=True, edits_settings=True),
+    "import/stage": partial(_define, "imports", "stage_history", admin=True),
+    "import/activate": partial(_define, "imports", "activate_history", admin=True, edits_settings=True),
+    "import/launched": partial(_define, "launched", "find_launched", admin=True, long=True),
+    "import/ungraded": partial(_define, "local_sessions", "import_ungraded", admin=True),
+    "import/prior": partial(_define, "imports", "set_priors", admin=True, edits_settings=True),
+    "import/published": partial(_define, "published", "set_published", admin=True, edits_settings=True),
+    "rebuild": partial(_define, "rebuild", "rebuild", draft="draft_rebuild", admin=True, edits_settings=True),
+    "amend": partial(_define, "amend", "amend", draft="draft_amend", admin=True),
+    "arms/add": partial(_define, "arms", "add_arms", admin=True, edits_settings=True),
+    "arms/retire": partial(_define, "arms", "retire_arms", admin=True, edits_settings=True),
+    "arms/restore": partial(_define, "arms", "restore_arms", admin=True, edits_settings=True),
+    "arms/alias": partial(_define, "arms", "alias_arm", admin=True, edits_settings=True),
+    "arms/limit": partial(_define, "arms", "limit_arm", admin=True, edits_settings=True),
+    "arms/reset": partial(_define, "arms", "reset_arms", admin=True),
+    "arms/block": partial(_define, "rests", "block", admin=True),
+    "arms/unblock": partial(_define, "rests", "unblock", admin=True),
+    "decay/set": partial(_define, "decay", "set_decay", admin=True, edits_settings=True),
+    "decay/apply": partial(_define, "decay", "apply_decay", admin=True),
+    "recover": lambda name: Operation(name, Recover, Changed, None, admin=True),
 }
-OPERATION_OF = {operation.request: operation for operation in OPERATIONS.values()}
+
+
+class _ByName(Mapping[str, Operation]):
+    def __getitem__(self, name: str) -> Operation:
+        return _loaded(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_DEFINITIONS)
+
+    def __len__(self) -> int:
+        return len(_DEFINITIONS)
+
+
+class _ByRequest(dict[type[Request], Operation]):
+    def __missing__(self, request: type[Request]) -> Operation:
+        return {operation.request: operation for operation in OPERATIONS.values()}[request]
+
+
+@cache
+def _loaded(name: str) -> Operation:
+    operation = _DEFINITIONS[name](name)
+    OPERATION_OF[operation.request] = operation
+    return operation
+
+
+OPERATIONS: Mapping[str, Operation] = _ByName()
+OPERATION_OF = _ByRequest()
 
 
 def only_reads(request: Request) -> bool:

@@ -8,7 +8,6 @@ from selector.base import layout
 from selector.base.errors import NotFound, Refused, SelectorError, StorageFailed
 from selector.engine.transaction import Transaction
 from selector.model.events import Audited, Summarised
-from selector.operations.audit import Audit
 from selector.operations.drafts import Draft
 from selector.operations.endings import as_of_now
 from selector.operations.messages import Change, Reply, Request
@@ -110,7 +109,7 @@ class Folder:
         handler = operation.handler if only_reads(request) else operation.draft
         assert handler
         published = None
-        if isinstance(request, Audit):  # read first, so that the ledger is sure to hold its last event
+        if is_audit := operation.name == "audit":  # read first, so that the ledger is sure to hold its last event
             with suppress(bandit_json.Unsound, OSError):
                 published = bandit_json.read(self._json_path)
         with closing(self._reader()) as ledger:
@@ -119,7 +118,7 @@ class Folder:
                 return Draft()  # a retry, which the writer answers with the first reply
             tx.inspect_storage = lambda: clock_ahead(tx.state.at) + ledger_mismatch(ledger, tx.state, published)
             reply = handler(as_of_now(tx), request)
-        reply.warnings += [*self.warnings(), *(mount_warnings(self.path) if isinstance(request, Audit) else ())]
+        reply.warnings += [*self.warnings(), *(mount_warnings(self.path) if is_audit else ())]
         return reply
 
     @contextmanager

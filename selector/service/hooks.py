@@ -1,18 +1,15 @@
 """Reports findings and summaries to the user's command or webhook. This runs after the commit, never under the lock."""
 
 import atexit
-import html
 import os
 import signal
-import subprocess
-import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
 from copy import deepcopy
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlsplit
 
 import msgspec
@@ -22,6 +19,9 @@ from selector.base.times import iso, parse_duration
 from selector.base.wording import addressed
 from selector.config.sections import AuditSettings
 from selector.model.events import Audited, Summarised
+
+if TYPE_CHECKING:
+    import subprocess
 
 
 class Notice(NamedTuple):
@@ -62,12 +62,17 @@ def _addressed(notice: Notice, line: str) -> str:
 
 
 def _body(notice: Notice, event: str, text: str, **subject: object) -> bytes:
+    import html
+
     fields = {"event": event, "state": str(notice.folder), "at": iso(notice.event.at), **subject}
     # Chat services show `text`, and read <, > and & in it as markup.
     return msgspec.json.encode(fields | {"text": f"selector: {html.escape(text, quote=False)}"})
 
 
 def _run(command: list[str], body: bytes, folder: Path, timeout: float) -> str | None:
+    import subprocess  # here, since most calls have no hook to run
+    import tempfile
+
     env = {name: value for name, value in os.environ.items() if not name.startswith(("NOTIFY_SOCKET", "WATCHDOG_"))}
     try:
         # Use a file, because a child left running in the background would keep a pipe open.
@@ -90,7 +95,7 @@ def _run(command: list[str], body: bytes, folder: Path, timeout: float) -> str |
     return f"exited with {process.returncode}{f' ({tail!r})' if tail else ''}" if process.returncode else None
 
 
-def _kill(process: subprocess.Popen[bytes]) -> None:
+def _kill(process: "subprocess.Popen[bytes]") -> None:
     if process.poll() is None:
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
