@@ -170,8 +170,8 @@ def _unwinding_on_signals() -> Iterator[None]:
 def main() -> None:
     # The matrices here are tiny: starting a pool of BLAS threads would cost more than it could save.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.freeze()  # otherwise the collector scans every import again at exit, which is a fifth of a short call
-    gc.set_threshold(20_000)  # by default it would run a hundred times while NumPy and the engine are imported
+    gc.set_threshold(100_000)  # by default it would run a hundred times while NumPy and the engine are imported
     with _unwinding_on_signals():
         status = run(sys.argv[1:], Streams().guard())
+    gc.freeze()  # otherwise the collector scans every import again at exit, which is a fifth of a short call
     sys.exit(status)
