@@ -47,7 +47,7 @@ _metrics = _named_numbers("metric", "Another measurement", "duration=310")
 @click.option(
     "--shell",
     is_flag=True,
-    help="Print code for eval that sets SELECTOR_ID, _ARM, _HARNESS, _MODEL, _EFFORT, _ARMS, _TASK and _RUNG.",
+    help="Print code for eval that sets SELECTOR_ID, _ARM, _HARNESS, _MODEL, _EFFORT, _ARMS, _TASK, _RUNG and _CAP.",
 )
 @click.option("--github-env", is_flag=True, help='Print the same variables as NAME=value, for >> "$GITHUB_ENV".')
 @click.option("--force-explore", is_flag=True, help="Give this session to an under-explored or stale arm.")
