@@ -20,7 +20,7 @@ _UNNEEDED = {
     *("mode", "permission-mode", "repl-mode", "memory-mode", "agent-name", "agent-color", "agent-setting"),
     *("file-history-snapshot", "file-history-delta", "attribution-snapshot", "content-replacement", "worktree-state"),
     *("api-request", "api-request-blob", "api-request-route", "api-request-shape", "api-request-resumed"),
-    *("cost-state", "tools-used", "atis-latch", "declined-call", "fork-context-ref", "bridge-session"),
+    *("cost-state", "tools-used", "atis-latch", "declined-call", "call-started", "fork-context-ref", "bridge-session"),
     *("session-owner", "history-suppression", "marble-origami-commit", "marble-origami-snapshot"),
 }
 
