@@ -73,15 +73,23 @@ def supervise(
     program = shutil.which(folder / command[0] if folder and has_own_copy else command[0], path=env.get("PATH"))
     program = program and str(Path(program).absolute())
     with (
-        _watchdog(env) as watch,
+        _watchdog(env) as report_to_watchdog,
         subprocess.Popen(
-            command, -1, program, stdin, pipe, pipe, cwd=folder, env=env, start_new_session=True
+            command,
+            -1,
+            program,
+            stdin,
+            pipe,
+            pipe,
+            cwd=folder,
+            env=env,
+            start_new_session=True,
+            preexec_fn=report_to_watchdog,
         ) as process,
     ):
         gone, timed_out, silent = threading.Event(), False, False
         pumps = [_Pump(*each, gone) for each in zip((process.stdout, process.stderr), sinks, strict=True)]
         try:
-            watch(process.pid)
             for pump in pumps:
                 pump.start()
             while process.returncode is None and not (signals or timed_out or silent):
@@ -106,11 +114,12 @@ def supervise(
 
 
 @contextmanager
-def _watchdog(env: Mapping[str, str]) -> Iterator[Callable[[int], None]]:
-    """Yield a function that registers a process group, to be terminated if this process is killed inside the block.
+def _watchdog(env: Mapping[str, str]) -> Iterator[Callable[[], None]]:
+    """Yield a function that registers its caller's group, to be terminated if this process is killed inside the block.
 
     Otherwise a harness would keep spending money that nobody records. The watchdog is a shell process that waits for
-    our end of a pipe to close.
+    our end of a pipe to close. A child calls the function itself before its program starts, since this process could be
+    killed before it had told the watchdog.
     """
     script = (
         'read -r group || exit; read -r _; kill -TERM "-$group" || exit; n=0;'
@@ -127,14 +136,15 @@ def _watchdog(env: Mapping[str, str]) -> Iterator[Callable[[int], None]]:
         env=os.environ | marks,
         start_new_session=True,
     ) as watchdog:
+        assert watchdog.stdin
+        pipe = watchdog.stdin.fileno()
 
-        def send(line: object) -> None:
+        def register() -> None:
             with suppress(OSError):
-                assert watchdog.stdin
-                watchdog.stdin.write(f"{line}\n".encode())
+                os.write(pipe, b"%d\n" % os.getpid())
 
         try:
-            yield send
+            yield register
         finally:
             watchdog.kill()
 

@@ -3,13 +3,15 @@
 import json
 import logging
 import os
+import subprocess
+import sys
 import time
 from pathlib import Path
 
 import pytest
 
 from selector import Selector
-from tests.runner.stubs import ends, hanging, pid_in, printing, replay
+from tests.runner.stubs import ends, hanging, is_gone, pid_in, printing, replay
 from tests.runner.test_outbox import FINISH, unreachable
 from tests.support import ARMS, wait_until
 
@@ -142,3 +144,21 @@ def test_also_to_a_url(served, cli, monkeypatch):
     entry = {"url": served.daemon.url, "bandit": served.name, "request": {"id": "s1", "grade": 0.5, "key": "k"}}
     Path("here/outbox.d/k.json").write_text(json.dumps(entry))
     assert selector.status().arms[CLAUDE].alpha == 1.5
+
+
+def test_a_kill_at_the_moment_that_a_program_starts_still_ends_it():
+    script = """
+import os, subprocess
+from selector.runner.processes import supervise
+
+def die_once_it_has_started(process):
+    if "sleep" in process.args:
+        print(process.pid, flush=True)
+        os.kill(os.getpid(), 9)
+    return process
+
+subprocess.Popen.__enter__ = die_once_it_has_started
+supervise(["sleep", "300"], os.environ, None, (print, print), None, [])
+"""
+    pid = int(subprocess.run([sys.executable, "-c", script], capture_output=True).stdout)
+    assert wait_until(lambda: is_gone(pid), "the program has ended")
