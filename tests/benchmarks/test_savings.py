@@ -1,9 +1,12 @@
+import pytest
+
 from benchmarks import savings
 from benchmarks.ladders_worlds import read_trials
 from benchmarks.regret_worlds import OPENHANDS
 from tests.support import shared
 
 
+@pytest.mark.long
 def test_the_intervals_mostly_hold_the_truth_on_real_results():
     shared("data/openhands-index/outcomes.csv.gz")
     table = read_trials(shared("data"), OPENHANDS)

@@ -222,6 +222,7 @@ def test_rows_of_one_id_are_one_session_of_a_many_of_bandit(home, cli, file):
     ]
 
 
+@pytest.mark.long
 def test_an_import_that_is_killed_counts_for_nothing_while_selections_went_on(state, cli, file):
     table = file("arm,grade\n" + f"{A},1\n{B},0\n" * 15_000)
     selector, process = Selector.open(state), subprocess.Popen([*SELECTOR, "import", str(table)])

@@ -27,6 +27,7 @@ def test_clear_differences_are_named():
 
 
 @pytest.mark.parametrize(("policy", "kinds"), lab.LOGGERS.values())
+@pytest.mark.long
 def test_intervals_cover_the_truth_on_a_bandits_own_log(policy, kinds):
     found = [each for seed in range(8) for each in lab.intervals(policy, kinds, 400, seed)]
     assert len(found) > 12

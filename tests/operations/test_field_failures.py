@@ -63,6 +63,7 @@ def test_learning_does_not_stop_silently(scope):
 
 @pytest.mark.parametrize("policy", POLICIES)
 @pytest.mark.parametrize(("kind", "count"), [("one-of", 1), ("many-of", 2), ("many-of", 3)])
+@pytest.mark.long
 def test_the_logged_probability_is_the_real_one(policy, kind, count):
     selector, draws = bandit(policy=policy, kind=kind, arms=[*ARMS, "new"]), 3000
     for arm, grade in [(A, 0.8), (B, 0.6), (C, 0.3)] * 6:

@@ -1,10 +1,13 @@
 import subprocess
 import sys
 
+import pytest
+
 from rigs.crash_check import check
 from tests.support import REPO
 
 
+@pytest.mark.long
 def test_kill_9_under_load_loses_no_grade_and_doubles_none(tmp_path):
     command = [sys.executable, REPO / "rigs/crash_test.py", "--rounds", "4", "--keep", tmp_path / "run"]
     done = subprocess.run(command, capture_output=True, text=True)

@@ -40,6 +40,7 @@ def test_a_dead_login_is_launched_a_few_times_while_the_others_carry_on(served, 
     ]
 
 
+@pytest.mark.long
 def test_a_rested_login_gets_one_probe_at_a_time(configure, cli, run, program, start):
     configure('[breaker]\nfailures = 1\nbackoff = "1s"')
     program("claude", replay("claude-code-401"))
@@ -129,6 +130,7 @@ WAYS = {
 }
 
 
+@pytest.mark.long
 def test_fifty_parallel_runs_that_fail_in_every_way_leave_no_decision_unaccounted_for(served, cli, program, start):
     ways = [list(WAYS)[number % len(WAYS)] for number in range(50)]
     arms = [f"{WAYS[way][0]}:{way}.{number}" for number, way in enumerate(ways)]

@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+import pytest
+
 from tests.support import ARMS, published, wait_until
 
 LOAD = """
@@ -12,6 +14,7 @@ while True:
 """
 
 
+@pytest.mark.long
 def test_backups_under_load_are_sound_and_hold_all_that_came_before(folder, cli, tmp_path, monkeypatch):
     writer = subprocess.Popen([sys.executable, "-c", LOAD, ARMS[0]])
     try:

@@ -88,6 +88,7 @@ def test_the_demo_is_aimed_at_no_other_bandit(cli, monkeypatch, option):
     assert option in cli(option, "mine", "demo", status=2).err
 
 
+@pytest.mark.long
 def test_in_the_demos_story_the_regression_is_seen_the_new_model_takes_over_and_the_ladder_saves(clock):
     selector, rng = Selector.in_memory(demo.settings(), seed=0, clock=clock), Random(4)
     for number in range(demo.SETTLED):

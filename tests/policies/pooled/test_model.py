@@ -116,6 +116,7 @@ def test_a_lucky_run_in_one_category_does_not_make_a_specialist():
 
 
 @pytest.mark.parametrize("grades", [coins, judge])
+@pytest.mark.long
 def test_its_intervals_cover_the_truth_for_the_best_arm_too(grades):
     covered, best = [], []
     for seed in range(40):
