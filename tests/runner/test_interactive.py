@@ -18,11 +18,16 @@ QUESTION = "[s]kip"
 
 # Each line typed is a command: a model's name to log one reply from it, `edit`, `raw` or `quit`.
 CLAUDE = """
-import json, os, signal, sys, tty, uuid
+import json, os, signal, sys, threading, tty, uuid
 from datetime import UTC, datetime
 from pathlib import Path
 
-signal.signal(signal.SIGINT, lambda *_: os.write(1, b"cancelled\\n"))
+def report_interrupts():  # a handler would miss one that comes between input()'s prompt and its read
+    while signal.sigwait([signal.SIGINT]):
+        os.write(1, b"cancelled\\n")
+
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+threading.Thread(target=report_interrupts, daemon=True).start()
 session, logs = str(uuid.uuid4()), Path.home() / ".claude/projects/work"
 logs.mkdir(parents=True, exist_ok=True)
 print("arguments", sys.argv[1:], "terminal", all(map(os.isatty, (0, 1, 2))))
