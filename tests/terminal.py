@@ -8,6 +8,8 @@ import subprocess
 import time
 from contextlib import suppress
 
+import psutil
+
 from tests.support import SELECTOR
 
 # Opening a terminal in a new session makes it the controlling one, and no code need run between fork and exec.
@@ -48,7 +50,15 @@ class Terminal:
 
     def answer(self, question, keys):
         self.expect(question)
+        self._wait_until_asleep()
         self.type(keys)
+
+    def _wait_until_asleep(self):
+        """Python misses a Ctrl-C that comes between a prompt and its read, where no person could type one."""
+        deadline, ours = time.monotonic() + 30, psutil.Process(self.process.pid)
+        while ours.status() != psutil.STATUS_SLEEPING:
+            assert time.monotonic() < deadline, f"it is {ours.status()}, after:\n{self.screen}"
+            time.sleep(0.002)
 
     def finish(self):
         deadline = time.monotonic() + 30

@@ -1,17 +1,15 @@
 import io
 import os
-import select
 import shlex
 import shutil
-import subprocess
 import sys
 import tomllib
-from contextlib import suppress
 
 import pytest
 
 from selector.discovery.defaults import OFFERS
-from tests.support import REPO, SELECTOR
+from tests.support import REPO
+from tests.terminal import Terminal
 
 CHEAP, MIDDLE, STRONG = (f"gemini:{model}" for model in OFFERS["gemini"][0].models().values())
 ARMS_ASKED, WORTH_ASKED = "Use these arms?", "in dollars?"
@@ -150,23 +148,10 @@ def test_declining_or_the_end_of_input_changes_nothing(answer, home, lines, stat
 
 def at_a_terminal(*exchanges):
     """Runs `init` on a pty, types each reply once its question is on the screen, and returns the exit status."""
-    ours, theirs = os.openpty()
-    with subprocess.Popen([*SELECTOR, "init"], cwd=REPO, preexec_fn=lambda: os.login_tty(theirs)) as process:
-        os.close(theirs)
-        try:
-            for question, reply in exchanges:
-                screen = b""
-                while question.encode() not in screen:
-                    assert select.select([ours], [], [], 60)[0], screen
-                    screen += os.read(ours, 4096)
-                os.write(ours, reply.encode())
-            with suppress(OSError):  # which is how Linux says that the other end has closed
-                while select.select([ours], [], [], 60)[0] and os.read(ours, 4096):
-                    pass
-            return process.wait(30)
-        finally:
-            process.kill()
-            os.close(ours)
+    with Terminal("init") as terminal:
+        for question, reply in exchanges:
+            terminal.answer(question, reply)
+        return terminal.finish()
 
 
 def test_at_a_terminal_arms_are_dropped_and_added_and_the_scores_follow(home):
