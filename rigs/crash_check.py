@@ -25,6 +25,7 @@ SETTINGS: dict[str, Any] = {
     "arms": ARMS,
     "decay": {"scope": "per-arm", "rate": RATE},
     "grade": dict.fromkeys(SIGNALS, 1),
+    "cost_weight": 0.05,  # or every caller is warned that its ladder ignores cost
 }
 
 

@@ -52,7 +52,7 @@ def one_session(selector: Selector, rng: Random, journal: Journal) -> None:
         return
     journal.sending(grade)
     if kind == "observed":
-        session = selector.observe(arm, grade, context=context).id
+        session = selector.observe(arm, grade, context=context, cost=0.1).id
     else:
         decision = selector.select(context)
         session, arm = decision.id, decision.arm
