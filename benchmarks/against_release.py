@@ -100,10 +100,10 @@ ROWS: dict[str, tuple[Gauge, int, int]] = {  # with the sessions in its ledger, 
     "durable": (partial(from_python, served=False), SHORT, 15),
     "daemon": (under_load, SHORT, 7),
     "daemon-python": (partial(from_python, served=True), SHORT, 7),
-    "cli-select": (partial(cli_select, served=True), SHORT, 30),
+    "cli-select": (partial(cli_select, served=True), SHORT, 100),
     "cli-direct": (partial(cli_select, served=False), SHORT, 15),
-    "export": (partial(cpu_of, words=("export", "--format", "csv")), LONG, 1),
-    "audit": (partial(cpu_of, words=("audit",)), LONG, 1),
+    "export": (partial(cpu_of, words=("export", "--format", "csv")), LONG, 7),
+    "audit": (partial(cpu_of, words=("audit",)), LONG, 7),
 }
 
 
@@ -144,7 +144,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("rows", metavar="ROW", nargs="*", help=f"any of {', '.join(ROWS)} [all]")
     parser.add_argument("--commit", default="87f11d6", help="the commit to compare with [the first release]")
-    parser.add_argument("--repeats", type=positive, help="turns of each row [from 1 to 30, by the row]")
+    parser.add_argument("--repeats", type=positive, help="turns of each row [from 7 to 100, by the row]")
     parser.add_argument("--ledgers", type=Path, metavar="DIR", help="keep the ledgers here, for the next run")
     options = parser.parse_args()
     for name in set(options.rows) - set(ROWS):
