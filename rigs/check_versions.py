@@ -26,6 +26,7 @@ PART = (
     "tests/daemon/test_app.py",
     "tests/daemon/test_jobs.py",
     "tests/daemon/test_metrics.py",
+    "tests/discovery/test_proposal.py",
     "tests/harnesses",
     "tests/history/test_result_files.py",
     "tests/lab/pairwise/test_run.py",
