@@ -10,7 +10,7 @@ from contextlib import suppress
 
 import psutil
 
-from tests.support import SELECTOR
+from tests.support import SELECTOR, wait_until
 
 # Opening a terminal in a new session makes it the controlling one, and no code need run between fork and exec.
 _ATTACH = 'exec "$@" <"$0" >"$0" 2>"$0"'
@@ -50,15 +50,9 @@ class Terminal:
 
     def answer(self, question, keys):
         self.expect(question)
-        self._wait_until_asleep()
+        # Python misses a Ctrl-C that comes between a prompt and its read, where no person could type one.
+        wait_until(lambda: psutil.Process(self.process.pid).status() == psutil.STATUS_SLEEPING, "it waits for a key")
         self.type(keys)
-
-    def _wait_until_asleep(self):
-        """Python misses a Ctrl-C that comes between a prompt and its read, where no person could type one."""
-        deadline, ours = time.monotonic() + 30, psutil.Process(self.process.pid)
-        while ours.status() != psutil.STATUS_SLEEPING:
-            assert time.monotonic() < deadline, f"it is {ours.status()}, after:\n{self.screen}"
-            time.sleep(0.002)
 
     def finish(self):
         deadline = time.monotonic() + 30
