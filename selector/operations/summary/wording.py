@@ -81,7 +81,7 @@ def saving_lines(state: State, saving: Saving, spent: Dollars, is_default: bool)
         text = f"{against}, the data cannot tell: it has too few recent grades. To find out, give it a trial."
         yield SummaryLine("saved", text, _trial(state, arm, enough + grades_lacking(state, arm)))
         return
-    parts = [_amount(saving.solved, "{} more tasks solved", "{} fewer tasks solved", lambda count: f"{count:,.0f}")]
+    parts = [_tasks_solved(saving.solved)]
     if saving.dollars:
         among = f" on the {saving.priced:,} tasks with known costs" * (saving.priced < saving.tasks)
         parts.insert(0, _amount(saving.dollars, "{} saved", "{} more spent", dollars) + among)
@@ -115,6 +115,15 @@ def _estimated_shares(spent: Dollars, arm: Arm) -> str:
 def _trial(state: State, arm: str, sessions: int) -> str:
     is_retired = arm not in state.settings.arms
     return command("arms", "restore", arm) if is_retired else command("explore", arm, "--sessions", sessions)
+
+
+def _tasks_solved(amount: Amount) -> str:
+    """
+    >>> _tasks_solved(Amount(1.2, (-15, 17))), _tasks_solved(Amount(-3, (-3, -3)))
+    ('about 1 more task solved (90% range: -15 to 17)', '3 fewer tasks solved')
+    """
+    solved = "task solved" if round(abs(amount.value)) == 1 else "tasks solved"
+    return _amount(amount, f"{{}} more {solved}", f"{{}} fewer {solved}", lambda count: f"{count:,.0f}")
 
 
 def _amount(amount: Amount, gain: str, loss: str, show: Callable[[float], str]) -> str:
