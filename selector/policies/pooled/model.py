@@ -21,7 +21,7 @@ from selector.policies.pooled.hints import Hint
 from selector.policies.pooled.own_grades import OwnGrades, OwnGradesReader, cell_of
 
 _DEVIATION_AFTER_DROP = 0.5  # the prior standard deviation around the old level, in units of `priors.scale`
-_FACETS_KEPT = 64
+_FACETS_KEPT = _CONTEXTS_KEPT = 64
 
 
 class JointPosterior(NamedTuple):
@@ -54,15 +54,19 @@ class PooledModel:
         self._costs = CostsByArm(state, calibration.costs.guesses)
         self._context_costs = CostsByContext(state, calibration.costs) if calibration.costs.factors else None
         self._fit: effects.Fit | None = None
-        self._latest: tuple[object, JointPosterior] | None = None
+        self._posteriors: dict[str, JointPosterior] = {}  # by context
+        self._version: object = None
 
     def joint_posterior(self, state: State, context: Context, now: float) -> JointPosterior:
         """Return the posterior in this context. A key that it lacks is taken at the usual mix of its values."""
-        fade = state.idle_fade(now)
-        cache_key = state.seq, fade, context
-        if self._latest is None or self._latest[0] != cache_key:
-            self._latest = cache_key, self._compute(state, context_key(context), fade)
-        return self._latest[1]
+        fade, key = state.idle_fade(now), context_key(context)
+        # A pick changes no evidence unless time decays it, so a burst of picks shares its posteriors.
+        version = state.seq if state.settings.decay.scope == "time" else state.seq - state.picks, fade
+        if version != self._version or len(self._posteriors) > _CONTEXTS_KEPT:
+            self._version, self._posteriors = version, {}
+        if key not in self._posteriors:
+            self._posteriors[key] = self._compute(state, key, fade)
+        return self._posteriors[key]
 
     def task_costs(self, state: State, context: Context) -> tuple[CostEstimates | None, float]:
         """Return what a first attempt costs in this context, and the variance of the logarithm of one such cost."""

@@ -32,6 +32,7 @@ class Pooled:
     def __init__(self) -> None:
         self._models = ModelCache()
         self._latest: ArmIndices | None = None  # one pick asks more than once
+        self._latest_seq = 0
 
     def estimates(self, state: State, arms: list[str], context: Context, now: float) -> WorthEstimates:
         """Estimate each arm's worth. The upper bound is its index."""
@@ -94,6 +95,8 @@ class Pooled:
 
     def _scored(self, state: State, arms: list[str], context: Context, now: float) -> ArmIndices:
         joint = self._joint(state, context, now)
-        if self._latest is None or self._latest.joint is not joint or self._latest.arms != arms:
-            self._latest = score_arms(state, joint, arms)
-        return self._latest
+        last = self._latest
+        if last is None or last.joint is not joint or last.arms != arms or self._latest_seq != state.seq:
+            last = self._latest = score_arms(state, joint, arms)
+            self._latest_seq = state.seq
+        return last
