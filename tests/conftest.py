@@ -6,12 +6,15 @@ import shutil
 import signal
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import pytest
 from hypothesis import settings
 
+from selector.base.times import parse_moment
 from selector.cli.main import run
+from selector.model import prices
 from selector.service.creation import init
 from tests.postgres import _postgres, database, link, pair, replica  # noqa: F401
 from tests.support import ARMS, SELECTOR, Clock, Daemon
@@ -60,6 +63,16 @@ def state(home):
 @pytest.fixture
 def clock():
     return Clock()
+
+
+@pytest.fixture
+def prices_of(monkeypatch):
+    """Gives this process the list prices of a day, since those change."""
+
+    def move(day):
+        monkeypatch.setattr(prices, "time", SimpleNamespace(time=Clock(parse_moment(day, 0))))
+
+    return move
 
 
 @pytest.fixture

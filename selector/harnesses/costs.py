@@ -29,7 +29,7 @@ class Pricer(NamedTuple):
         known, unknown = [], []
         for bill in bills:
             if (cost := self._cost_of(bill)).dollars is None:
-                unknown += [self._names(model)[0] for model in bill.usage if self._price(model) is None]
+                unknown += [self._names(model)[0] for model in bill.usage if self._price(model, bill.at) is None]
             else:
                 known.append(cost)
         dollars = sum(cost.dollars or 0.0 for cost in known) if known else None
@@ -48,7 +48,7 @@ class Pricer(NamedTuple):
         has_user_price = any(map(self._user_price, used))
         if bill.cost and not (has_user_price or bill.price_unknown):
             return Cost(bill.cost, bill.estimated)
-        priced = [_charge(price, tokens) for model, tokens in used.items() if (price := self._price(model))]
+        priced = [_charge(price, tokens) for model, tokens in used.items() if (price := self._price(model, bill.at))]
         if len(priced) < len(used):
             return Cost(bill.cost or None, True)
         return Cost(sum(priced), sum(priced) > 0)
@@ -58,8 +58,8 @@ class Pricer(NamedTuple):
             return self.launched
         return (model, *(name for name in self.launched if answers_to(name, model)))
 
-    def _price(self, model: str) -> Price | None:
-        return self._user_price(model) or list_price(self._names(model)[0])
+    def _price(self, model: str, at: float | None) -> Price | None:
+        return self._user_price(model) or list_price(self._names(model)[0], at)
 
     def _user_price(self, model: str) -> Price | None:
         return user_price(self.prices, self._names(model))

@@ -36,12 +36,14 @@ class Bill(NamedTuple):
         cost: The harness's own figure for all of those tokens, in dollars.
         estimated: Whether the harness estimated the tokens or the price.
         price_unknown: Whether the harness does not know the price of the model that answered.
+        at: When the tokens were used, in epoch seconds, which decides their list price. None means just now.
     """
 
     usage: dict[str, Tokens]
     cost: float | None = None
     estimated: bool = False
     price_unknown: bool = False
+    at: float | None = None
 
     @property
     def tokens(self) -> float:

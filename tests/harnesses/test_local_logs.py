@@ -230,11 +230,14 @@ def test_an_archived_codex_log_counts_once_and_a_compressed_one_is_reported():
 
 
 def test_codexs_running_totals_alone_give_the_same_tokens_for_each_model():
+    def bills():  # the two kinds of line are written a moment apart
+        return [[bill._replace(at=pytest.approx(bill.at, abs=1)) for bill in s.bills] for s in scanned("codex")[0]]
+
     use()
     recorded = [each.bills for each in scanned("codex")[0]]
     for path in files("codex"):
         write(path, [line for line in lines_of(path) if line["type"] != "token_usage_record"])
-    assert [each.bills for each in scanned("codex")[0]] == recorded
+    assert bills() == recorded
     assert [list(bill.usage) for bill in recorded[0]] == [["gpt-5.4"], ["gpt-5.4-mini"]]
 
 

@@ -50,7 +50,8 @@ def test_what_the_real_programs_printed_is_classified(harness, case, reason):
         ("aider", 0.0064, 2022),
     ],
 )
-def test_cost_and_tokens_are_read_and_an_unknown_cost_is_not_zero(harness, cost, tokens):
+def test_cost_and_tokens_are_read_and_an_unknown_cost_is_not_zero(harness, cost, tokens, prices_of):
+    prices_of("2026-12-15")
     ending = ending_of(harness, printed(f"{harness}-answer"))
     assert (ending.cost, ending.metrics) == (pytest.approx(cost), {"tokens": tokens})
 

@@ -43,6 +43,14 @@ def test_every_session_has_the_tokens_that_the_stub_served_and_a_repeat_adds_not
     assert cli("audit", "--json").json["findings"] == []
 
 
+def test_a_later_rise_in_list_prices_changes_no_session(cli, home, prices_of):
+    prices_of("2026-12-31T23:59")
+    first = cli("import", "--local", "--add-arms", "--json").json
+    prices_of("2027-01-02")  # when Gemini Flash costs twice as much
+    again = cli("import", "--local", "--json").json
+    assert (again["changed"], again["known"], again["names"]) == (0, len(SERVED), first["names"])
+
+
 def test_no_prompt_or_path_is_stored(cli, home):
     cli("import", "--local", "--add-arms")
     stored = b"".join(path.read_bytes() for path in home.iterdir() if path.is_file())

@@ -7,6 +7,7 @@ from math import inf
 from typing import NamedTuple
 
 from selector.base.model_names import EFFORTS
+from selector.config.prices import Price
 from selector.harnesses.costs import Pricer
 from selector.harnesses.local_logs import LocalSession
 from selector.harnesses.logs.records import RecordReader
@@ -91,17 +92,19 @@ class Conversation:
 
 
 def _bills(replies: list[LoggedReply], main_model: str) -> list[Bill]:
-    """Return a bill for each model. The replies that the harness did not price go on a bill of their own."""
-    groups: dict[tuple[str, bool], list[LoggedReply]] = {}
+    """Return a bill for each model. The replies that the harness did not price go on one for each list price."""
+    groups: dict[tuple[str, bool, Price | None], list[LoggedReply]] = {}
     for reply in replies:
         if any(reply.tokens) or reply.cost:
-            groups.setdefault((reply.served or reply.model or main_model, bool(reply.cost)), []).append(reply)
-    return [_bill(model, group) for (model, _), group in groups.items()]
+            model = reply.served or reply.model or main_model
+            price = None if reply.cost else list_price(model, reply.at)
+            groups.setdefault((model, bool(reply.cost), price), []).append(reply)
+    return [_bill(model, group) for (model, *_), group in groups.items()]
 
 
 def _bill(model: str, replies: list[LoggedReply]) -> Bill:
     tokens = Tokens(*map(sum, zip(*(reply.tokens for reply in replies), strict=True)))
-    bill = Bill({model: tokens}, sum(reply.cost or 0.0 for reply in replies) or None)
+    bill = Bill({model: tokens}, sum(reply.cost or 0.0 for reply in replies) or None, at=replies[0].at)
     hour_writes = min(sum(reply.hour_writes for reply in replies), tokens.cache_write)
     if bill.cost or not hour_writes or not list_price(model):
         return bill
@@ -109,4 +112,4 @@ def _bill(model: str, replies: list[LoggedReply]) -> Bill:
     alike = tokens._replace(
         fresh=tokens.fresh + _HOUR_CACHE_RATE * hour_writes, cache_write=tokens.cache_write - hour_writes
     )
-    return bill._replace(cost=Pricer({}, ()).cost([Bill({model: alike})]).dollars, estimated=True)
+    return bill._replace(cost=Pricer({}, ()).cost([Bill({model: alike}, at=bill.at)]).dollars, estimated=True)
