@@ -175,13 +175,16 @@ class SqliteLedger:
         return sorted(events, key=lambda event: event.seq)
 
     def events(self, after: int = 0) -> Iterator[Event]:
-        # Page by page, so that no cursor stays open and holds back a checkpoint.
-        while page := self._events("WHERE seq > ? ORDER BY seq LIMIT ?", after, _PAGE):
-            for event in page:
-                after += 1
-                if event.seq != after:
-                    raise _damaged(self._path, f"event {after} is missing")
-                yield event
+        # Page by page, so that no cursor stays open and holds back a checkpoint. Each event is decoded only when it
+        # is wanted, because a page of them would outgrow the processor's cache and wake the garbage collector.
+        while page := self._rows("SELECT body FROM events WHERE seq > ? ORDER BY seq LIMIT ?", after, _PAGE):
+            beat()
+            with _TranslateErrors(self._path):
+                for (body,) in page:
+                    after += 1
+                    if (event := _decode(body)).seq != after:
+                        raise _damaged(self._path, f"event {after} is missing")
+                    yield event
 
     def latest(self, before: int | None = None, types: tuple[type[Event], ...] = ()) -> Iterator[Event]:
         before, size = _LARGEST if before is None else min(max(before, 0), _LARGEST), 1
