@@ -36,7 +36,8 @@ def turns(session: int) -> Iterator[tuple[int, float, str, str]]:
     rng = Random(session)
     for turn in range(REPLIES):
         number = session * REPLIES + turn
-        yield number, 1.75e9 + 10 * number, CODE[: rng.randrange(800)], CODE[: int(rng.expovariate(1 / 4000))]
+        at = 1.75e9 + 10 * number + 0.25  # as in real logs: gptme's whole seconds are not searched for copies
+        yield number, at, CODE[: rng.randrange(800)], CODE[: int(rng.expovariate(1 / 4000))]
 
 
 def iso(at: float) -> str:
