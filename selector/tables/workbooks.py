@@ -8,7 +8,14 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import ParseError
 
-from python_calamine import CalamineError, CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineWorkbook,
+    MergedCellsNotSupported,
+    PasswordError,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from selector.base.wording import listed
 from selector.tables.grids import Cells, Grid, header_score
@@ -115,7 +122,7 @@ def _heading(file: TextFile, wanted: Wanted, book: CalamineWorkbook, name: str) 
 
 
 def _top_rows(file: TextFile, book: CalamineWorkbook, name: str) -> list[list[Any]]:
-    sheet = book.get_sheet_by_name(name)
+    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
     if sheet.start is None or sheet.end is None:
         return []
     if (sheet.end[0] + 1) * (sheet.end[1] + 1) > MAX_SHEET_CELLS:
@@ -124,11 +131,15 @@ def _top_rows(file: TextFile, book: CalamineWorkbook, name: str) -> list[list[An
 
 
 def _cells(file: TextFile, book: CalamineWorkbook, heading: Heading, is_xlsx: bool) -> list[list[Any]]:
-    sheet = book.get_sheet_by_name(heading.sheet)
+    try:
+        sheet = book.get_sheet_by_name(heading.sheet, load_merged_cells=True)
+        merged = sheet.merged_cell_ranges
+    except MergedCellsNotSupported:  # an .ods file
+        sheet, merged = book.get_sheet_by_name(heading.sheet, load_merged_cells=False), []
     rows = sheet.to_python(skip_empty_area=False)
     if is_xlsx:
         _restore(rows, read_marks(file.path, heading.sheet))
-    _fill_merged(rows, sheet.merged_cell_ranges or [], heading.rows_above)
+    _fill_merged(rows, merged, heading.rows_above)
     return rows
 
 
