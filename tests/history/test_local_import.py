@@ -46,7 +46,7 @@ def test_every_session_has_the_tokens_that_the_stub_served_and_a_repeat_adds_not
 def test_a_later_rise_in_list_prices_changes_no_session(cli, home, prices_of):
     prices_of("2026-12-31T23:59")
     first = cli("import", "--local", "--add-arms", "--json").json
-    prices_of("2027-01-02")  # when Gemini Flash costs twice as much
+    prices_of("2027-01-02")  # the list price of a Gemini model in these logs changes the day before
     again = cli("import", "--local", "--json").json
     assert (again["changed"], again["known"], again["names"]) == (0, len(SERVED), first["names"])
 
